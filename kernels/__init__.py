@@ -1,0 +1,1 @@
+"""OpenCL kernels and their host program, `stallscope-kernels`."""

@@ -1,0 +1,45 @@
+"""Supervises GPU and OpenCL benchmarks: tells slow from hung, dumps stacks, finds the trigger.
+
+Names are imported on first use, so that the command starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .experiments.attach import attach as attach
+    from .experiments.bisect import bisect as bisect
+    from .experiments.compare import compare as compare
+    from .experiments.order import order as order
+    from .experiments.reduce import reduce as reduce
+    from .experiments.repeat import repeat as repeat
+    from .experiments.run import run as run
+    from .experiments.sweep import sweep as sweep
+    from .experiments.triage import triage as triage
+    from .model.errors import StallscopeError as StallscopeError
+    from .model.run import RunResult as RunResult
+    from .record.store import load as load
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "attach": ".experiments.attach",
+    "bisect": ".experiments.bisect",
+    "compare": ".experiments.compare",
+    "order": ".experiments.order",
+    "reduce": ".experiments.reduce",
+    "repeat": ".experiments.repeat",
+    "run": ".experiments.run",
+    "sweep": ".experiments.sweep",
+    "triage": ".experiments.triage",
+    "StallscopeError": ".model.errors",
+    "RunResult": ".model.run",
+    "load": ".record.store",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)

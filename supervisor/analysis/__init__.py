@@ -1,0 +1,1 @@
+"""Pure computation: text, time fits, statistics, fault signatures, the timing audit."""

@@ -1,0 +1,1 @@
+"""The Python API: runs, trials, budgets and resuming."""

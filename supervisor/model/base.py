@@ -1,0 +1,27 @@
+"""The bases of every stored type."""
+
+import msgspec
+
+FORMAT = 1
+
+Scalar = bool | int | float | str
+Value = Scalar | list[Scalar]
+"""What a recipe's parameter can hold."""
+
+
+class Frozen(msgspec.Struct, frozen=True):
+    """An immutable record that goes to and from JSON."""
+
+
+class Result(Frozen, frozen=True, kw_only=True, tag_field="kind"):
+    """What one command leaves in result.json. Each subclass is tagged with its command's name."""
+
+    format: int = FORMAT
+    version: str = ""  # of the stallscope that wrote it
+    name: str = ""  # of the recipe or program
+    started_at: str = ""  # ISO 8601, with the offset
+    reproduce: str = ""  # the shell command that does this again
+
+    @property
+    def kind(self) -> str:
+        return str(self.__struct_config__.tag)

@@ -1,0 +1,64 @@
+"""What a run did, and why."""
+
+from typing import Literal, get_args
+
+from .base import Frozen
+
+Outcome = Literal["passed", "failed", "crashed", "hung", "timeout", "interrupted", "error", "running"]
+Confidence = Literal["proven", "likely"]
+
+Stuck = Literal[
+    "spinning",
+    "polling",
+    "pipe-wait",
+    "lock-wait",
+    "deadlock",
+    "input-wait",
+    "device-wait",
+    "io-wait",
+    "stopped",
+]
+Working = Literal["computing", "compiling", "transferring", "device-busy"]
+Undecided = Literal["sleeping", "remote-wait", "unknown"]
+CauseKind = Literal[Stuck, Working, Undecided]
+
+STUCK: frozenset[str] = frozenset(get_args(Stuck))
+WORKING: frozenset[str] = frozenset(get_args(Working))
+
+
+class Link(Frozen, frozen=True):
+    """One step of a chain of waits. The next link is the thread that this one waits for."""
+
+    pid: int
+    tid: int
+    name: str
+    waits_for: str  # "mutex 0x55d0c0", "pipe:[4711]", "child 4712"
+
+
+class Cause(Frozen, frozen=True):
+    kind: CauseKind
+    confidence: Confidence
+    summary: str  # one sentence
+    evidence: tuple[str, ...] = ()
+    next_step: str = ""
+    pid: int | None = None  # the thread that matters
+    tid: int | None = None
+    chain: tuple[Link, ...] = ()  # from the program's main thread to the one that matters
+    cycle: tuple[Link, ...] = ()  # the last link waits for the first
+
+
+class Finding(Frozen, frozen=True):
+    """A further fact beside the cause."""
+
+    # straggler, exit-hang, kernel-fault, memory-growth, memory-limit, starved, swapping, oom-kill,
+    # leftovers, survivors, overdue, suspect-timing, check-failed, missing-metric, failure-output, ...
+    kind: str
+    text: str
+
+
+class Gap(Frozen, frozen=True):
+    """Evidence that is missing: why, and how to get it."""
+
+    what: str
+    why: str
+    fix: str = ""

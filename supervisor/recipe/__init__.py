@@ -1,0 +1,1 @@
+"""Loads, checks and renders recipes, and reads phases and metrics from output."""

@@ -1,0 +1,1 @@
+"""Turns a stored result into HTML, Markdown or JUnit XML."""

@@ -1,0 +1,1 @@
+"""Pure strategies over one trial function."""

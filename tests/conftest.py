@@ -1,0 +1,26 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from support import PROGRAMS, need
+
+os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+
+@pytest.fixture(scope="session")
+def build(tmp_path_factory):
+    """build("name.c", *flags) compiles a file under tests/programs, once, and returns the program."""
+    built = {}
+
+    def compile_once(source, *flags, compiler=None):
+        if (source, flags) not in built:
+            program = tmp_path_factory.mktemp("build") / Path(source).stem
+            compiler = need(compiler or ("cc" if source.endswith(".c") else "c++"))
+            subprocess.run([compiler, "-O2", "-pthread", PROGRAMS / source, "-o", program, *flags], check=True)
+            built[source, flags] = str(program)
+        return built[source, flags]
+
+    return compile_once
