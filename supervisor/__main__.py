@@ -1,0 +1,5 @@
+"""`python -m stallscope`."""
+
+from .cli.main import main
+
+main()

@@ -1,0 +1,124 @@
+"""What several commands share: TARGET, parameters, limits, --out and --junit."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+from click.shell_completion import CompletionItem
+
+from ..experiments.publish import REPORT
+from ..experiments.target import Target
+from ..model.base import Result, Value
+from ..model.errors import StallscopeError
+from ..model.units import parse_duration
+from ..record.store import write_whole
+from .terminal import say
+
+Callback = Callable[..., Any]
+_AFTER_DASHES = "stallscope.command"
+
+
+class TargetCommand(click.Command):
+    """A command that takes TARGET. click drops `--`, which here tells a command from a recipe."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if "--" in args:
+            split = args.index("--")
+            args, ctx.meta[_AFTER_DASHES] = args[:split], args[split + 1 :]
+        return super().parse_args(ctx, args)
+
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return ["[OPTIONS]", "(RECIPE [-- ARGS...] | -- COMMAND...)"]
+
+
+class _Duration(click.ParamType):
+    name = "duration"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        try:
+            return parse_duration(value)
+        except StallscopeError as error:
+            self.fail(f"{error.message}; {error.hint}", param, ctx)
+
+
+DURATION = _Duration()
+
+out_option = click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Folder for the results.  [default: a new one under stallscope-results/]",
+)
+junit_option = click.option(
+    "--junit", type=click.Path(dir_okay=False, path_type=Path), help="Also write JUnit XML to this file."
+)
+
+
+def _complete_recipe(ctx: click.Context, param: click.Parameter, typed: str) -> list[CompletionItem]:
+    from ..recipe.load import builtin_names
+
+    names = [CompletionItem(name) for name in builtin_names() if name.startswith(typed)]
+    return names or [CompletionItem(typed, type="file")]
+
+
+_TARGET_OPTIONS = (
+    click.argument("words", nargs=-1, shell_complete=_complete_recipe),
+    click.option(
+        "-p",
+        "settings",
+        multiple=True,
+        metavar="NAME=VALUE",
+        help="Set a parameter; for a command, declare it.",
+    ),
+    click.option("--stall-after", type=DURATION, help="Silence that is examined.  [default: 10s]"),
+    click.option("--hang-after", type=DURATION, help="Time stuck that ends the run.  [default: 5m]"),
+    click.option("--timeout", type=DURATION, help="Wall limit for one run.  [default: none]"),
+    click.option("--grace", type=DURATION, help="Time between TERM and KILL.  [default: 2s]"),
+    out_option,
+    junit_option,
+)
+
+
+def target_options(callback: Callback) -> Callback:
+    """Use with `cls=TargetCommand`. The callback receives `target`, `out` and `junit`."""
+
+    @functools.wraps(callback)
+    def with_target(words: tuple[str, ...], settings: tuple[str, ...], **rest: Any) -> Any:
+        limits = {name: rest.pop(name) for name in ("stall_after", "hang_after", "timeout", "grace")}
+        after = click.get_current_context().meta.get(_AFTER_DASHES, [])
+        if len(words) > 1:
+            raise click.UsageError(
+                f'unexpected "{words[1]}": put -- before a command, or a recipe\'s arguments'
+            )
+        if not words and not after:
+            raise click.UsageError("nothing to run: name a recipe, or put a command after --")
+        params = assignments(settings, "-p")
+        if words:
+            return callback(target=Target.of(words[0], params, args=after, **limits), **rest)
+        return callback(target=Target.of(after, params, **limits), **rest)
+
+    decorated: Callback = with_target
+    for option in reversed(_TARGET_OPTIONS):
+        decorated = option(decorated)
+    return decorated
+
+
+def assignments(settings: tuple[str, ...], flag: str) -> dict[str, Value]:
+    values: dict[str, Value] = {}
+    for setting in settings:
+        name, equals, value = setting.partition("=")
+        if not (name.strip() and equals):
+            raise click.UsageError(f'{flag} takes NAME=VALUE, not "{setting}"')
+        values[name.strip()] = value
+    return values
+
+
+def conclude(folder: Path, result: Result, junit: Path | None) -> None:
+    """Say where the report is, and write --junit."""
+    if junit:
+        from ..report.junit import render
+
+        write_whole(junit, render(result).encode())
+    say(f"report: {folder / REPORT}")

@@ -1,0 +1,55 @@
+"""Our own messages. They go to stderr, and text from elsewhere cannot act on the terminal."""
+
+import contextlib
+import os
+import re
+
+import click
+
+from ..model.errors import StallscopeError
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_ERASE_LINE = "\r\x1b[K"
+
+
+def inert(text: str) -> str:
+    """Spell out control characters, apart from newlines."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def write(text: str) -> None:
+    # A closed stderr must not cost the run its report or its exit status.
+    with contextlib.suppress(OSError):
+        click.echo(text, err=True, nl=False)
+
+
+def say(text: str, colour: str | None = None) -> None:
+    write(f"{click.style('stallscope:', bold=True, fg=colour)} {inert(text)}\n")
+
+
+def complain(error: StallscopeError) -> None:
+    write(f"{click.style('error:', bold=True, fg='red')} {inert(error.message)}\n")
+    if error.hint:
+        write(f"{click.style('hint:', bold=True)} {inert(error.hint)}\n")
+
+
+class LiveLine:
+    """One line that is redrawn in place. It shows only when we are in a terminal's foreground."""
+
+    def __init__(self) -> None:
+        self._shown = False
+
+    def show(self, text: str) -> None:
+        try:
+            if os.environ.get("TERM") == "dumb" or os.tcgetpgrp(2) != os.getpgrp():
+                return
+            width = os.get_terminal_size(2).columns or 80
+        except OSError:
+            return
+        write(_ERASE_LINE + click.style(inert(text).replace("\n", " ")[: width - 1], dim=True))
+        self._shown = True
+
+    def clear(self) -> None:
+        if self._shown:
+            write(_ERASE_LINE)
+            self._shown = False

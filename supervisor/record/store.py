@@ -1,0 +1,122 @@
+"""Results folders: making one, and writing and reading its result.json."""
+
+import itertools
+import os
+import re
+import threading
+import time
+from importlib import import_module
+from pathlib import Path
+
+import msgspec
+
+from ..model.base import FORMAT, Frozen, Result
+from ..model.errors import RecordError
+
+RESULT = "result.json"
+DEFAULT_PARENT = Path("stallscope-results")
+
+_TYPES = {
+    "run": ("run", "RunResult"),
+    "attach": ("run", "AttachResult"),
+    "repeat": ("searches", "RepeatResult"),
+    "bisect": ("searches", "BisectResult"),
+    "reduce": ("searches", "ReduceResult"),
+    "order": ("searches", "OrderResult"),
+    "triage": ("searches", "TriageResult"),
+    "sweep": ("sweeps", "SweepResult"),
+    "compare": ("sweeps", "CompareResult"),
+    "ranks": ("sweeps", "RanksResult"),
+}
+
+
+class _Header(Frozen, frozen=True):
+    format: int
+    kind: str
+
+
+def claim(out: Path | None, name: str) -> Path:
+    """An empty folder for results: `out`, or a new one named after the target and the time."""
+    try:
+        if out is None:
+            return _new_folder(name).absolute()
+        out.mkdir(parents=True, exist_ok=True)
+        if any(out.iterdir()):
+            raise RecordError(f"{out} already holds files", hint="give --out a new or empty folder")
+    except OSError as error:
+        raise RecordError(
+            f"cannot make the results folder {out or DEFAULT_PARENT}: {error.strerror}",
+            hint="give --out a folder that you can write to",
+        ) from error
+    return out.absolute()
+
+
+def _new_folder(name: str) -> Path:
+    stem = re.sub(r"[^\w.+-]+", "-", name)[:60].lstrip(".-") + time.strftime("-%Y%m%d-%H%M%S")
+    DEFAULT_PARENT.mkdir(exist_ok=True)
+    attempts = itertools.count(2)
+    folder = DEFAULT_PARENT / stem
+    while True:
+        try:
+            folder.mkdir()
+        except FileExistsError:
+            folder = DEFAULT_PARENT / f"{stem}-{next(attempts)}"
+        else:
+            return folder
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """Replace a file so that a reader, or a crash, finds either the old one or the new one."""
+    draft = path.with_name(f".{path.name}.{threading.get_native_id()}")
+    try:
+        try:
+            draft.write_bytes(data)
+            os.replace(draft, path)
+        finally:
+            draft.unlink(missing_ok=True)
+    except OSError as error:
+        raise RecordError(f"cannot write {path}: {error.strerror}") from error
+
+
+def save(folder: Path, result: Result) -> None:
+    write_whole(folder / RESULT, msgspec.json.format(msgspec.json.encode(result), indent=1) + b"\n")
+
+
+def check_format(found: int, path: Path) -> None:
+    if found > FORMAT:
+        raise RecordError(
+            f"{path} is in format {found}, and this stallscope reads up to format {FORMAT}",
+            hint="upgrade stallscope",
+        )
+
+
+def load(folder: str | os.PathLike[str]) -> Result:
+    """The result in a folder. A run that is unfinished, or was killed, is rebuilt from its journal."""
+    from . import journal
+
+    path = Path(folder)
+    if not path.is_file():
+        path /= RESULT
+    stored = _read(path) if path.exists() else None
+    journal_path = path.with_name(journal.JOURNAL)
+    if (stored is None or getattr(stored, "outcome", None) == "running") and journal_path.exists():
+        return journal.rebuild(journal_path)
+    if stored is None:
+        raise RecordError(f"no results in {folder}", hint=f"name the folder that holds {RESULT}")
+    return stored
+
+
+def _read(path: Path) -> Result:
+    try:
+        data = path.read_bytes()
+        header = msgspec.json.decode(data, type=_Header)
+        check_format(header.format, path)
+        if header.kind not in _TYPES:
+            raise RecordError(f'{path} is of the unknown kind "{header.kind}"', hint="upgrade stallscope")
+        module, name = _TYPES[header.kind]
+        kind: type[Result] = getattr(import_module(f"..model.{module}", __package__), name)
+        return msgspec.json.decode(data, type=kind)
+    except OSError as error:
+        raise RecordError(f"cannot read {path}: {error.strerror}") from error
+    except msgspec.DecodeError as error:
+        raise RecordError(f"{path} is not a stallscope result: {error}") from error
