@@ -1,0 +1,184 @@
+"""What the searches found: bisect, reduce, order, repeat and triage."""
+
+from typing import Literal
+
+from .base import Frozen, Result, Scalar, Value
+from .environment import Environment
+from .run import RunResult
+from .verdict import Finding, Outcome
+
+# How a trial bears on the fault being searched for.
+Judgement = Literal["reproduced", "passed", "different", "unusable"]
+Purpose = Literal[
+    "search",
+    "confirmation",
+    "control",  # a known-good case, after a kill
+    "narrow",  # the stuck phase alone
+    "choice",  # another value of a parameter with choices
+    "debug",  # with the recipe's debug_env
+    "crash",  # with crash catching
+    "checker",  # under the recipe's checker
+    "device",  # our own kernels on the same device
+]
+# Why a search ended. `running` is a report written on the way; `paused` waits for a manual step.
+Ending = Literal["finished", "budget", "interrupted", "wedged", "paused", "running"]
+Verdict = Literal["healthy", "slow", "stalls", "hung", "flaky", "failed", "crashed", "suspect", "undecided"]
+BisectAnswer = Literal[
+    "threshold",  # exact if last_good and first_bad are neighbours, otherwise an interval
+    "gradual",  # a boundary that moves from run to run, between last_good and first_bad
+    "no-fault",  # every trial passed
+    "always",  # even the smallest value shows the fault
+    "chance",  # a constant chance per run
+    "chance-per-iteration",
+    "scattered",  # some values always fail, between others that pass
+    "undecided",
+]
+
+
+class Signature(Frozen, frozen=True, kw_only=True):
+    """What makes two faults the same one. The phase is no part of it: it may move with the count."""
+
+    # overdue: ended far beyond its prediction. unfinished: ended by a time limit. condition: --bad-if.
+    outcome: Literal["hung", "overdue", "unfinished", "crashed", "failed", "condition"]
+    cause: str | None = None  # a cause's kind, a signal's name, the way it failed, or the condition
+    modules: tuple[str, ...] = ()  # of the stack that matters, innermost first, without the C runtime
+    kernel_log: tuple[str, ...] = ()  # the kinds of fault that the kernel logged against it
+    text: str = ""  # all of it, as a phrase
+
+
+class Trial(Frozen, frozen=True, kw_only=True):
+    """One run of a search. Its whole record is in its folder."""
+
+    number: int  # from 1, in the order run, controls included
+    folder: str  # relative to the results folder
+    params: dict[str, Value] = {}
+    outcome: Outcome
+    judgement: Judgement = "unusable"
+    purpose: Purpose = "search"
+    setting: str = ""  # what was varied, as a phrase: "iterations=16"
+    summary: str = ""
+    signature: Signature | None = None
+    duration_s: float = 0.0
+    longest_stall_s: float = 0.0
+    predicted_s: float | None = None
+    phase: str | None = None  # in which a fault struck
+    command: str = ""  # the program's own command line, for a shell
+
+
+class Fit(Frozen, frozen=True):
+    """seconds = fixed_s + each_s * count ** power, from the trials that passed."""
+
+    phase: str  # "" for the whole run
+    fixed_s: float
+    each_s: float
+    power: int = 1
+
+    def seconds(self, count: float) -> float:
+        return self.fixed_s + self.each_s * float(count) ** self.power
+
+
+class Rate(Frozen, frozen=True):
+    """`count` in `runs`, with the exact (Clopper-Pearson) 95% interval."""
+
+    count: int
+    runs: int
+    rate: float
+    low: float
+    high: float
+
+
+class SearchResult(Result, frozen=True, kw_only=True):
+    summary: str = ""  # the answer; its first sentence stands alone
+    notes: tuple[str, ...] = ()  # further sentences
+    ending: Ending = "finished"
+    exit_status: int = 0
+    duration_s: float = 0.0  # of its trials and controls together
+    trials: tuple[Trial, ...] = ()
+    controls: tuple[Trial, ...] = ()  # controls and confirmations
+    signature: Signature | None = None  # the fault searched for
+    reproducer: str = ""  # the smallest command seen to show the fault: the program's own, for a shell
+    reproducer_supervised: str = ""  # the same through `stallscope run`
+    # One run that shows the fault, with its stacks. The searches within a triage leave these three to it.
+    example: RunResult | None = None
+    example_folder: str | None = None
+    environment: Environment = Environment()
+
+
+class BisectResult(SearchResult, frozen=True, kw_only=True, tag="bisect"):
+    param: str = ""
+    choices: tuple[Scalar, ...] = ()  # in order; empty for an integer parameter
+    answer: BisectAnswer = "undecided"
+    last_good: Scalar | None = None
+    first_bad: Scalar | None = None
+    exact: bool = False  # nothing lies between the two
+    confidence: float = 0.0  # 0 to 1: the probability of the answer
+    failure_rate: Rate | None = None  # from first_bad up; over all trials if there is no threshold
+    fits: tuple[Fit, ...] = ()  # the whole run first
+    predicted_at: int | None = None  # where nothing failed: the top of the range
+    predicted_s: float | None = None  # and the time that the fit gives it
+    time_limit_s: float | None = None  # set if the boundary is really a length of time
+
+
+class ReduceResult(SearchResult, frozen=True, kw_only=True, tag="reduce"):
+    param: str = ""
+    items: tuple[Scalar, ...] = ()  # all that were considered
+    minimal: tuple[Scalar, ...] | None = None  # empty: it fails with none of them. None: no fault found.
+    cure: tuple[Scalar, ...] | None = None  # the smallest addition to `minimal` that passes
+    exhaustive: bool = False  # every smaller set was tried; otherwise no single item can be dropped
+
+
+class OrderResult(SearchResult, frozen=True, kw_only=True, tag="order"):
+    # polluted: it fails after the culprits. dependent: it fails unless they run first.
+    answer: Literal["polluted", "dependent", "fails-anyway", "no-fault", "undecided"] = "undecided"
+    victim: str | None = None
+    culprits: tuple[str, ...] = ()
+    passing_order: tuple[str, ...] | None = None  # as it really ran
+    passing_command: str = ""
+    test_count: int = 0
+
+
+class FaultGroup(Frozen, frozen=True):
+    signature: Signature
+    rate: Rate
+    trials: tuple[int, ...]  # their numbers
+    summary: str = ""  # of the first
+
+
+class RepeatResult(SearchResult, frozen=True, kw_only=True, tag="repeat"):
+    """`run --repeat N`."""
+
+    outcome: Outcome = "passed"  # passed if every run did; otherwise that of the gravest fault
+    requested: int = 0
+    runs: int = 0
+    counts: dict[str, int] = {}  # by outcome
+    hangs: int = 0
+    hang_rate: float = 0.0
+    hang_rate_interval: tuple[float, float] = (0.0, 1.0)  # exact, 95%
+    failure_rate: Rate | None = None  # of faults of every kind
+    faults: tuple[FaultGroup, ...] = ()  # the commonest first
+
+
+class Step(Frozen, frozen=True):
+    """One thing that triage tried, and what came of it."""
+
+    name: str  # climb, confirm, narrow, bisect, choices, reduce, order, debug, crash, checker, device
+    text: str  # a sentence
+    folder: str | None = None  # of the trial that holds the evidence
+    output: str = ""  # the end of that trial's output, as plain text, where it is the evidence
+
+
+class TriageResult(SearchResult, frozen=True, kw_only=True, tag="triage"):
+    """`trials` and `controls` hold every run, those of the searches within it too."""
+
+    verdict: Verdict = "undecided"
+    scale: str | None = None  # the parameter climbed
+    asked: int | None = None  # the value that it climbed towards
+    fits: tuple[Fit, ...] = ()
+    predicted_s: float | None = None  # for that value
+    runs: int = 0  # at the value that the verdict is about
+    hang_rate: Rate | None = None  # how often those showed the fault; `high` is the rate still allowed
+    steps: tuple[Step, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    bisect: BisectResult | None = None
+    reduce: ReduceResult | None = None
+    order: OrderResult | None = None
