@@ -1,0 +1,35 @@
+"""The first screen of any report: what happened, where, how sure we are and why, and what to try next."""
+
+from collections.abc import Sequence
+
+from ..model.base import Frozen
+from ..model.environment import Environment
+from ..model.stacks import Frame
+from ..model.verdict import Finding
+
+_TONES = {
+    "good": "passed pass good healthy better",
+    "bad": "failed crashed hung error bad fault reproduced worse flaky",
+    "warn": "timeout slow stalls suspect different",
+}
+
+
+class Headline(Frozen, frozen=True, kw_only=True):
+    word: str
+    sentence: str
+    tone: str = ""  # good, bad, warn or plain; by default, the word's
+    cause: str = ""
+    facts: Sequence[tuple[str, str]] = ()
+    where: str = ""
+    frames: Sequence[Frame] = ()  # innermost first
+    confidence: str = ""
+    evidence: Sequence[str] = ()
+    findings: Sequence[Finding] = ()
+    next_step: str = ""
+    reproduce: str = ""
+    reproduce_label: str = "Run it again"
+    environment: Environment | None = None
+
+
+def tone(word: str | None) -> str:
+    return next((name for name, words in _TONES.items() if word in words.split()), "plain")

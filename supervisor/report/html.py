@@ -1,0 +1,25 @@
+"""Renders any result as one HTML file that needs nothing else."""
+
+import base64
+import hashlib
+
+from markupsafe import Markup
+
+from ..model.base import Result
+from .templating import FOLDER, environment, view_of
+
+
+def render(result: Result) -> str:
+    view = view_of(result)
+    script = (FOLDER / "report.js").read_text(encoding="utf-8")
+    template = environment().get_template("run.html" if result.kind == "attach" else f"{result.kind}.html")
+    return template.render(
+        result=result,
+        view=view,
+        head=view.headline(result),
+        contents=[],
+        style=Markup((FOLDER / "report.css").read_text(encoding="utf-8")),
+        script=Markup(script),
+        # The page's policy lets this one script run, and nothing load.
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )
