@@ -1,10 +1,14 @@
 """Gives each rank of `srun stallscope run …` its own folder, and merges what they left."""
 
+import contextlib
 import os
 import re
 from pathlib import Path
 
 from ..model.base import Result
+from ..model.errors import RecordError
+from ..model.run import RunResult
+from ..record import store
 
 # A launcher's variables for the rank and the number of ranks. MPI's come first: mpirun starts its daemons
 # through srun, whose variables then count nodes. SLURM_NTASKS is of no use, since a batch script has it too.
@@ -25,11 +29,30 @@ def rank_folder(out: Path | None, name: str) -> Path | None:
             if int(size) < 2:
                 break
             launch = [os.environ[variable] for variable in _LAUNCH_VARIABLES if variable in os.environ]
-            shared = out or Path(re.sub(r"[^\w.]+", "-", "-".join(["stallscope", name, *launch])))
+            shared = out or store.DEFAULT_PARENT / re.sub(r"[^\w.]+", "-", "-".join([name, "ranks", *launch]))
             return shared / f"rank-{rank}-of-{size}"
     return out
 
 
 def merge(folder: Path) -> Result | None:
     """One result from a folder of per-rank folders; None if it holds none."""
-    return None
+    from ..analysis.ranks import merge_ranks
+
+    names = [re.fullmatch(r"rank-(\d+)-of-(\d+)", path.name) for path in folder.glob("rank-*")]
+    found = [name for name in names if name]
+    sizes = {int(name[2]) for name in found}
+    if not sizes:
+        return None
+    if len(sizes) > 1:
+        raise RecordError(
+            f"{folder} holds the ranks of several launches", hint="give each launch its own --out"
+        )
+    runs = {}
+    for name in found:
+        # A node that died leaves a folder with nothing readable in it. That rank counts as missing.
+        with contextlib.suppress(RecordError):
+            if isinstance(run := store.load(folder / name[0]), RunResult):
+                runs[int(name[1])] = name[0], run
+    if not runs:
+        raise RecordError(f"none of the ranks in {folder} left a result")
+    return merge_ranks(runs, sizes.pop())

@@ -3,6 +3,8 @@
 Folders are relative to the one that holds the result, so that it can be moved.
 """
 
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from typing import Literal
 
 from .base import Frozen, Result, Value
@@ -17,8 +19,30 @@ Judgement = Literal["better", "worse", "same", "unknown"]
 FAULTS: tuple[Outcome, ...] = ("hung", "timeout", "crashed", "failed")
 """The outcomes that are the benchmark's doing, worst first."""
 
+WORST_FIRST: tuple[Outcome, ...] = (*FAULTS, "error", "interrupted", "running", "passed")
+
 DURATION = "duration_s"
 """The metric that every passing run has."""
+
+NODE = "node"
+"""The axis that a list of nodes adds to a sweep."""
+
+
+def spell(value: Value) -> str:
+    """A parameter's value, as it would be typed."""
+    if isinstance(value, list):
+        return " ".join(map(spell, value))
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
+def label(params: Mapping[str, Value]) -> str:
+    return ", ".join(f"{name}={spell(value) or '(none)'}" for name, value in params.items())
+
+
+def tally(outcomes: Iterable[Outcome]) -> dict[Outcome, int]:
+    """How many of each, worst first."""
+    counts = Counter(outcomes)
+    return {outcome: counts[outcome] for outcome in WORST_FIRST if counts[outcome]}
 
 
 class SweepTrial(Frozen, frozen=True, kw_only=True):
@@ -126,7 +150,7 @@ class Change(Frozen, frozen=True, kw_only=True):
     params: dict[str, Value] = {}  # the combination, when sweeps are compared
     phase: str | None = None
     unit: str | None = None
-    better: Better | None = None
+    better: Better | None = None  # None: not known, so a clear change is still `unknown`
     low: float | None = None  # the ratio's interval. All of a comparison's hold together, 95% of the time.
     high: float | None = None
     old: float | None = None  # geometric means; arithmetic ones if a value is not positive
