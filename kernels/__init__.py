@@ -1,1 +1,1 @@
-"""OpenCL kernels and their host program, `stallscope-kernels`."""
+"""Reference OpenCL benchmarks, installed as the separate program `stallscope-kernels`."""

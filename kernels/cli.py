@@ -1,0 +1,122 @@
+"""The `stallscope-kernels` command: parsing and exit statuses only."""
+
+import io
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Callable
+from decimal import Decimal, InvalidOperation
+from typing import Any
+
+import click
+
+from .errors import BadRequest, DeviceFault
+
+FAULTS = ("float-counter", "short-counter", "build-flag", "straggler", "lost-event", "test-order")
+ORDER_TESTS = ("fill", "copy", "scale", "dot", "sum", "norm")
+PEAK_TESTS = ("bandwidth", "half", "single", "double", "integer", "transfer", "latency")
+WIDTHS = ("1", "2", "4", "8", "16")
+
+
+class Count(click.ParamType[int]):
+    """A whole number above zero, written like 1000000, 1,000,000 or 1e6."""
+
+    name = "count"
+
+    def __init__(self, most: int = 2**32 - 1) -> None:
+        self.most = most
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        try:
+            number = Decimal(str(value).replace(",", ""))
+            if 1 <= number <= self.most and number == int(number):
+                return int(number)
+        except InvalidOperation:
+            pass
+        self.fail(f'"{value}" is not a whole number from 1 to {self.most:,}', param, ctx)
+
+
+class Several(click.ParamType[list[str]]):
+    """Choices separated by commas or spaces."""
+
+    name = "list"
+
+    def __init__(self, choices: tuple[str, ...]) -> None:
+        self.choice = click.Choice(choices, case_sensitive=False)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> list[str]:
+        return [self.choice.convert(word, param, ctx) for word in value.replace(",", " ").split()]
+
+
+def several(name: str, choices: tuple[str, ...], help: str) -> Callable[[Callable[..., None]], Any]:
+    return click.option(name, type=Several(choices), default=", ".join(choices), help=help)
+
+
+def on_device(default: str = "auto") -> Callable[[Callable[..., None]], Any]:
+    device = click.option(
+        "-d",
+        "--device",
+        default=default,
+        help="auto (the first GPU, if any), cpu, gpu, a number from `devices`, or part of a name.",
+    )
+    flags = click.option("--flags", default="", help="More options for the OpenCL compiler.")
+    return lambda function: device(flags(function))
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+def program() -> None:
+    """Reference OpenCL benchmarks that check their answers.
+
+    Exit status: 0 if all is well, 1 for a wrong answer or a driver's error, 2 for bad usage or no such device.
+    """
+
+
+@program.command()
+def devices() -> None:
+    """List the OpenCL devices."""
+    from .device import all_devices, describe
+
+    for index, device in enumerate(all_devices()):
+        print(f"{index}: {describe(device)}")
+
+
+@program.command()
+@click.argument("fault", type=click.Choice(FAULTS))
+@on_device("cpu")
+@click.option("-i", "--iterations", type=Count(), help="The loop count.  [default: one that shows the bug]")
+@several("--tests", ORDER_TESTS, "For test-order: the tests to run, in order.")
+@click.option(
+    "--risk-frozen-display",
+    is_flag=True,
+    help="Allow an endless kernel on a GPU. It may freeze the display until a reboot.",
+)
+def faults(
+    fault: str, device: str, flags: str, iterations: int | None, tests: list[str], risk_frozen_display: bool
+) -> None:
+    """Run a real bug, to learn stallscope on. Most of them never end."""
+    from . import faults
+    from .device import Device
+
+    faults.run(Device(device, flags), fault, iterations, tests, risk_frozen_display)
+
+
+def main() -> None:
+    # Python acts on Ctrl-C only between calls, and a wait for an endless kernel never returns.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(line_buffering=True)
+    # numpy's threads would only clutter the stacks. The driver's own cache is the one under test.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("PYOPENCL_NO_CACHE", "1")
+    import pyopencl as cl
+
+    warnings.simplefilter("ignore", cl.CompilerWarning)
+    try:
+        program(prog_name="stallscope-kernels")
+    except (BadRequest, DeviceFault, cl.Error) as error:
+        print(f"error: {error}", file=sys.stderr)
+        if hint := getattr(error, "hint", None):
+            print(f"hint: {hint}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, BadRequest) else 1)
