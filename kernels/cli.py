@@ -6,7 +6,7 @@ import signal
 import sys
 import warnings
 from collections.abc import Callable
-from decimal import Decimal, InvalidOperation
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -28,13 +28,11 @@ class Count(click.ParamType[int]):
         self.most = most
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        try:
-            number = Decimal(str(value).replace(",", ""))
-            if 1 <= number <= self.most and number == int(number):
+        with suppress(ValueError):
+            number = float(str(value).replace(",", ""))
+            if 1 <= number <= self.most and number.is_integer():
                 return int(number)
-        except InvalidOperation:
-            pass
-        self.fail(f'"{value}" is not a whole number from 1 to {self.most:,}', param, ctx)
+        raise click.BadParameter(f'"{value}" is not a whole number from 1 to {self.most:,}', ctx, param)
 
 
 class Several(click.ParamType[list[str]]):
@@ -68,7 +66,7 @@ def on_device(default: str = "auto") -> Callable[[Callable[..., None]], Any]:
 def program() -> None:
     """Reference OpenCL benchmarks that check their answers.
 
-    Exit status: 0 if all is well, 1 for a wrong answer or a driver's error, 2 for bad usage or no such device.
+    Exits 0 if all is well, 1 for a wrong answer or a driver's error, 2 for bad usage or no such device.
     """
 
 
@@ -79,6 +77,83 @@ def devices() -> None:
 
     for index, device in enumerate(all_devices()):
         print(f"{index}: {describe(device)}")
+
+
+@program.command()
+@on_device()
+@click.option("-i", "--iterations", type=Count(), default=10, help="Of about 20 ms each, for every figure.")
+@several("--tests", PEAK_TESTS, "What to measure.")
+@several("--widths", WIDTHS, "Vector widths.")
+@click.option(
+    "--wait",
+    type=click.Choice(["each", "end"]),
+    default="each",
+    help="Wait after each iteration, or queue them all and wait once.",
+)
+@click.option("--short", is_flag=True, help="A health check: bandwidth and single at width 4, briefly.")
+def peak(
+    device: str, flags: str, iterations: int, tests: list[str], widths: list[str], wait: str, short: bool
+) -> None:
+    """Measure bandwidth, arithmetic, transfers and latency."""
+    from . import peak
+    from .device import Device
+    from .timing import Pace
+
+    if not tests or not widths:
+        raise click.UsageError("--tests and --widths each need at least one value")
+    pace = Pace(iterations, wait == "each")
+    if short:
+        # It narrows only what was left at its default.
+        tests = ["bandwidth", "single"] if tuple(tests) == PEAK_TESTS else tests
+        widths = ["4"] if tuple(widths) == WIDTHS else widths
+        pace = Pace(iterations, wait == "each", iteration_s=0.002)
+    peak.run(Device(device, flags), tests, [int(width) for width in widths], pace, short)
+
+
+@program.command()
+@on_device()
+@click.option("-n", "--photons", "-i", "--iterations", type=Count(), default=10**6, help="Packets to launch.")
+@click.option("--reflect", is_flag=True, help="Reflect at the cube's faces, by Fresnel's equations.")
+@click.option("--sphere", is_flag=True, help="Put a sphere of another medium in the middle.")
+@click.option("-o", "--level", type=click.IntRange(0, 3), default=3, help="Each level adds compiler flags.")
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0)
+@click.option(
+    "--save", type=click.Path(dir_okay=False, writable=True), help="Write the fluence to this .npy file."
+)
+def photon(
+    device: str,
+    flags: str,
+    photons: int,
+    reflect: bool,
+    sphere: bool,
+    level: int,
+    seed: int,
+    save: str | None,
+) -> None:
+    """Simulate light in a scattering cube."""
+    import numpy as np
+
+    from . import photon
+    from .device import Device
+
+    if save and not os.access(os.path.dirname(save) or ".", os.W_OK):
+        raise click.BadParameter(f'the folder of "{save}" is missing or read-only', param_hint="--save")
+    outcome = photon.run(Device(device, flags), photon.Scene(reflect, sphere), photons, level, seed)
+    if save:
+        np.save(save, outcome.fluence.T)
+
+
+@program.command()
+@on_device()
+@click.option("-i", "--iterations", type=Count(), default=20, help="Reductions to time.")
+@click.option("--size", type=Count(2**31), help="Elements.  [default: 2^24 on a CPU, otherwise 2^27]")
+@click.option("--type", "element", type=click.Choice(["float", "int"]), default="float")
+def reduce(device: str, flags: str, iterations: int, size: int | None, element: str) -> None:
+    """Time a sum in several passes, and test the driver's event times."""
+    from . import reduce
+    from .device import Device
+
+    reduce.run(Device(device, flags), element, size, iterations)
 
 
 @program.command()

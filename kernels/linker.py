@@ -9,6 +9,7 @@ import struct
 import sys
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 HEADER = struct.Struct("<16sHHIQQQIHHHHHH")
 SEGMENT = struct.Struct("<IIQQQQQQ")
@@ -86,7 +87,7 @@ def link(image: bytes) -> bytes:
 
     table = next(section for section in sections if section.kind == SYMTAB)
     symbols = [Symbol(*fields) for fields in SYMBOL.iter_unpack(table.data)]
-    relocations: list[tuple[Section, int, int, int, int]] = [
+    relocations: list[Any] = [
         (sections[section.info], *fields)
         for section in sections
         if section.kind == RELA and sections[section.info].flags & ALLOC
