@@ -1,9 +1,10 @@
 // Macros from the host: SCALAR (the element type), WIDTH, and those named at each kernel.
 
-#ifdef EXTENSION
-#define PRAGMA(text) _Pragma(#text)
-#define ENABLE(name) PRAGMA(OPENCL EXTENSION name : enable)
-ENABLE(EXTENSION)
+#ifdef cl_khr_fp16
+#pragma OPENCL EXTENSION cl_khr_fp16 : enable
+#endif
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
 
 #define PASTE(a, b) a##b

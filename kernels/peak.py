@@ -98,7 +98,6 @@ def compute(device: Device, kind: Arithmetic, width: int, pace: Pace) -> None:
     group, chains, unroll = _compute_shape(device, kind.scalar_bytes * width, width)
     program = device.build(
         "peak.cl",
-        f"-DEXTENSION={kind.extension}" if kind.extension else "",
         SCALAR=kind.scalar,
         TOTAL=kind.total,
         WIDTH=width,
@@ -134,11 +133,12 @@ def _buffer_bytes(device: Device, wanted: int) -> int:
     return 1 << most.bit_length() - 1
 
 
-def _bandwidth_shape(device: Device, width: int) -> tuple[int, int, int]:
+def _bandwidth_shape(device: Device, width: int, size_bytes: int) -> tuple[int, int, int]:
     """Work-group size, streams, and vectors that an item reads from each."""
     if device.is_cpu:
         return 1, 4, 2**16 // width
-    return device.group_size(256), 1, 256 // width
+    # Just enough items to fill a large GPU: each one's write costs the memory many reads.
+    return device.group_size(256), 1, max(16, size_bytes // 4 // 2**19) // width
 
 
 def bandwidth(device: Device, widths: Sequence[int], pace: Pace, size_bytes: int) -> None:
@@ -150,7 +150,7 @@ def bandwidth(device: Device, widths: Sequence[int], pace: Pace, size_bytes: int
     expected = tile.sum(dtype=np.float64) * (size_bytes // tile.nbytes)
     for width in widths:
         label = _label("float", width)
-        group, streams, reads = _bandwidth_shape(device, width)
+        group, streams, reads = _bandwidth_shape(device, width, size_bytes)
         program = device.build(
             "peak.cl", SCALAR="float", WIDTH=width, GROUP=group, STREAMS=streams, READS=reads
         )

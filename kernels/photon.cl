@@ -8,7 +8,7 @@
 // work-item takes which packet.
 //
 // From the host: SIDE (voxels along an edge, with a border of label 0), COPIES (of the sums, to spread
-// contention), CLAIM (packets taken at a time); REFLECT; OWN_COPY (no two work-items share a copy).
+// contention), CLAIM (packets taken at a time); REFLECT; ON_CPU (each work-item has a copy to itself).
 // Optimisations: NATIVE_MATH, SERIES_MATH, BALANCE_LOAD.
 
 #define VOXELS (SIDE * SIDE * SIDE)
@@ -30,7 +30,7 @@
 
 void deposit(global ulong *sum, uint amount)
 {
-#if defined(OWN_COPY)
+#if defined(ON_CPU)
     *sum += amount;
 #elif defined(WIDE_ATOMICS)
     atom_add(sum, (ulong)amount);
@@ -61,7 +61,15 @@ float uniform(ulong *state)
 // The path to the next scattering. An approximate logarithm can have the wrong sign near 1.
 float free_path(float4 medium, ulong *state)
 {
-    return fabs(FAST(log)(uniform(state))) * medium.z;
+    float u = uniform(state);
+#if defined(SERIES_MATH) && defined(ON_CPU)
+    // Split off the power of two that brings u nearest to 1, and use log(m) = 2 atanh((m - 1) / (m + 1)).
+    int power = (as_int(u) - as_int(M_SQRT1_2_F)) >> 23;
+    float m = as_float(as_int(u) - power * (1 << 23)), s = (m - 1) / (m + 1), q = s * s;
+    return fabs(power * M_LN2_F + s * (2 + q * (2 / 3.0f + q * (2 / 5.0f + q * (2 / 7.0f))))) * medium.z;
+#else
+    return fabs(FAST(log)(u)) * medium.z;
+#endif
 }
 
 // The share of its weight that a packet loses over an absorption depth.
@@ -78,7 +86,7 @@ float lost_share(float depth)
 float2 azimuth(float u)
 {
     float angle = (u - 0.5f) * (2 * M_PI_F);
-#if defined(SERIES_MATH) && defined(OWN_COPY)
+#if defined(SERIES_MATH) && defined(ON_CPU)
     // A CPU has no unit for these. Take the series of half the angle, then double it.
     float h = angle / 2, q = h * h;
     float s = h * (1 + q * (-1 / 6.0f + q * (1 / 120.0f + q * (-1 / 5040.0f + q * (1 / 362880.0f)))));

@@ -46,8 +46,8 @@ class Scene:
         return (1 + np.logical_and(inside, self.sphere)).astype(np.uint8)
 
 
-# The percentage absorbed according to mcxcl, an independent simulator.
-KNOWN = {Scene(): 17.66, Scene(reflect=True): 27.16}
+# The percentage absorbed according to mcxcl, an independent simulator, from 10^8 photons.
+KNOWN = {Scene(): 17.69, Scene(reflect=True): 27.24}
 
 
 @dataclass(frozen=True)
@@ -63,12 +63,13 @@ def _shape(device: Device) -> tuple[int, int, int, int]:
     units = device.info.max_compute_units
     if device.is_cpu:
         return units, 1, units, 16
-    return units * 2048, device.group_size(128), 8, 2
+    # Few copies make packets queue for the voxels at the source. Too many overflow the cache.
+    return units * 1024, device.group_size(128), 16, 4
 
 
 def simulate(device: Device, scene: Scene, photons: int, level: int = 3, seed: int = 0) -> Outcome:
     items, group, copies, claim = _shape(device)
-    flags = " ".join(LEVELS[: level + 1]) + " -DREFLECT" * scene.reflect + " -DOWN_COPY" * device.is_cpu
+    flags = " ".join(LEVELS[: level + 1]) + " -DREFLECT" * scene.reflect + " -DON_CPU" * device.is_cpu
     print(f"Building with {' '.join(f'{flags} {device.flags}'.split()) or 'no flags'}")
     program = device.build("photon.cl", flags, SIDE=SIDE, COPIES=copies, CLAIM=claim)
     labels, media = scene.labels(), [scene.medium, scene.medium, scene.sphere_medium]
@@ -118,7 +119,7 @@ def check(scene: Scene, outcome: Outcome, photons: int) -> None:
         raise DeviceFault(f"wrong answer: energy is not conserved, {total:.4%} of it is accounted for")
     if known := KNOWN.get(scene):
         # The reference's own error, and five standard errors: a packet's loss deviates by under 35 points.
-        allowed = 0.15 + 5 * 35 / math.sqrt(photons)
+        allowed = 0.05 + 5 * 35 / math.sqrt(photons)
         if abs(100 * outcome.absorbed - known) > allowed:
             raise DeviceFault(f"wrong answer: {outcome.absorbed:.2%} absorbed, not {known} ± {allowed:.2f}%")
 
