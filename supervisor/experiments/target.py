@@ -82,7 +82,7 @@ class Target:
         """The shell command that applies `verb` to this target."""
         words = list(flags)
         for name, value in {**self.given, **(changed or {})}.items():
-            words += ["-p", f"{name}={_typed(value)}"]
+            words += ["-p", f"{name}={self.recipe.spell(name, value)}"]
         for key, seconds in self.limits.items():
             words += ["--" + key.removesuffix("_s").replace("_", "-"), f"{seconds or 0:.10g}s"]
         if isinstance(self.source, str):
@@ -90,12 +90,6 @@ class Target:
         else:
             words += ["--", *self.source]
         return shlex.join(["stallscope", verb, *words])
-
-
-def _typed(value: Value) -> str:
-    if isinstance(value, list):
-        return shlex.join(_typed(item) for item in value)
-    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _limits(**durations: Duration) -> dict[str, float | None]:

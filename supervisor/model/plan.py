@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from msgspec.structs import replace
+
 from .base import Frozen, Value
 from .limits import Limits
 
@@ -10,7 +12,7 @@ Command = tuple[str, ...]
 
 class PhaseRule(Frozen, frozen=True):
     name: str
-    start: str  # a pattern
+    start: str  # a pattern; its groups `name` and `unit`, if any, name the phase and its metrics' unit
     # Limits that hold instead of the run's while this phase lasts.
     stall_after_s: float | None = None
     hang_after_s: float | None = None
@@ -23,12 +25,46 @@ class MetricRule(Frozen, frozen=True):
     unit: str | None = None
     better: Literal["higher", "lower"] | None = None
     optional: bool = False
+    phase: str | None = None  # look only in this phase
+    file: str | None = None  # look in this file after the run, not in the output
 
 
 class CheckRule(Frozen, frozen=True):
     metric: str
     min: float | None = None
     max: float | None = None
+    phase: str | None = None
+
+
+class FailureRule(Frozen, frozen=True):
+    pattern: str
+    message: str | None = None
+
+
+class AuditRule(Frozen, frozen=True):
+    """What a claimed duration is held against."""
+
+    metric: str
+    elapsed: bool = True  # False: a sum over threads, an estimate or the like, which no clock bounds
+    count: float = 1  # the claim is for one of this many, done one after another
+    phase: str | None = None
+    covers: float = 0.5  # the least share of that phase that the claim should account for
+    like: str | None = None  # another metric, which times comparable work
+    within: float = 10
+    bytes: float | None = None  # that the timed work must move
+    bytes_per_s: float | None = None
+    cache_bytes: float | None = None
+
+
+class TestRule(Frozen, frozen=True):
+    """How a program lists its tests and reports on them. Each pattern has a group `name`."""
+
+    framework: Literal["gtest", "ctest"] | None = None
+    param: str | None = None  # the list parameter that selects tests
+    list: Command = ()
+    listed: str | None = None
+    started: str | None = None
+    failed: str | None = None
 
 
 class Answer(Frozen, frozen=True):
@@ -54,3 +90,33 @@ class Plan(Frozen, frozen=True, kw_only=True):
     cleanup: tuple[Command, ...] = ()
     before_kill: tuple[Command, ...] = ()  # run at the verdict, with STALLSCOPE_PID and STALLSCOPE_OUT set
     collect: tuple[Command, ...] = ()
+    wrapper_length: int = 0  # how many words of argv come before the benchmark itself
+    fail_on: tuple[FailureRule, ...] = ()
+    audits: tuple[AuditRule, ...] = ()
+    tests: TestRule | None = None
+    debug_env: dict[str, str] = {}
+    checker: Command = ()
+    checker_fail_on: tuple[FailureRule, ...] = ()
+    crash_args: Command = ()
+    crash_env: dict[str, str] = {}
+
+    @property
+    def program(self) -> str:
+        return self.argv[self.wrapper_length]
+
+    def rerun(self, purpose: Literal["debug", "checker", "crash"]) -> "Plan | None":
+        """This run as the recipe changes it for more evidence, or None if the recipe does not say how."""
+        if purpose == "debug" and self.debug_env:
+            return replace(self, env=self.env | self.debug_env)
+        if purpose == "crash" and (self.crash_args or self.crash_env):
+            return replace(self, argv=self.argv + self.crash_args, env=self.env | self.crash_env)
+        if purpose == "checker" and self.checker:
+            # Inside the wrapper: it is the ranks that need checking, not mpirun.
+            at = self.wrapper_length
+            return replace(
+                self,
+                argv=self.argv[:at] + self.checker + self.argv[at:],
+                wrapper_length=at + len(self.checker),
+                fail_on=self.fail_on + self.checker_fail_on,
+            )
+        return None

@@ -1,0 +1,40 @@
+"""Terminal output as the text that it says."""
+
+import re
+
+# Control sequences (colours, cursor moves), strings (titles, links), then two-byte escapes.
+_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\r\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
+_CONTROL = re.compile(r"[\x00-\x07\x0b\x0c\x0e-\x1f\x7f-\x9f]")
+_BACKSPACES = re.compile(r"(\x08+)")
+
+
+def without_codes(text: str) -> str:
+    """Any number of lines, less escape codes and the control characters that move nothing."""
+    return _CONTROL.sub("", _ESCAPE.sub("", text) if "\x1b" in text else text)
+
+
+def plain(text: str) -> str:
+    """One line with escape codes removed, and carriage returns and backspaces resolved.
+
+    Of a line redrawn with carriage returns, the last drawing that is not blank stands alone. A terminal
+    would show the end of a longer, earlier one after it, and so turn a speed of 9 into 900.
+    """
+    if text.isprintable():
+        return text
+    for drawing in reversed(without_codes(text).removesuffix("\n").split("\r")):
+        shown = _overtyped(drawing) if "\b" in drawing else drawing
+        if shown.strip():
+            return shown
+    return ""
+
+
+def _overtyped(text: str) -> str:
+    cells: list[str] = []
+    cursor = 0
+    for piece in _BACKSPACES.split(text):
+        if piece.startswith("\b"):
+            cursor = max(0, cursor - len(piece))
+        else:
+            cells[cursor : cursor + len(piece)] = piece
+            cursor += len(piece)
+    return "".join(cells)

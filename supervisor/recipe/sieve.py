@@ -1,0 +1,39 @@
+"""Finds text that every match of a pattern must hold, so that a flood of output can be skipped unread."""
+
+import re
+import warnings
+from re import _parser  # type: ignore[attr-defined]
+from typing import Any
+
+
+def needles(source: str) -> frozenset[str] | None:
+    """Strings of which each match holds at least one, or None if there is no telling."""
+    # The regex module reads these differently from `re`, whose parser this is.
+    if re.search(r"\[:|\{[^}]*[deis]", source):
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = _parser.parse(source)
+    except (re.error, RecursionError, OverflowError):
+        return None
+    return None if tree.state.flags & re.IGNORECASE else _best(tree)
+
+
+def _best(sequence: Any) -> frozenset[str] | None:
+    options: list[frozenset[str] | None] = []
+    run = ""
+    for operation, argument in sequence:
+        run = run + chr(argument) if operation is _parser.LITERAL else ""
+        if run:
+            options.append(frozenset([run]))
+        elif operation is _parser.SUBPATTERN and not argument[1] & re.IGNORECASE:
+            options.append(_best(argument[3]))
+        elif operation in (_parser.MAX_REPEAT, _parser.MIN_REPEAT) and argument[0] > 0:
+            options.append(_best(argument[2]))
+        elif operation is _parser.BRANCH:
+            branches = [_best(branch) for branch in argument[1]]
+            if all(branches):
+                options.append(frozenset().union(*filter(None, branches)))
+    return max(
+        filter(None, options), key=lambda texts: min(len(text.strip()) for text in texts), default=None
+    )
