@@ -1,4 +1,4 @@
-"""Scales for the pictures. Positions are percentages, so that a picture fits any width and its text keeps its size."""
+"""Scales for the pictures. Positions are percentages, so they fit any width without scaling text."""
 
 import math
 from collections.abc import Sequence
@@ -24,6 +24,11 @@ class Scale(Frozen, frozen=True):
         if self.log:
             return round(100 * math.log(value / self.low) / math.log(self.high / self.low), 2)
         return round(100 * (value - self.low) / (self.high - self.low), 2)
+
+    def value_at(self, position: float) -> float:
+        if self.log:
+            return self.low * math.pow(self.high / self.low, position / 100)
+        return self.low + (self.high - self.low) * position / 100
 
     def width(self, start: float, end: float) -> float:
         return round(self(end) - self(start), 2)

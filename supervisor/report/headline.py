@@ -8,15 +8,16 @@ from ..model.stacks import Frame
 from ..model.verdict import Finding
 
 _TONES = {
-    "good": "passed pass good healthy better",
-    "bad": "failed crashed hung error bad fault reproduced worse flaky",
-    "warn": "timeout slow stalls suspect different",
+    "good": ("passed", "healthy", "better"),
+    "bad": ("failed", "crashed", "hung", "error", "reproduced", "worse", "flaky"),
+    "warn": ("timeout", "slow", "stalls", "suspect", "different", "odd node"),
 }
 
 
 class Headline(Frozen, frozen=True, kw_only=True):
     word: str
     sentence: str
+    detail: Sequence[str] = ()  # further sentences
     tone: str = ""  # good, bad, warn or plain; by default, the word's
     cause: str = ""
     facts: Sequence[tuple[str, str]] = ()
@@ -26,10 +27,10 @@ class Headline(Frozen, frozen=True, kw_only=True):
     evidence: Sequence[str] = ()
     findings: Sequence[Finding] = ()
     next_step: str = ""
+    smallest: str = ""  # the smallest command seen to show the fault
     reproduce: str = ""
-    reproduce_label: str = "Run it again"
     environment: Environment | None = None
 
 
 def tone(word: str | None) -> str:
-    return next((name for name, words in _TONES.items() if word in words.split()), "plain")
+    return next((name for name, words in _TONES.items() if word in words), "plain")

@@ -8,11 +8,13 @@ from markupsafe import Markup
 from ..model.base import Result
 from .templating import FOLDER, environment, view_of
 
+_PAGES = {"attach": "run"} | dict.fromkeys(("repeat", "bisect", "reduce", "order", "triage"), "search")
+
 
 def render(result: Result) -> str:
     view = view_of(result)
     script = (FOLDER / "report.js").read_text(encoding="utf-8")
-    template = environment().get_template("run.html" if result.kind == "attach" else f"{result.kind}.html")
+    template = environment().get_template(f"{_PAGES.get(result.kind, result.kind)}.html")
     return template.render(
         result=result,
         view=view,

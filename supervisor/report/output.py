@@ -1,4 +1,4 @@
-"""Turns a run's output into timed lines as a terminal would have shown them, and keeps their head and tail."""
+"""Turns a run's output into timed lines as a terminal would show them, and keeps their head and tail."""
 
 import colorsys
 import re
@@ -35,7 +35,7 @@ class Line(Frozen, frozen=True):
 
 
 def lines(run: RunResult, head: int = 1000, tail: int = 2000) -> list[Line]:
-    """At most head + tail lines, and fewer if they are long, with remarks where it stalled or lines are missing."""
+    """At most head + tail lines, fewer if they are long, with a remark at each stall and omission."""
     raw = sorted(_split(run.output), key=lambda line: line[0])
     first = _take(raw, head)
     last = _take(raw[: len(first) - 1 if first else None : -1], tail)[::-1]

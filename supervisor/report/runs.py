@@ -12,7 +12,7 @@ from .timeline import stall_end
 from .words import settings
 
 _NEXT_STEPS = {
-    "failed": "Read the last lines of output. If it does not always fail, `stallscope run --repeat 20` gives the rate.",
+    "failed": "Read the last lines of output. `--repeat 20` shows how often it fails.",
     "crashed": "Run it under `stallscope triage` to find the smallest settings that crash.",
     "timeout": "Raise `--timeout`, or let `stallscope triage` tell slow from hung.",
     "hung": "Run it under `stallscope triage` to find the smallest settings that hang.",

@@ -87,13 +87,13 @@ def tree(groups: Iterable[Group], max_frames: int = 4000) -> Tree:
     for group in ordered:
         if max_frames <= 0:
             break
-        kept.append((group, _shortened(group.stack.frames)[::-1]))
+        kept.append((group, shortened(group.stack.frames)[::-1]))
         max_frames -= len(kept[-1][1]) + 5
     modules = {f.module: f.build_id for _, frames in kept for f in frames if f.build_id and not f.function}
     return Tree(_merge(kept, 0), len(ordered) - len(kept), list(modules.items())[:50])
 
 
-def _shortened(frames: Sequence[Frame]) -> list[Frame]:
+def shortened(frames: Sequence[Frame]) -> list[Frame]:
     if len(frames) <= MAX_DEPTH:
         return list(frames)
     return [

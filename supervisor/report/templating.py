@@ -11,14 +11,13 @@ import jinja2
 from jinja2.bccache import Bucket
 from markupsafe import Markup
 
-from .. import templates
 from ..model import units
 from ..model.base import Result
 from ..vendors.runtimes import runtime_of
 from . import machine, output, runs, stacks, timeline, words
 from .headline import tone
 
-FOLDER = Path(templates.__file__).parent
+FOLDER = Path(import_module("..templates", __package__).__path__[0])
 
 # Imported by name, so that a plain run does not pay for the others.
 _VIEWS = {
@@ -97,6 +96,7 @@ def environment() -> jinja2.Environment:
         number=words.number,
         percent=words.percent,
         prose=_prose,
+        ratio=words.ratio,
         ranges=words.ranges,
         setting=words.setting,
         settings=words.settings,

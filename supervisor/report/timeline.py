@@ -1,4 +1,4 @@
-"""Lays out a run's timeline and a stall's thread lanes. Their size does not grow with the length of the run."""
+"""Lays out a run's timeline and a stall's thread lanes. Their size does not grow with the run's length."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable

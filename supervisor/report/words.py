@@ -25,17 +25,24 @@ def basename(path: str) -> str:
     return path.rpartition("/")[2]
 
 
-def number(value: float | None) -> str:
-    """Whole numbers exactly; others to six figures."""
+def number(value: float | None, figures: int = 6) -> str:
+    """Whole numbers exactly; others to so many figures, but never with an exponent for being large."""
     if value is None:
         return "–"
-    if abs(value) < 1e18 and (value == int(value) or abs(value) >= 1e6):
+    if abs(value) < 1e18 and (value == int(value) or abs(value) >= 10**figures - 1):
         return f"{round(value):,}"
-    return f"{value:,.6g}"
+    return f"{value:,.{figures}g}"
 
 
 def percent(share: float) -> str:
-    return f"{share * 100:.2g}%" if abs(share) < 0.0995 else f"{share:.0%}"
+    """Only certainty is 100%."""
+    if 0.995 <= share < 1:
+        return f"{min(share, 0.999):.1%}"
+    return f"{round(share * 100, 2):.2g}%" if share < 0.0995 else f"{share:.0%}"
+
+
+def ratio(value: float | None) -> str:
+    return "–" if value is None else f"{value:,.0f}×" if value >= 999.5 else f"{value:.3g}×"
 
 
 def setting(value: Value) -> str:

@@ -1,0 +1,66 @@
+"""`stallscope report`: render saved results again."""
+
+import contextlib
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import click
+
+from ..experiments import ranks
+from ..experiments.publish import REPORT
+from ..model.errors import RecordError
+from ..record import store
+from .terminal import inert
+
+_RENDERERS = {"html": "html", "markdown": "markdown", "junit": "junit", "csv": "csv_table"}
+
+
+@click.command("report")
+@click.argument("source", metavar="DIR", type=click.Path(path_type=Path))
+@click.option("--format", "form", type=click.Choice(list(_RENDERERS)), default="html", show_default=True)
+@click.option("--redact", is_flag=True, help="Remove user, host and home folder names.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, allow_dash=True, path_type=Path),
+    metavar="FILE",
+    help="Where to write; - is stdout.  [default: DIR/report.html for html, otherwise stdout]",
+)
+def command(source: Path, form: str, redact: bool, output: Path | None) -> None:
+    """Render saved results again, as HTML, Markdown, JUnit or CSV.
+
+    It also works on a run that was killed or is still going, and merges the folders of a job's ranks.
+
+    \b
+    Examples:
+      stallscope report results
+      stallscope report results --format markdown --redact > issue.md
+      stallscope report results --format junit --output junit.xml
+    """
+    result = ranks.merge(source) or store.load(source)
+    folder = source if source.is_dir() else source.parent
+    shown = import_module("..report.redact", __package__).redact(result) if redact else result
+    data = import_module(f"..report.{_RENDERERS[form]}", __package__).render(shown).encode()
+    if output is None and form == "html":
+        output = folder / REPORT
+    if output is None or output == Path("-"):
+        sys.stdout.buffer.write(data)
+        sys.stdout.flush()
+    else:
+        _write(output, data)
+        click.echo(inert(str(output.absolute())))
+    if source.is_dir() and (result.kind == "ranks" or not (folder / store.RESULT).exists()):
+        # Only a convenience: the folder may be someone else's, or on a read-only disk.
+        with contextlib.suppress(RecordError):
+            store.save(folder, result)
+
+
+def _write(path: Path, data: bytes) -> None:
+    """In place, so that a link, a FIFO or /dev/stdout is written through, not replaced."""
+    try:
+        path.write_bytes(data)
+    except OSError as error:
+        raise RecordError(
+            f"cannot write {path}: {error.strerror}", hint="name another place with --output"
+        ) from error

@@ -1,0 +1,117 @@
+"""Removes user, host and home names from a result, before any format is made of it."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import accumulate
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+import msgspec
+from msgspec.structs import fields, replace
+
+from ..model.base import Result
+from ..model.run import Chunk
+
+R = TypeVar("R", bound=Result)
+
+_COLOUR = r"\x1b\[[0-9;]*m"
+_ANY_HOME = r"/(?:home|Users)/[^\s/:'\"`<>,;()\x1b]+"
+
+
+def redact(result: R) -> R:
+    """Names come from anywhere in the result, and from this machine, since a comparison records few."""
+    names = {
+        "user": [os.environ.get("USER", "")],
+        "host": [os.uname().nodename],
+        "home": [os.path.expanduser("~")],
+    }
+    for field, name in _recorded_names(result):
+        names[field].insert(-1, name)
+    cleaned: R = _Redactor(names["user"], names["host"], names["home"]).clean(result)
+    return cleaned
+
+
+def _recorded_names(value: object) -> Iterator[tuple[str, str]]:
+    if isinstance(value, msgspec.Struct):
+        for field in value.__struct_fields__:
+            item = getattr(value, field)
+            if field in ("user", "host", "home"):
+                yield field, item
+            elif field == "axes":
+                yield from (("host", str(node)) for node in item.get("node", ()))
+            else:
+                yield from _recorded_names(item)
+    elif isinstance(value, tuple):
+        for item in value:
+            yield from _recorded_names(item)
+
+
+@cache
+def _vocabulary(kind: type[msgspec.Struct]) -> dict[str, frozenset[object]]:
+    """By field, the words that are ours: a user called `hung` must not change an outcome."""
+
+    def literals(annotation: object) -> frozenset[object]:
+        if get_origin(annotation) is Literal:
+            return frozenset(get_args(annotation))
+        return frozenset().union(*map(literals, get_args(annotation)))
+
+    return {field.name: literals(field.type) for field in fields(kind)}
+
+
+class _Redactor:
+    def __init__(self, users: Sequence[str], hosts: Sequence[str], homes: Sequence[str]) -> None:
+        # Hosts are numbered, so that one node can still be told from another.
+        numbers: dict[str, int] = {}
+        self._aliases = {user.lower(): "USER" for user in users if user}
+        for host in hosts:
+            short = host.lower() if host.replace(".", "").isdigit() else host.lower().partition(".")[0]
+            if short and short != "localhost":
+                alias = f"HOST{numbers.setdefault(short, len(numbers) + 1)}"
+                self._aliases |= {short: alias, host.lower(): alias}
+        folders = {home.rstrip("/") for home in homes} - {""}
+        home = "|".join([*map(re.escape, sorted(folders, key=len, reverse=True)), _ANY_HOME])
+        # `root` is nobody's name, and an ordinary word in paths and in advice.
+        words = [
+            re.escape(word) + "(?=@)" * (word == "root")
+            for word in sorted(self._aliases, key=len, reverse=True)
+        ]
+        self._pattern = re.compile(
+            rf"(?P<before>{_COLOUR}|(?<!\S)-[A-Za-z](?=/)|(?<![^\W_]))"
+            rf"(?:(?P<home>{home})(?![\w-]|\.\w)|(?P<word>(?i:{'|'.join(words) or '(?!)'}))(?![^\W_]))"
+        )
+
+    def clean(self, value: Any, ours: frozenset[object] = frozenset()) -> Any:
+        if isinstance(value, str):
+            return value if value in ours else self._pattern.sub(self._alias, value)
+        if isinstance(value, msgspec.Struct):
+            known = _vocabulary(type(value))
+            changes = {field: self.clean(getattr(value, field), words) for field, words in known.items()}
+            return replace(value, **changes)
+        if isinstance(value, dict):
+            return {self.clean(key, ours): self.clean(item, ours) for key, item in value.items()}
+        if isinstance(value, tuple) and value and isinstance(value[0], Chunk):
+            return self._clean_output(value)
+        if isinstance(value, tuple | list):
+            return type(value)(self.clean(item, ours) for item in value)
+        return value
+
+    def _alias(self, found: re.Match[str]) -> str:
+        return found["before"] + ("~" if found["home"] else self._aliases.get(found["word"].lower(), "USER"))
+
+    def _clean_output(self, chunks: Sequence[Chunk]) -> tuple[Chunk, ...]:
+        """A name can arrive in two chunks. Its alias goes into the first, and the second loses its part."""
+        cleaned = list(chunks)
+        for stream in {chunk.stream for chunk in chunks}:
+            indexes = [i for i, chunk in enumerate(chunks) if chunk.stream == stream]
+            text = "".join(chunks[i].text for i in indexes)
+            matches = self._pattern.finditer(text)
+            found, at = next(matches, None), 0
+            for index, end in zip(indexes, accumulate(len(chunks[i].text) for i in indexes), strict=True):
+                pieces = []
+                while found and found.start() < end:
+                    pieces += [text[at : found.start()], self._alias(found)]
+                    at, found = found.end(), next(matches, None)
+                cleaned[index] = replace(chunks[index], text="".join(pieces) + text[at:end])
+                at = max(at, end)
+        return tuple(cleaned)
