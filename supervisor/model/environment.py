@@ -18,7 +18,7 @@ class Library(Frozen, frozen=True, kw_only=True):
     """A program or shared object that a process of the tree really had mapped."""
 
     path: str
-    layer: str = ""  # its part in the compute stack ("OpenCL loader", "PoCL"); empty for any other library
+    layer: str = ""  # its part in the compute stack ("OpenCL", "PoCL", "CUDA"); empty for any other library
     version: str = ""  # from its file name
     build_id: str | None = None
     package: str | None = None  # "libpocl2 3.1-3"; in the costly part

@@ -30,7 +30,9 @@ class KernelMessage(Frozen, frozen=True, kw_only=True):
     explanation: str = ""
     gpu_fault: bool = False  # the driver gave up on work, so a wait for that work will never end
     ours: Confidence | None = None  # whether it names a process of our tree
-    pid: int | None = None
+    pid: int | None = None  # as logged: the host's, and often a thread's
+    process: str | None = None  # the name logged with it
+    device: str | None = None  # the PCI address
 
 
 class KernelLog(Frozen, frozen=True):

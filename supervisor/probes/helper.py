@@ -102,6 +102,11 @@ class Helper:
     def ended(self) -> bool:
         return self._process.poll() is not None
 
+    @property
+    def silent(self) -> bool:
+        """Whether it has closed its output, so that no more can come."""
+        return not self._open
+
     def send(self, line: str) -> None:
         _send(self._process.stdin, line)
 
