@@ -13,10 +13,12 @@ from ..model.run import Metric, Phase
 from ..model.units import format_bytes
 from ..model.verdict import Finding
 from .quantities import seconds_per
+from .readings import readings
 
 # We see a line a little after it is printed, and a device's clock is not ours.
 LAG_S = 0.05
 DRIFT = 1.05
+MAX_FINDINGS = 10
 # For a recipe that gives no cache size.
 LARGEST_CACHE_BYTES = 256 * 2**20
 LARGE_DATA_BYTES = 32 * 2**20  # by this size, time should have begun to grow
@@ -29,7 +31,7 @@ def audit(plan: Plan, metrics: Sequence[Metric], phases: Sequence[Phase], durati
     """At most one finding for each audited metric: the first comparison that it fails."""
     texts: dict[str, str] = {}
     for rule in plan.audits:
-        claims = _claims(metrics, rule.metric)
+        claims = _claims(plan, metrics, rule.metric)
         for before, claim in zip([None, *claims], claims, strict=False):
             for text in (
                 _against_run(rule, claim, duration_s),
@@ -38,18 +40,18 @@ def audit(plan: Plan, metrics: Sequence[Metric], phases: Sequence[Phase], durati
             ):
                 if text:
                     texts.setdefault(rule.metric, text)
-        if text := _against_metric(rule, claims, _claims(metrics, rule.like)):
+        if text := _against_metric(rule, claims, _claims(plan, metrics, rule.like)):
             texts.setdefault(rule.metric, text)
-    audited = {rule.metric for rule in plan.audits}
+    audited = {claim for rule in plan.audits for claim in _claims(plan, metrics, rule.metric)}
     for claim in metrics:
-        undeclared = not audited & {claim.name, claim.declared_as} and not _NOT_ELAPSED.search(claim.name)
+        undeclared = claim not in audited and not _NOT_ELAPSED.search(claim.name)
         if undeclared and _seconds(claim) - _rounding_s(claim) > duration_s * DRIFT + LAG_S:
             texts.setdefault(
-                claim.declared_as or claim.name,
+                claim.name,
                 f"{_claimed(claim)} is suspect: the whole run took {_time(duration_s)}, and "
                 f"{_ratio(_seconds(claim), duration_s)}. Unless it adds up parallel work, check its unit.",
             )
-    return [Finding("suspect-timing", text) for text in texts.values()]
+    return [Finding("suspect-timing", text) for text in list(texts.values())[:MAX_FINDINGS]]
 
 
 def audit_sizes(runs: Sequence[tuple[Plan, Sequence[Metric]]]) -> list[Finding]:
@@ -58,7 +60,7 @@ def audit_sizes(runs: Sequence[tuple[Plan, Sequence[Metric]]]) -> list[Finding]:
     large = {}
     for plan, metrics in runs:
         for rule in plan.audits:
-            if rule.bytes and (claims := _claims(metrics, rule.metric)):
+            if rule.bytes and (claims := _claims(plan, metrics, rule.metric)):
                 times[rule.metric][rule.bytes].append(median(map(_seconds, claims)))
                 large[rule.metric] = 4 * rule.cache_bytes if rule.cache_bytes else LARGE_DATA_BYTES
     findings = []
@@ -142,18 +144,17 @@ def _against_metric(rule: AuditRule, claims: list[Metric], others: list[Metric])
         return None
     claim, other = (sorted(each, key=_seconds)[len(each) // 2] for each in (claims, others))
     short, long = sorted((claim, other), key=_seconds)
-    if _seconds(long) <= (_seconds(short) + _rounding_s(short)) * rule.within:
+    allowed = (long is claim and rule.slower_by) or rule.within
+    if _seconds(long) <= (_seconds(short) + _rounding_s(short)) * allowed:
         return None
     return (
         f"{_claimed(claim)} is suspect: {_claimed(other)} for comparable work, and "
-        f"{_ratio(_seconds(long), _seconds(short))}, where the recipe allows {rule.within:g}×."
+        f"{_ratio(_seconds(long), _seconds(short))}, where the recipe allows {allowed:g}×."
     )
 
 
-def _claims(metrics: Sequence[Metric], name: str | None) -> list[Metric]:
-    return [
-        each for each in metrics if name and name in (each.name, each.declared_as) and seconds_per(each.unit)
-    ]
+def _claims(plan: Plan, metrics: Sequence[Metric], name: str | None) -> list[Metric]:
+    return [metric for metric in readings(plan, name, metrics) if seconds_per(metric.unit)]
 
 
 def _seconds(claim: Metric) -> float:

@@ -51,6 +51,7 @@ class AuditRule(Frozen, frozen=True):
     covers: float = 0.5  # the least share of that phase that the claim should account for
     like: str | None = None  # another metric, which times comparable work
     within: float = 10
+    slower_by: float | None = None  # in place of `within`, when this one is the slower
     bytes: float | None = None  # that the timed work must move
     bytes_per_s: float | None = None
     cache_bytes: float | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from ..analysis.readings import readings
 from ..analysis.text import plain
 from ..model.plan import CheckRule, MetricRule, Plan
 from ..model.run import Metric
@@ -10,12 +11,12 @@ from ..model.verdict import Finding
 
 def failures(plan: Plan, metrics: Sequence[Metric], last_output: str) -> list[Finding]:
     """Declared metrics that never appeared, and values out of bounds. `last_output` may say why."""
-    seen = {metric.declared_as or metric.name for metric in metrics}
-    missing = {rule.name: rule for rule in plan.metrics if not rule.optional and rule.name not in seen}
-    found = [_missing(list(missing.values()), last_output)] if missing else []
+    required = {rule.name: rule for rule in plan.metrics if not rule.optional}
+    missing = [rule for name, rule in required.items() if not readings(plan, name, metrics)]
+    found = [_missing(missing, last_output)] if missing else []
     declared = {rule.name for rule in plan.metrics}
     for check in plan.checks:
-        named = [metric for metric in metrics if check.metric in (metric.name, metric.declared_as)]
+        named = readings(plan, check.metric, metrics)
         values = [metric for metric in named if check.phase in (None, metric.phase)]
         # A check that nothing was held to has not passed, unless its metric is optional or already missed.
         if not values and not missing and (named or check.metric not in declared):

@@ -60,7 +60,15 @@ class RecipeFile(Recipe):
         return make_plan(self.name, self.spec, values, self._variables(values), args)
 
     def narrow(self, phase: str) -> dict[str, Value]:
-        return dict(self._only.get(phase, {}))
+        if phase in self._only:
+            return dict(self._only[phase])
+        # A phase that the output names is run alone by that name.
+        return {
+            name: [phase] if isinstance(value, list) else phase
+            for only in self._only.values()
+            for name, value in only.items()
+            if as_text(value) == "{name}"
+        }
 
     def excludes(self, params: Mapping[str, Value]) -> bool:
         values = self.resolve(params)

@@ -14,27 +14,28 @@ MAX_EXTENDS = 8
 _NOT_INHERITED = ("name", "description", "verified")
 
 
-def builtin_paths() -> dict[str, Path]:
+def _builtin_paths() -> dict[str, Path]:
     folder = Path(str(resources.files("stallscope.recipes")))
     return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
 
 
 def builtin_names() -> list[str]:
-    return list(builtin_paths())
+    return list(_builtin_paths())
 
 
 def load(name_or_path: str | os.PathLike[str]) -> RecipeFile:
     """A built-in recipe by its name, or a recipe file."""
-    path, builtin = _find(os.fspath(name_or_path), Path())
+    path, builtin = find(os.fspath(name_or_path))
     root = _inherit(path, builtin, ())
     params = root.get(Text("params")) if isinstance(root, Table) else None
     spec = RECIPE.read(root, "the recipe", list(params) if isinstance(params, Table) else [])
     return RecipeFile(spec, path, builtin)
 
 
-def _find(name: str, folder: Path) -> tuple[Path, bool]:
+def find(name: str, folder: Path = Path()) -> tuple[Path, bool]:
+    """A recipe's file, and whether it is built in."""
     # A built-in name comes first: the folder of a benchmark's build holds a program of the same name.
-    builtins = builtin_paths()
+    builtins = _builtin_paths()
     if name in builtins:
         return builtins[name], True
     path = folder / os.path.expanduser(name)
@@ -56,7 +57,7 @@ def _inherit(path: Path, builtin: bool, children: tuple[str, ...]) -> Node:
         return root
     chain = (*children, os.path.realpath(path))
     with parent.place.blamed():
-        base_path, base_builtin = _find(parent, path.parent)
+        base_path, base_builtin = find(parent, path.parent)
         if os.path.realpath(base_path) in chain:
             raise RecipeError(f'extending "{parent}" leads back to this recipe', hint="remove one extends")
         if len(chain) > MAX_EXTENDS:

@@ -96,13 +96,14 @@ class OutputReader:
             self._peek(at_s, line)
         return self._take()
 
-    def finish(self, at_s: float, files: bool = True) -> list[Event]:
+    def finish(self, at_s: float, even_stale: bool = False) -> list[Event]:
         """What is left in unfinished lines and in result files."""
         for line in self._lines.values():
             self._end(at_s, line)
         self._phase = self._phase_rule = self._phase_unit = None
-        for rule, path in self._files if files else ():
-            self._read_file(at_s, rule, path)
+        for rule, path in self._files:
+            if os.path.isfile(path) and (even_stale or _stamp(path) != self._stamps[path]):
+                self._read_file(at_s, rule, path)
         for kept in self._overflow.values():
             self._events.extend(reversed(dict.fromkeys(reversed(kept))))
         self._overflow.clear()
@@ -204,17 +205,8 @@ class OutputReader:
                 self._fail("bad-metric", f'The metric {name} is "{text[:80]}", which is not a finite number.')
             return
         unit = _group(match, "unit") or rule.unit or self._phase_unit
-        declared_as = rule.name if name != rule.name else None
         phase = rule.phase if rule.file else self._phase
-        metric = Metric(
-            name,
-            phase,
-            value,
-            unit,
-            rule.better or direction(unit),
-            at_s,
-            *[declared_as][: hasattr(Metric, "declared_as")],
-        )
+        metric = Metric(name, phase, value, unit, rule.better or direction(unit), at_s)
         self._metric_count += 1
         key = (name, phase) if len(self._overflow) < MAX_EVENTS else (rule.name, None)
         if self._metric_count <= MAX_EVENTS:
@@ -229,8 +221,6 @@ class OutputReader:
             )
 
     def _read_file(self, at_s: float, rule: MetricRule, path: str) -> None:
-        if _stamp(path) in (None, self._stamps[path]) or not os.path.isfile(path):
-            return
         try:
             with open(path, encoding="utf-8-sig", errors="replace") as file:
                 text = file.read(MAX_FILE_BYTES + 1)

@@ -194,6 +194,7 @@ _AUDIT = Record(
         "covers": (_positive(_number), "the least share of that phase that it should fill (0.5)"),
         "like": (_TEXT, "a metric that times comparable work"),
         "within": (_positive(_number), "the factor by which the two may differ (10)"),
+        "slower_by": (_positive(_number), "the factor by which this one may be slower, if that is another"),
         "bytes": (Leaf(parse_size), "the data that the timed work must move"),
         "bandwidth": (_positive(parse_bandwidth), "the most that the memory can move, such as 900 GB/s"),
         "cache": (Leaf(parse_size), "the size of the device's largest cache"),
