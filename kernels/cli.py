@@ -159,7 +159,7 @@ def reduce(device: str, flags: str, iterations: int, size: int | None, element: 
 @program.command()
 @click.argument("fault", type=click.Choice(FAULTS))
 @on_device("cpu")
-@click.option("-i", "--iterations", type=Count(), help="The loop count.  [default: one that shows the bug]")
+@click.option("-i", "--iterations", type=Count(), default=20_000_000, help="The loop count.")
 @several("--tests", ORDER_TESTS, "For test-order: the tests to run, in order.")
 @click.option(
     "--risk-frozen-display",
@@ -167,7 +167,7 @@ def reduce(device: str, flags: str, iterations: int, size: int | None, element: 
     help="Allow an endless kernel on a GPU. It may freeze the display until a reboot.",
 )
 def faults(
-    fault: str, device: str, flags: str, iterations: int | None, tests: list[str], risk_frozen_display: bool
+    fault: str, device: str, flags: str, iterations: int, tests: list[str], risk_frozen_display: bool
 ) -> None:
     """Run a real bug, to learn stallscope on. Most of them never end."""
     from . import faults

@@ -47,7 +47,7 @@ kernel void uneven_rows(global uint *out, uint count)
     bool last = get_group_id(0) == get_num_groups(0) - 1;
     uint hash = 1;
     for (uint row = 0; row < count; row++)
-        for (uint column = 0; column < (last ? 1000 : 1); column++)
+        for (uint column = 0; column < (last ? 500 : 1); column++)
             hash = (hash ^ hash >> 15) * 1664525 + 1013904223;
     out[get_global_id(0)] = hash;
 }

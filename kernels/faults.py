@@ -11,6 +11,7 @@ from .device import Device
 from .errors import BadRequest, DeviceFault
 
 EVENT_POOL = 64
+BATCH = 2**16
 
 
 def _run(device: Device, name: str, dtype: DTypeLike, *args: Any, groups: int = 1) -> NDArray[Any]:
@@ -55,22 +56,23 @@ def straggler(device: Device, count: int) -> None:
 
 
 def lost_event(device: Device, count: int) -> None:
-    """Each launch waits for its own event, but the host releases only as many as its pool holds."""
+    """Each batch waits for its own event, but the host releases only as many as its pool holds."""
     print("Building")
     total = device.zeros(4)
     add = cl.Kernel(device.build("faults.cl"), "add")
     add(device.queue, (1,), None, total, np.uint32(0)).wait()
     print(f"Running add with a count of {count:,}")
-    gates = [cl.UserEvent(device.context) for _ in range(count)]
-    for gate in gates:
-        add(device.queue, (1,), None, total, np.uint32(1), wait_for=[gate])
+    gates = []
+    for first in range(0, count, BATCH):
+        gates.append(cl.UserEvent(device.context))
+        add(device.queue, (1,), None, total, np.uint32(min(BATCH, count - first)), wait_for=gates[-1:])
     for gate in gates[:EVENT_POOL]:
         gate.set_status(cl.command_execution_status.COMPLETE)
     device.queue.finish()
     _expect("the total", device.download(total, np.uint32)[0], count)
 
 
-def test_order(device: Device, count: int, tests: Sequence[str]) -> None:
+def ordered_tests(device: Device, count: int, tests: Sequence[str]) -> None:
     """Tests that share a scratch buffer. `scale` leaves it dirty, and `sum` assumes that it is clear."""
     print("Building")
     add = cl.Kernel(device.build("faults.cl"), "add")
@@ -92,25 +94,23 @@ def test_order(device: Device, count: int, tests: Sequence[str]) -> None:
         raise DeviceFault(f"failed tests: {', '.join(failed)}")
 
 
-# Each fault's function, and a count at which it shows.
-FAULTS = {
-    "float-counter": (float_counter, 20_000_000),
-    "short-counter": (short_counter, 100_000),
-    "build-flag": (build_flag, 1000),
-    "straggler": (straggler, 5_000_000),
-    "lost-event": (lost_event, 100),
+ENDLESS = {
+    "float-counter": float_counter,
+    "short-counter": short_counter,
+    "build-flag": build_flag,
+    "straggler": straggler,
+    "lost-event": lost_event,
 }
 
 
-def run(device: Device, fault: str, count: int | None, tests: Sequence[str], any_device: bool) -> None:
-    if fault == "test-order":
-        test_order(device, count or 1, tests)
+def run(device: Device, fault: str, count: int, tests: Sequence[str], any_device: bool) -> None:
+    if fault not in ENDLESS:
+        ordered_tests(device, count, tests)
     elif device.is_cpu or any_device:
-        function, default_count = FAULTS[fault]
-        function(device, count or default_count)
+        ENDLESS[fault](device, count)
     else:
         raise BadRequest(
-            f"{fault} can hold {device.info.name.strip()} for ever, which may freeze its display",
+            f"{fault} would tie up {device.info.name.strip()}, perhaps for ever, and may freeze its display",
             hint="use --device cpu, or insist with --risk-frozen-display",
         )
     print("Finished")

@@ -99,7 +99,7 @@ def link(image: bytes) -> bytes:
         if not section.flags & ALLOC and section is not table and section is not strings:
             sections[index] = Section(b"", 0, 0, bytearray())
 
-    # Every symbol gets a slot in the GOT and a stub that jumps through it. The loader fills the slots.
+    # Every symbol gets a slot in the GOT and a stub that jumps through it. The loader fills those in use.
     first_global = table.info
     exported = 1 + len(symbols) - first_global
     pointers = sum(kind == R_64 for _, _, kind, _, _ in relocations)
@@ -129,6 +129,7 @@ def link(image: bytes) -> bytes:
     for index, symbol in enumerate(symbols):
         if 0 < symbol.section < len(sections):
             symbol.value += sections[symbol.section].address
+    for index in {index for _, _, _, index, _ in relocations}:
         point(slots.address + 8 * index, index, R_GLOB_DAT)
         JUMP.pack_into(stubs.data, 8 * index, b"\xff\x25", slots.address - stubs.address - 6)
     for section, offset, kind, index, addend in relocations:
@@ -143,7 +144,7 @@ def link(image: bytes) -> bytes:
             sys.exit(f"error: cannot link relocation type {kind}")
         struct.pack_into("<i", section.data, offset, target + addend - section.address - offset)
 
-    fixups.data[:] = b"".join(at_load)
+    fixups.data[:] = b"".join(at_load)  # no longer than the room that it was given
     table.data[:] = b"".join(SYMBOL.pack(*vars(symbol).values()) for symbol in symbols)
     dynsym.data[SYMBOL.size :] = table.data[first_global * SYMBOL.size :]
     # One bucket, whose chain runs from the last symbol to the first.

@@ -8,7 +8,7 @@
 // work-item takes which packet.
 //
 // From the host: SIDE (voxels along an edge, with a border of label 0), COPIES (of the sums, to spread
-// contention), CLAIM (packets taken at a time); REFLECT; ON_CPU (each work-item has a copy to itself).
+// contention), CLAIM (packets taken at a time), ON_CPU (1: each work-item has its own copy), REFLECT.
 // Optimisations: NATIVE_MATH, SERIES_MATH, BALANCE_LOAD.
 
 #define VOXELS (SIDE * SIDE * SIDE)
@@ -30,7 +30,7 @@
 
 void deposit(global ulong *sum, uint amount)
 {
-#if defined(ON_CPU)
+#if ON_CPU
     *sum += amount;
 #elif defined(WIDE_ATOMICS)
     atom_add(sum, (ulong)amount);
@@ -62,7 +62,7 @@ float uniform(ulong *state)
 float free_path(float4 medium, ulong *state)
 {
     float u = uniform(state);
-#if defined(SERIES_MATH) && defined(ON_CPU)
+#if defined(SERIES_MATH) && ON_CPU
     // Split off the power of two that brings u nearest to 1, and use log(m) = 2 atanh((m - 1) / (m + 1)).
     int power = (as_int(u) - as_int(M_SQRT1_2_F)) >> 23;
     float m = as_float(as_int(u) - power * (1 << 23)), s = (m - 1) / (m + 1), q = s * s;
@@ -86,7 +86,7 @@ float lost_share(float depth)
 float2 azimuth(float u)
 {
     float angle = (u - 0.5f) * (2 * M_PI_F);
-#if defined(SERIES_MATH) && defined(ON_CPU)
+#if defined(SERIES_MATH) && ON_CPU
     // A CPU has no unit for these. Take the series of half the angle, then double it.
     float h = angle / 2, q = h * h;
     float s = h * (1 + q * (-1 / 6.0f + q * (1 / 120.0f + q * (-1 / 5040.0f + q * (1 / 362880.0f)))));

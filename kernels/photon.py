@@ -69,9 +69,11 @@ def _shape(device: Device) -> tuple[int, int, int, int]:
 
 def simulate(device: Device, scene: Scene, photons: int, level: int = 3, seed: int = 0) -> Outcome:
     items, group, copies, claim = _shape(device)
-    flags = " ".join(LEVELS[: level + 1]) + " -DREFLECT" * scene.reflect + " -DON_CPU" * device.is_cpu
+    flags = " ".join(LEVELS[: level + 1]) + " -DREFLECT" * scene.reflect
     print(f"Building with {' '.join(f'{flags} {device.flags}'.split()) or 'no flags'}")
-    program = device.build("photon.cl", flags, SIDE=SIDE, COPIES=copies, CLAIM=claim)
+    program = device.build(
+        "photon.cl", flags, SIDE=SIDE, COPIES=copies, CLAIM=claim, ON_CPU=int(device.is_cpu)
+    )
     labels, media = scene.labels(), [scene.medium, scene.medium, scene.sphere_medium]
     absorbed, unabsorbed, claimed = (
         device.zeros(8 * copies * SIDE**3),

@@ -1,0 +1,43 @@
+import ctypes
+import platform
+from pathlib import Path
+
+import pytest
+
+from stallscope.kernels.linker import link
+
+pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="PyPI has PoCL for x86-64 only")
+
+
+@pytest.fixture
+def bare(tmp_path):
+    """The variables of a machine with no OpenCL driver, no linker and nothing cached."""
+    (tmp_path / "empty").mkdir()
+    empty = str(tmp_path / "empty")
+    return {"PATH": empty, "OCL_ICD_VENDORS": empty, "POCL_CACHE_DIR": str(tmp_path / "cache")}
+
+
+def test_the_demo_kernel_runs_on_a_bare_machine(kernels, bare):
+    ran = kernels("faults float-counter -i 16777217", env=bare)
+    assert "3.0-rc2" in ran.out
+    assert ran.out.endswith("Finished\n")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("words", ["peak --short", "photon -n 1e4 -o 0 --reflect", "reduce --size 1e5"])
+def test_every_benchmark_runs_on_a_bare_machine(kernels, bare, words):
+    assert kernels(words, env=bare).figures
+
+
+@pytest.mark.parametrize("flags", [(), ("-g", "-fno-plt")])
+def test_code_data_and_imports_are_linked(build, tmp_path, flags):
+    source = Path(build("kernels/linked.c", "-c", "-fPIC", *flags))
+    (tmp_path / "linked.so").write_bytes(link(source.read_bytes()))
+    library = ctypes.CDLL(str(tmp_path / "linked.so"))
+    library.name.restype = ctypes.c_char_p
+    library.filled.restype = ctypes.c_void_p
+    assert library.name(2) == b"two"
+    assert (library.count(), library.count()) == (41, 42)
+    assert library.root(343) == 7
+    assert library.filled(5000) % 64 == 0
+    assert ctypes.string_at(library.filled(5000)) == b"x" * 5000
