@@ -198,6 +198,46 @@ def crashed(text=""):
     )
 
 
+def day_long():
+    """24 hours, 2,000 stalls and 1,000 threads with long names and stacks that all differ."""
+    run = hung()
+    last = run.stalls[-1]
+    name = "std::vector<std::pair<int, float>>::" * 12
+    tids = range(5000, 6000)
+    last = replace(
+        last,
+        start_s=86_000,
+        stacks=last.stacks
+        + tuple(Stack(4100, (t,), frames(*(f"{name}{t * d}" for d in range(40)))) for t in tids),
+        threads=tuple(ThreadRow(4100, t, "worker", "S", "waiting", 0, "futex()") for t in tids),
+        lanes=tuple(
+            Lane(
+                4100,
+                (t,),
+                "worker",
+                tuple((86_000 + s, ("polling", "waiting")[s % 2]) for s in range(0, 400, 5)),
+            )
+            for t in tids
+        ),
+    )
+    colours = "".join(f"\x1b[3{n % 7}m<{n}" for n in range(8))
+    return replace(
+        run,
+        duration_s=86_400,
+        stalls=(*(replace(run.stalls[-1], start_s=s, end_s=s + 20) for s in range(0, 86_000, 43)), last),
+        phases=tuple(Phase(f"step {s}", s, s + 10) for s in range(0, 86_400, 10)),
+        metrics=tuple(Metric("rate", f"step {s}", s / 7) for s in range(0, 86_400, 10)),
+        timeline=tuple(Point(s, s % 5, 2**30 + s, 9, s % 3 / 2) for s in range(0, 86_400, 4)),
+        pauses=tuple(Pause(s, 0.003, "sampling") for s in range(0, 86_400, 10)),
+        output=(
+            Chunk(0, "stdout", "the first line\n"),
+            *(Chunk(s, "stdout", f"step {s} {colours}\n") for s in range(1, 86_000, 4)),
+            Chunk(86_000, "stdout", "the last line\n", skipped_bytes=2**30),
+        ),
+        kernel_log=replace(run.kernel_log, messages=run.kernel_log.messages * 2000),
+    )
+
+
 def _trials(text, param, values, fails, first=1):
     return tuple(
         searches.Trial(
@@ -226,7 +266,6 @@ def _search(text):
         "reproducer": "/home/ada/bench -i 3001" + text,
         "duration_s": 310,
         "notes": ("The phase moved as the count shrank." + text,),
-        "example": hung(text),
         "environment": environment(text),
     }
 
@@ -295,6 +334,7 @@ def triage(text=""):
         **_search(text),
         summary="bench hangs from iterations=3001 up, spinning under Level Zero." + text,
         verdict="hung",
+        example=hung(text),
         scale="iterations",
         trials=bisect(text).trials + reduce(text).trials,
         steps=(
@@ -303,9 +343,9 @@ def triage(text=""):
                 "debug", "Ran it again with ZE_DEBUG=1.", output="zeCommandQueueSynchronize" + text
             ),
         ),
-        bisect=replace(bisect(text), example=None),
-        reduce=replace(reduce(text), example=None),
-        order=replace(order(text), example=None),
+        bisect=bisect(text),
+        reduce=reduce(text),
+        order=order(text),
     )
 
 

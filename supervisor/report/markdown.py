@@ -1,5 +1,6 @@
 """Any result as a GitHub issue, ready to paste."""
 
+import shlex
 from collections.abc import Iterable, Sequence
 
 from ..model.base import Result
@@ -55,7 +56,7 @@ def _issue(doc: Document, result: Result, head: Headline) -> str:
         doc.code([f"{name}={value}" for name, value in environment.variables.items()], "Variables")
         for item in environment.collected[:4]:
             lines = (item.output or item.problem or "").splitlines()
-            doc.code(lines, " ".join(item.command), folded=True)
+            doc.code([f"$ {shlex.join(item.command)}", *lines], "Collected output", folded=True)
     doc.paragraph(f"Written by stallscope {result.version} {result.kind}, {words.when(result.started_at)}")
     return doc.text()
 
@@ -123,7 +124,9 @@ def _run(doc: Document, run: RunResult) -> None:
         for line in output.lines(run, 20, 80)
     ]
     doc.code(lines, "Output, with the time of each line", folded=True, keep_end=True)
-    doc.bullets([f"{gap.what}: {gap.why} {gap.fix}" for gap in runs.gaps(run)], "Missing evidence")
+    doc.bullets(
+        [f"{gap.what}: {gap.why.rstrip('.')}. {gap.fix}" for gap in runs.gaps(run)], "Missing evidence"
+    )
     doc.table(["Setting", "Value"], runs.setup(run), "Settings")
 
 

@@ -36,7 +36,7 @@ def inline(text: str) -> str:
 
 
 class Document:
-    """A part with nothing in it is left out, title and all."""
+    """A part with nothing in it is left out, title and all. A folded part's title must be our own words."""
 
     def __init__(self, room: int) -> None:
         self._room = room
@@ -99,8 +99,7 @@ class Document:
             return
         body = "\n".join(lines) + (f"\n\n*Left out for length: {omitted:,} more.*" if omitted else "")
         if folded:
-            summary = html.escape(" ".join(visible(clip(title, 120)).split()))
-            body = f"<details><summary><code>{summary}</code></summary>\n\n{body}\n\n</details>"
+            body = f"<details><summary>{html.escape(title)}</summary>\n\n{body}\n\n</details>"
         elif title:
             self.heading(title)
         self._blocks.append(body)

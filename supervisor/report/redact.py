@@ -59,26 +59,33 @@ def _vocabulary(kind: type[msgspec.Struct]) -> dict[str, frozenset[object]]:
     return {field.name: literals(field.type) for field in fields(kind)}
 
 
+def _home_pattern(folder: str) -> str:
+    """A home of one part, such as /root, counts only at the start of a path."""
+    return r"(?<![\w.])" * (folder.count("/") < 2) + re.escape(folder)
+
+
 class _Redactor:
     def __init__(self, users: Sequence[str], hosts: Sequence[str], homes: Sequence[str]) -> None:
         # Hosts are numbered, so that one node can still be told from another.
         numbers: dict[str, int] = {}
-        self._aliases = {user.lower(): "USER" for user in users if user}
+        self._aliases = {user: "USER" for user in users if user}
         for host in hosts:
             short = host.lower() if host.replace(".", "").isdigit() else host.lower().partition(".")[0]
             if short and short != "localhost":
                 alias = f"HOST{numbers.setdefault(short, len(numbers) + 1)}"
-                self._aliases |= {short: alias, host.lower(): alias}
+                self._aliases |= dict.fromkeys(
+                    (host, host.lower(), host[: len(short)], short, short.upper()), alias
+                )
         folders = {home.rstrip("/") for home in homes} - {""}
-        home = "|".join([*map(re.escape, sorted(folders, key=len, reverse=True)), _ANY_HOME])
+        home = "|".join([*map(_home_pattern, sorted(folders, key=len, reverse=True)), _ANY_HOME])
         # `root` is nobody's name, and an ordinary word in paths and in advice.
         words = [
             re.escape(word) + "(?=@)" * (word == "root")
             for word in sorted(self._aliases, key=len, reverse=True)
         ]
         self._pattern = re.compile(
-            rf"(?P<before>{_COLOUR}|(?<!\S)-[A-Za-z](?=/)|(?<![^\W_]))"
-            rf"(?:(?P<home>{home})(?![\w-]|\.\w)|(?P<word>(?i:{'|'.join(words) or '(?!)'}))(?![^\W_]))"
+            rf"(?:{home})(?![\w-]|\.\w)"
+            rf"|(?P<before>{_COLOUR}|(?<![^\W_]))(?P<word>{'|'.join(words) or '(?!)'})(?![^\W_])"
         )
 
     def clean(self, value: Any, ours: frozenset[object] = frozenset()) -> Any:
@@ -97,7 +104,7 @@ class _Redactor:
         return value
 
     def _alias(self, found: re.Match[str]) -> str:
-        return found["before"] + ("~" if found["home"] else self._aliases.get(found["word"].lower(), "USER"))
+        return found["before"] + self._aliases[found["word"]] if found["word"] else "~"
 
     def _clean_output(self, chunks: Sequence[Chunk]) -> tuple[Chunk, ...]:
         """A name can arrive in two chunks. Its alias goes into the first, and the second loses its part."""

@@ -5,7 +5,7 @@ import shlex
 from ..model.machine import KernelMessage
 from ..model.run import RunResult, Stall, ThreadRow
 from ..model.units import counted, format_bytes, format_duration
-from ..model.verdict import Gap
+from ..model.verdict import STUCK, Gap
 from .headline import Headline
 from .stacks import telling_stack
 from .timeline import stall_end
@@ -21,12 +21,14 @@ _NEXT_STEPS = {
 
 def headline(run: RunResult) -> Headline:
     cause, stack = run.cause, telling_stack(run)
+    stuck = run.outcome == "running" and cause is not None and cause.kind in STUCK
     sentence = run.summary or (cause.summary if cause else f"{run.name or 'The run'}: {run.outcome}.")
     evidence = list(cause.evidence) if cause else []
     if cause and cause.summary.rstrip(".")[1:] not in sentence:
         evidence.insert(0, cause.summary)
     return Headline(
         word=run.outcome,
+        tone="warn" if stuck else "",
         sentence=sentence,
         cause=cause.kind if cause else "",
         facts=_facts(run),

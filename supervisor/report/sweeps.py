@@ -4,6 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
 from ..model.base import Frozen, Value
 from ..model.sweeps import (
     DURATION,
@@ -116,13 +118,13 @@ def _ranks_headline(merged: RanksResult) -> Headline:
     rank = min(troubled, key=lambda r: (r.rank not in merged.odd_ranks, r.cause is None), default=None)
     cause = rank.cause if rank else None
     stack = next((shared.stack for shared in merged.stacks if rank and rank.rank in shared.ranks), None)
-    listed = (("Odd ranks", merged.odd_ranks), ("Left no result", merged.missing_ranks))
+    listed = (("Not with the rest", merged.odd_ranks), ("Left no result", merged.missing_ranks))
     return Headline(
         word=merged.outcome,
         sentence=merged.summary or f"{counted(len(merged.ranks), 'rank')}.",
         cause=cause.kind if cause else "",
         facts=_counts(tally(r.outcome for r in merged.ranks))
-        + [(name, ranges(ns)) for name, ns in listed if ns],
+        + [(name, f"rank {ranges(ns)}") for name, ns in listed if ns],
         where=f"rank {rank.rank}" + (f" on {rank.host}" if rank.host else "") if rank else "",
         frames=stack.frames if stack else (),
         confidence=cause.confidence if cause else "",
@@ -141,7 +143,13 @@ def outcomes(counts: Mapping[Outcome, int]) -> str:
 
 
 def rank_stacks(merged: RanksResult) -> list[Group]:
-    return [Group(shared.stack, shared.threads, shared.ranks) for shared in merged.stacks]
+    """Each rank has a culprit of its own. Where some ranks are odd, only theirs are shown as one."""
+    groups = []
+    for shared in merged.stacks:
+        usual = merged.odd_ranks and set(shared.ranks).isdisjoint(merged.odd_ranks)
+        role = "waiting" if usual and shared.stack.role == "culprit" else shared.stack.role
+        groups.append(Group(replace(shared.stack, role=role), shared.threads, shared.ranks))
+    return groups
 
 
 def metric_name(metric: Spread | Change) -> str:

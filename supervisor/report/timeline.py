@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from ..model.base import Frozen
 from ..model.run import Point, RunResult, Stall
 from ..model.units import counted, format_bytes, format_duration
+from ..model.verdict import STUCK
 from .axes import Scale, Tick
 from .words import clip, percent, ranges
 
@@ -55,6 +56,10 @@ def stall_end(run: RunResult, stall: Stall) -> float:
     return max(run.duration_s, stall.start_s) if stall.end_s is None else stall.end_s
 
 
+def _stuck(stall: Stall) -> bool:
+    return stall.end_s is None and stall.cause is not None and stall.cause.kind in STUCK
+
+
 def timeline(run: RunResult) -> Timeline:
     x = Scale(0, max(run.duration_s, 0.001))
 
@@ -67,7 +72,7 @@ def timeline(run: RunResult) -> Timeline:
         for phase in run.phases
     ]
     stalls = [
-        span(s.start_s, stall_end(run, s), s.cause.kind if s.cause else "stall", "open" * (s.end_s is None))
+        span(s.start_s, stall_end(run, s), s.cause.kind if s.cause else "stall", "stuck" * _stuck(s))
         for s in run.stalls
     ]
     # Ours last, so that of two marks in one place it is ours that stays.

@@ -1,0 +1,147 @@
+"""Reports in a real browser."""
+
+import pytest
+import report_samples as samples
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect, sync_playwright
+
+from stallscope.report import html
+from support import need
+
+MARKUP = (
+    "\"'></title></code></samp></script><img class=planted src=planted.png onerror=window.planted=1>"
+    "<script>window.planted=1</script><!--\u202e" + "W" * 70
+)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=need("chromium"))
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """show(result) opens its report. Any error, or any request but for the file itself, fails the test."""
+    complaints, pages = [], []
+    path = tmp_path / "report.html"
+
+    def open_report(result, width=1200, **options):
+        path.write_text(html.render(result), encoding="utf-8")
+        page = browser.new_page(viewport={"width": width, "height": 800}, **options)
+        pages.append(page)
+        page.on("console", lambda message: complaints.append(message.text))
+        page.on("pageerror", lambda error: complaints.append(error.message))
+        page.on("request", lambda request: request.url == path.as_uri() or complaints.append(request.url))
+        page.goto(path.as_uri())
+        return page
+
+    yield open_report
+    for page in pages:
+        page.close()
+    assert complaints == []
+
+
+def unfold(page):
+    page.evaluate("document.querySelectorAll('details').forEach((fold) => (fold.open = true))")
+
+
+def serious_findings(page):
+    violations = (
+        Axe().run(page, options={"resultTypes": ["violations"], "preload": False}).response["violations"]
+    )
+    return [(v["id"], v["nodes"][0]["html"]) for v in violations if v["impact"] in ("serious", "critical")]
+
+
+def sideways_scroll(page):
+    return page.evaluate("document.documentElement.scrollWidth - document.documentElement.clientWidth")
+
+
+@pytest.mark.parametrize("sample", samples.ALL)
+def test_markup_is_inert_and_the_page_is_accessible_on_a_phone(show, sample):
+    page = show(sample(MARKUP), width=400)
+    unfold(page)
+    assert page.evaluate("[window.planted, document.images.length, document.scripts.length]") == [None, 0, 1]
+    assert "<script>window.planted=1</script><!--\\u202e" in page.inner_text("main")
+    assert sideways_scroll(page) == 0
+    assert serious_findings(page) == []
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("scheme", ["light", "dark"])
+@pytest.mark.parametrize("sample", samples.ALL)
+def test_the_page_is_accessible_in_light_and_dark(show, sample, scheme):
+    page = show(sample(), color_scheme=scheme)
+    unfold(page)
+    assert sideways_scroll(page) == 0
+    assert serious_findings(page) == []
+
+
+def test_the_accessibility_check_can_fail(show):
+    page = show(samples.passed())
+    page.locator("h1").evaluate("(heading) => (heading.style.color = '#eee')")
+    assert [rule for rule, _ in serious_findings(page)] == ["color-contrast"]
+
+
+def test_the_first_screen_answers_without_scripts(show):
+    page = show(samples.hung(), java_script_enabled=False)
+    for answer in (
+        "hung",
+        "spins in sched_yield",
+        "phase “compute”",
+        "likely",
+        "All 20 samples",
+        "triage bench",
+    ):
+        expect(page.get_by_text(answer).first).to_be_in_viewport(ratio=1)
+    expect(page.get_by_text("stallscope run -- /home/ada/bench")).to_be_in_viewport(ratio=1)
+    expect(page.get_by_text("Single Precision Compute")).to_be_visible()
+    # Controls that need a script do not show without one.
+    expect(page.get_by_role("button")).to_have_count(0)
+    expect(page.get_by_role("searchbox")).to_have_count(0)
+
+
+def test_the_output_is_searched_and_keeps_its_colours(show):
+    page = show(samples.hung())
+    page.get_by_role("searchbox").fill("FLOAT12")
+    expect(page.locator("#output output")).to_have_text("1 of 12 lines")
+    expect(page.get_by_text("float8 :")).to_be_hidden()
+    expect(page.get_by_text("62.2", exact=True)).to_have_css("color", "rgb(22, 107, 56)")
+
+
+def test_idle_threads_unfold_by_keyboard(show):
+    page = show(samples.hung())
+    idle = page.locator("#stacks").get_by_text("clone3")
+    expect(idle).to_be_hidden()
+    page.locator("#stacks summary").first.focus()
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    expect(idle).to_be_visible()
+
+
+def test_a_sweep_cell_opens_by_keyboard_without_scripts(show):
+    page = show(samples.sweep(), java_script_enabled=False)
+    page.get_by_role("button", name="hung").first.press("Enter")
+    expect(page.get_by_role("heading", name="bench=cube0, driver=1.7, opt=1")).to_be_visible()
+    expect(page.get_by_role("link", name="Run 1")).to_have_attribute("href", "./trials/1/report.html")
+    page.keyboard.press("Escape")
+    expect(page.get_by_role("link", name="Run 1")).to_have_count(0)
+
+
+def test_the_command_is_copied_exactly(show):
+    run = samples.passed(" '<a  b>' &")
+    page = show(run, permissions=["clipboard-read", "clipboard-write"])
+    page.get_by_role("button", name="Copy").click()
+    expect(page.get_by_role("button", name="Copied")).to_be_visible()
+    assert page.evaluate("navigator.clipboard.readText()") == run.reproduce
+
+
+def test_print_is_light_with_nothing_folded_away(show):
+    page = show(samples.hung(), width=700, color_scheme="dark")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(17, 21, 28)")
+    page.emulate_media(media="print")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(255, 255, 255)")
+    expect(page.locator(".log")).to_have_css("max-height", "none")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    expect(page.locator("#stacks").get_by_text("clone3")).to_be_visible()
+    assert sideways_scroll(page) == 0
