@@ -126,7 +126,7 @@ def link(image: bytes) -> bytes:
         else:
             at_load.append(RELOCATION.pack(place, R_RELATIVE, 0, symbols[index].value + addend))
 
-    for index, symbol in enumerate(symbols):
+    for symbol in symbols:
         if 0 < symbol.section < len(sections):
             symbol.value += sections[symbol.section].address
     for index in {index for _, _, _, index, _ in relocations}:

@@ -63,7 +63,7 @@ def run(device: Device, element: str, size: int | None, iterations: int) -> None
     print(f"  last-event : {median(reading.last_s for reading in readings) * 1e6:.2f} us")
     print(f"  all-events : {median(reading.all_s for reading in readings) * 1e6:.2f} us")
     print(f"  host       : {host_s * 1e6:.2f} us")
-    print(f"  bandwidth  : {4 * size / host_s / 1e9:.4g} GB/s")
+    print(f"  bandwidth  : {4 * size / host_s / 1e9:.3f} GB/s")
     trusted, why = judge(readings, median(overheads_s), device.info.profiling_timer_resolution / 1e9)
     print(f"Event times can be trusted: {trusted} ({why})")
     if trusted == "no":
