@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from itertools import pairwise
 
 from ..model.base import Frozen
 from ..model.run import Point, RunResult, Stall
@@ -111,6 +112,8 @@ def _output_times(run: RunResult) -> Iterable[float]:
             yield from (p.at_s for p in run.timeline if p.output_bytes and before < p.at_s < chunk.at_s)
         yield chunk.at_s
         before = chunk.at_s
+    # A run that was killed, or still goes on, has not recorded its tail.
+    yield from (p.at_s for last, p in pairwise(run.timeline) if p.output_bytes and last.at_s > before)
 
 
 def _widest(spans: list[Span]) -> list[Span]:
