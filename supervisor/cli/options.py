@@ -1,7 +1,7 @@
 """What several commands share: TARGET, parameters, limits, --out and --junit."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from ..model.base import Result, Value
 from ..model.errors import StallscopeError
 from ..model.units import parse_duration
 from ..record.store import write_whole
-from .terminal import say
+from .terminal import say, shown
 
 Callback = Callable[..., Any]
 _AFTER_DASHES = "stallscope.command"
@@ -99,10 +99,34 @@ def target_options(callback: Callback) -> Callback:
             return callback(target=Target.of(words[0], params, args=after, **limits), **rest)
         return callback(target=Target.of(after, params, **limits), **rest)
 
-    decorated: Callback = with_target
-    for option in reversed(_TARGET_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+    return _with(_TARGET_OPTIONS, with_target)
+
+
+_EVIDENCE_OPTIONS = (
+    click.option(
+        "--passive", is_flag=True, help="Stop no thread before the verdict. Spins then pass for work."
+    ),
+    click.option(
+        "--dump",
+        "dumps",
+        type=click.Choice(["core", "gdb"]),
+        multiple=True,
+        help="Save this too at the verdict.",
+    ),
+    click.option("--debuginfod", is_flag=True, help="Fetch symbols from the servers in DEBUGINFOD_URLS."),
+    click.option("--kernel-log", metavar="FILE", type=click.Path(), help="Read this instead of /dev/kmsg."),
+)
+
+
+def evidence_options(callback: Callback) -> Callback:
+    """Each is named after the field of Options that it sets."""
+    return _with(_EVIDENCE_OPTIONS, callback)
+
+
+def _with(options: Sequence[Callable[[Callback], Callback]], callback: Callback) -> Callback:
+    for option in reversed(options):
+        callback = option(callback)
+    return callback
 
 
 def assignments(settings: tuple[str, ...], flag: str) -> dict[str, Value]:
@@ -115,10 +139,11 @@ def assignments(settings: tuple[str, ...], flag: str) -> dict[str, Value]:
     return values
 
 
-def conclude(folder: Path, result: Result, junit: Path | None) -> None:
+def conclude(folder: Path, result: Result, junit: Path | None, speak: bool = True) -> None:
     """Say where the report is, and write --junit."""
     if junit:
         from ..report.junit import render
 
         write_whole(junit, render(result).encode())
-    say(f"report: {folder / REPORT}")
+    if speak:
+        say(f"report: {shown(folder / REPORT)}")

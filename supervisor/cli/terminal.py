@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+from pathlib import Path
 
 import click
 
@@ -23,8 +24,27 @@ def write(text: str) -> None:
         click.echo(text, err=True, nl=False)
 
 
+def prefixed(text: str, colour: str | None = None) -> str:
+    return f"{click.style('stallscope:', bold=True, fg=colour)} {inert(text)}\n"
+
+
 def say(text: str, colour: str | None = None) -> None:
-    write(f"{click.style('stallscope:', bold=True, fg=colour)} {inert(text)}\n")
+    write(prefixed(text, colour))
+
+
+def shown(path: Path) -> Path:
+    """Relative to the current folder, if it is inside that."""
+    with contextlib.suppress(ValueError, OSError):
+        return path.relative_to(Path.cwd())
+    return path
+
+
+def live_width() -> int:
+    """The columns for a status line; 0 unless we are in a terminal's foreground."""
+    with contextlib.suppress(OSError):
+        if os.environ.get("TERM") != "dumb" and os.tcgetpgrp(2) == os.getpgrp():
+            return os.get_terminal_size(2).columns or 80
+    return 0
 
 
 def complain(error: StallscopeError) -> None:
@@ -40,11 +60,7 @@ class LiveLine:
         self._shown = False
 
     def show(self, text: str) -> None:
-        try:
-            if os.environ.get("TERM") == "dumb" or os.tcgetpgrp(2) != os.getpgrp():
-                return
-            width = os.get_terminal_size(2).columns or 80
-        except OSError:
+        if not (width := live_width()):
             return
         write(_ERASE_LINE + click.style(inert(text).replace("\n", " ")[: width - 1], dim=True))
         self._shown = True

@@ -1,5 +1,6 @@
 """The result of one supervised run. Times are seconds from its start, not counting pauses."""
 
+import signal
 from typing import Literal
 
 from .base import Frozen, Result, Value
@@ -12,6 +13,17 @@ from .verdict import Cause, Finding, Gap, Outcome
 Stream = Literal["stdout", "stderr", "tty"]
 StopReason = Literal["hung", "timeout", "overdue", "memory", "interrupted", "error"]
 Activity = Literal["working", "spinning", "polling", "waiting", "blocked", "stopped"]
+FAULTS = frozenset(
+    (
+        signal.SIGSEGV,
+        signal.SIGBUS,
+        signal.SIGILL,
+        signal.SIGFPE,
+        signal.SIGABRT,
+        signal.SIGTRAP,
+        signal.SIGSYS,
+    )
+)
 
 
 class Metric(Frozen, frozen=True):

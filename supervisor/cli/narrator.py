@@ -1,0 +1,98 @@
+"""What `run` and `attach` say: a status line and notices during the run, and the verdict after it."""
+
+import os
+from pathlib import Path
+
+import click
+
+from ..experiments.publish import REPORT
+from ..keeper.job import Show
+from ..model import events
+from ..model.run import RunResult, Stall
+from ..model.stacks import Frame
+from ..model.units import format_duration
+from ..model.verdict import STUCK, Cause
+from .terminal import inert, live_width, prefixed, say, shown, write
+
+_COLOURS = {"passed": "green", "running": None, "interrupted": "yellow", "timeout": "yellow"}
+_FRAMES = 8
+_MOST_NOTICES = 20
+
+
+class Narrator:
+    def __init__(self, folder: Path, hang_after_s: float) -> None:
+        self._report = folder / REPORT
+        self._hang_after_s = hang_after_s
+        self._phase: str | None = None
+        self._cause: Cause | None = None
+        self._told: float | None = None  # the start of the last stall that was announced
+        self._notices = 0
+
+    def __call__(self, event: events.Event) -> Show | None:
+        match event:
+            case events.PhaseSeen(phase) if phase.end_s is None:
+                self._phase = phase.name
+            case events.Sampled(point, quiet_s) if (width := live_width()) and point.at_s >= 1:
+                return Show(self._status(point.cpu_cores, quiet_s, width), transient=True)
+            case events.StallSeen(stall):
+                return self._on_stall(stall)
+            case events.Announced(cause) if cause.kind == "input-wait":
+                return self._notice(cause.summary)
+            case events.Announced(cause):
+                return self._notice(f"{cause.summary} The run will not be ended as hung. {cause.next_step}")
+        return None
+
+    def _status(self, cpu_cores: float, quiet_s: float, width: int) -> str:
+        if self._cause and self._cause.kind == "input-wait":
+            return ""
+        doing = self._cause.kind if self._cause else f"{cpu_cores:.1f} cores busy"
+        parts = (self._phase, f"quiet for {format_duration(round(quiet_s))}" if quiet_s >= 1 else None, doing)
+        return click.style(inert(" · ".join(filter(None, parts)))[: width - 1], dim=True)
+
+    def _on_stall(self, stall: Stall) -> Show | None:
+        cause = self._cause = stall.cause if stall.end_s is None else None
+        # Work in silence is the status line's business, until it has lasted for hang_after.
+        if not cause or cause.kind not in STUCK - {"input-wait"} or self._told == stall.start_s:
+            return None
+        self._told = stall.start_s
+        limit = format_duration(self._hang_after_s)
+        return self._notice(
+            f"stalled: {cause.summary} It counts as hung after {limit}. So far: {shown(self._report)}"
+        )
+
+    def _notice(self, text: str) -> Show | None:
+        self._notices += 1
+        if self._notices > _MOST_NOTICES:
+            return None
+        return Show(
+            prefixed(text, "yellow") if os.isatty(2) else click.unstyle(prefixed(text)), transient=False
+        )
+
+
+def tell(result: RunResult) -> None:
+    say(result.summary, _COLOURS.get(result.outcome, "red"))
+    cause = result.cause
+    lines = [f"cause: {cause.kind} ({cause.confidence})", *cause.evidence] if cause else []
+    stacks = result.crash.stacks if result.crash else result.stalls[-1].stacks if cause else ()
+    culprits = [stack for stack in stacks if stack.role == "culprit"]
+    for stack in sorted(culprits, key=lambda stack: stack.language != "python")[
+        : 2 if cause and cause.cycle else 1
+    ]:
+        lines.append(f"stack of thread {', '.join(map(str, stack.tids[:4]))}:")
+        lines += [f"  {_frame(frame)}" for frame in stack.frames[:_FRAMES]] + ["  …"] * (
+            len(stack.frames) > _FRAMES
+        )
+    lines += [f"{f.kind}: {f.text}" for f in result.findings if f.text not in result.summary]
+    gaps = (*result.gaps, *(result.stalls[-1].gaps if cause else ()))
+    lines += [f"missing: {gap.what}: {gap.why}" + f"; {gap.fix}" * bool(gap.fix) for gap in gaps[:5]]
+    if cause and result.outcome != "interrupted":
+        lines.append(f"next: {cause.next_step}")
+    write("".join(f"  {inert(line)}\n" for line in lines))
+
+
+def _frame(frame: Frame) -> str:
+    module = frame.module.rpartition("/")[2]
+    place = (
+        f"{frame.file.rpartition('/')[2]}:{frame.line}" if frame.file else f"{module}+{frame.offset or 0:#x}"
+    )
+    return f"{frame.function[:100]}  ({place})" if frame.function else place

@@ -1,0 +1,98 @@
+"""`stallscope run`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..diagnosis.ending import OUR_ERROR
+from ..experiments.ranks import rank_folder
+from ..experiments.run import command_line, plan_like
+from ..experiments.supervise import supervise
+from ..experiments.target import Target
+from ..model.limits import Options
+from ..record.store import claim
+from .narrator import Narrator, tell
+from .options import TargetCommand, conclude, evidence_options, target_options
+from .terminal import live_width
+
+
+@click.command("run", cls=TargetCommand)
+@target_options
+@click.option("--repeat", type=click.IntRange(min=1), metavar="N", help="Run N times and give the hang rate.")
+@click.option(
+    "--like",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="End a phase that takes far longer than these earlier results predict.",
+)
+@click.option(
+    "--pty/--no-pty", default=True, help="Give the program terminals, so that it flushes.  [default: pty]"
+)
+@click.option("--catch-crash", is_flag=True, help="Trace the whole run, to have the stack if it crashes.")
+@click.option(
+    "--on-hang",
+    type=click.Choice(["kill", "keep"]),
+    default="kill",
+    show_default=True,
+    help="`keep` leaves a hung program running for your debugger.",
+)
+@evidence_options
+@click.option(
+    "--details",
+    type=click.Choice(["trouble", "always", "never"]),
+    default="trouble",
+    show_default=True,
+    help="When to gather packages, OpenCL platforms and the recipe's `collect`, after the run.",
+)
+@click.option("--git-bisect", is_flag=True, help="Exit 0, 1 or 125, as `git bisect run` expects.")
+@click.option("-q", "--quiet", is_flag=True, help="No status line, and no message unless there is trouble.")
+def command(
+    target: Target,
+    out: Path | None,
+    junit: Path | None,
+    repeat: int | None,
+    like: Path | None,
+    git_bisect: bool,
+    quiet: bool,
+    **settings: Any,
+) -> int:
+    """Run a benchmark. If it stalls, say where and why; if it hangs, end it.
+
+    It stands in for timeout(1): the program's output, input and exit status pass through. Exit status 124
+    means hung or timed out, 1 a failed check, and 125 an error of ours.
+
+    \b
+    Examples:
+      stallscope run demo
+      stallscope run clpeak -- --compute-sp
+      stallscope run bench.yaml -p iterations=50
+      stallscope run --hang-after 1m --timeout 1h -- ./bench --size 4096
+    """
+    options = Options(relay=True, stdin=True, **settings)
+    plan = plan_like(target, like)
+    out = rank_folder(out, plan.name)
+    if repeat:
+        from .repeat import run_repeatedly
+
+        status = run_repeatedly(target, repeat, out, options)
+        return _for_git(status, usable=status != OUR_ERROR) if git_bisect else status
+    folder = claim(out, plan.name)
+    narrator = None if quiet else Narrator(folder, plan.limits.hang_after_s)
+    watched = bool(narrator and live_width())
+    result = supervise(
+        plan, folder, options, command_line(target, options), observer=narrator, watched=watched
+    )
+    speak = not quiet or result.outcome != "passed"
+    if speak:
+        tell(result)
+    conclude(folder, result, junit, speak)
+    if git_bisect and result.outcome != "interrupted":
+        return _for_git(
+            result.exit_status, usable=result.outcome != "error" and result.exit_code not in (125, 126, 127)
+        )
+    return result.exit_status
+
+
+def _for_git(status: int, usable: bool) -> int:
+    return min(status, 1) if usable else OUR_ERROR

@@ -1,0 +1,67 @@
+"""Decides which busy threads to sample, and reads what the samples say of each."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+
+from ..model.evidence import Burst, Look
+from . import spin
+from .interval import Change, Interval
+from .spin import Reading, Shape
+
+_BULK_PER_S = 1 << 20
+
+
+def moves_bulk(interval: Interval, change: Change) -> bool:
+    """A stop can cut a read or a write short, and such a process plainly works."""
+    io = interval.io(change.process)
+    return io.read_bytes + io.written_bytes > _BULK_PER_S * interval.length_s and change.kernel_share > 0.02
+
+
+def to_sample(interval: Interval) -> list[Change]:
+    """The busiest first."""
+    busy = (
+        change for change in interval.changes.values() if change.busy and change.thread.state not in "TtD"
+    )
+    return sorted((c for c in busy if not moves_bulk(interval, c)), key=lambda change: -change.cpu_s)
+
+
+def shape(change: Change, burst: Burst) -> Shape:
+    sleeps = change.wakes > 0 and change.share + change.queued_s / change.length_s < 0.9
+    return spin.shape(burst, change.kernel_share if change.user_s + change.kernel_s > 0.05 else 1.0, sleeps)
+
+
+def any_works(interval: Interval, bursts: Iterable[Burst]) -> bool:
+    return any(shape(interval.changes[burst.tid], burst) == "advancing" for burst in bursts)
+
+
+def suspected(interval: Interval, bursts: Sequence[Burst]) -> list[Change]:
+    """The threads that may be spinning. None, if any is seen to work: the rest need no closer look."""
+    if any_works(interval, bursts):
+        return []
+    changes = interval.changes
+    return [changes[burst.tid] for burst in bursts if shape(changes[burst.tid], burst) != "too-few"]
+
+
+def readings(interval: Interval, look: Look, earlier: Mapping[int, frozenset[int]]) -> dict[int, Reading]:
+    """`earlier`: the register states of each thread at the look before."""
+    bursts = {burst.tid: burst for burst in look.bursts}
+    memory = {watch.pid: watch for watch in look.memory}
+    busy = {tid: c for tid, c in interval.changes.items() if c.busy and c.thread.state not in "Tt"}
+    crowd = Counter(change.process.pid for change in busy.values())
+    # Threads that take turns at a spin lock, or ranks that play ping-pong, are mostly seen waiting.
+    between_processes = len(crowd) > 1 and any(watch.busy_shared for watch in look.memory)
+    found = {}
+    for tid, change in busy.items():
+        pid, burst = change.process.pid, bursts.get(tid)
+        watch = memory.get(pid)
+        if moves_bulk(interval, change):
+            found[tid] = Reading(False, "it moves data, so it was not stopped for samples")
+            continue
+        if burst:
+            handing_over = between_processes or bool(crowd[pid] > 1 and watch and watch.busy_private)
+            found[tid] = spin.read(burst, shape(change, burst), watch, earlier.get(tid, ()), handing_over)
+        else:
+            found[tid] = Reading(None, "it was not stopped for samples")
+        if found[tid].spins is None and change.wait and change.thread.state != "R":
+            found[tid] = Reading(False, "it runs in bursts between waits")
+    return found

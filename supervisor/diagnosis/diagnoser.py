@@ -1,0 +1,76 @@
+"""Turns a series of looks at one stall into causes. The same looks always give the same answers."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ..model.evidence import Look, Snapshot
+from ..model.stacks import Frame
+from ..model.verdict import Cause
+from . import busy
+from .devices import device_at_work, in_view_of_devices
+from .explain import explain
+from .graph import WaitGraph
+from .interval import Interval
+from .rhythm import Rhythms
+from .situation import Situation
+from .suspects import Rank, culprit
+from .work import WorkMeter
+
+_HORIZON = 10  # times hang_after
+
+
+class Assessment(NamedTuple):
+    cause: Cause
+    at_once: bool  # a proven cycle of lock owners
+    situation: Situation
+
+
+class Diagnoser:
+    def __init__(self, hang_after_s: float) -> None:
+        self._horizon_s = _HORIZON * hang_after_s
+        self._last: Look | None = None
+        self._rhythms = Rhythms()
+        self._work = WorkMeter()
+
+    def interval(self, snapshot: Snapshot) -> Interval | None:
+        """Since the last look, if there was one."""
+        if self._last is None:
+            return None
+        return Interval(self._last.snapshot, snapshot, self._last.stops)
+
+    def assess(self, look: Look) -> Assessment | None:
+        """The first look only sets the baseline."""
+        interval, last = self.interval(look.snapshot), self._last
+        self._last = look
+        if not interval or not last or not interval.changes:
+            return None
+        self._rhythms.update(interval)
+        frames: dict[str, dict[int, tuple[Frame, ...]]] = defaultdict(dict)
+        for stack in look.stacks:
+            frames[stack.language].update(dict.fromkeys(stack.tids, stack.frames))
+        states = {burst.tid: frozenset(sample.state for sample in burst.samples) for burst in last.bursts}
+        situation = Situation(
+            look=look,
+            interval=interval,
+            rhythms=self._rhythms,
+            graph=WaitGraph(interval.changes, frames["python"]),
+            readings=busy.readings(interval, look, states),
+            native=frames["native"],
+            python=frames["python"],
+            horizon_s=self._horizon_s,
+        )
+        working = self._work.find(situation)
+        suspect, chain = culprit(situation)
+        if suspect.rank == Rank.PROVEN:
+            return Assessment(explain(situation, suspect, chain), True, situation)
+        cause = device_at_work(situation) or working
+        return Assessment(
+            cause or in_view_of_devices(situation, explain(situation, suspect, chain)), False, situation
+        )
+
+
+def replay(looks: Iterable[Look], hang_after_s: float) -> list[Assessment]:
+    """Diagnose a stored stall again."""
+    diagnoser = Diagnoser(hang_after_s)
+    return [assessment for look in looks if (assessment := diagnoser.assess(look))]

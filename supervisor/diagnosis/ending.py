@@ -1,0 +1,69 @@
+"""Decides a run's outcome and exit status. Why we stopped it is kept apart from how it died."""
+
+import signal
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..model.run import Crash, StopReason
+from ..model.units import format_duration
+from ..model.verdict import Cause, Finding, Outcome
+
+TIMED_OUT, OUR_ERROR, CANNOT_EXECUTE, NOT_FOUND = 124, 125, 126, 127
+
+
+class Stop(NamedTuple):
+    reason: StopReason
+    detail: str = ""
+    signal: int = 0  # that interrupted us
+
+
+class Verdict(NamedTuple):
+    outcome: Outcome
+    exit_status: int
+    summary: str
+    crash: Crash | None = None
+
+
+def signal_name(number: int) -> str:
+    return signal.Signals(number).name if number in iter(signal.Signals) else f"signal {number}"
+
+
+def stopped(stop: Stop, at_s: float, cause: Cause | None, phase: str | None) -> Verdict:
+    when = f"after {format_duration(at_s)}" + (f' in "{phase}"' if phase else "")
+    doing = f" {cause.summary}" if cause else ""
+    match stop.reason:
+        case "hung":
+            return Verdict("hung", TIMED_OUT, f"Hung {when}.{doing}")
+        case "timeout" | "overdue":
+            return Verdict("timeout", TIMED_OUT, f"Ended {when}: {stop.detail}.{doing}")
+        case "memory":
+            return Verdict("failed", 1, f"Ended {when}: {stop.detail}.")
+        case "interrupted":
+            why = f": {stop.detail}" if stop.detail else f" by {signal_name(stop.signal)}"
+            return Verdict("interrupted", 128 + stop.signal, f"Interrupted {when}{why}.{doing}")
+        case "error":
+            return Verdict("error", OUR_ERROR, f"Supervision failed {when}: {stop.detail}.")
+
+
+def exited(
+    code: int, at_s: float, failures: Sequence[Finding], caught: Crash | None, trouble: str | None
+) -> Verdict:
+    """`caught`: a crash anywhere in the tree. `trouble`: what went wrong on our side."""
+    after = f"after {format_duration(at_s)}"
+    # A shell reports its command's death by signal N as status 128+N.
+    if code < 0 or (caught and code == 128 + caught.signal):
+        number = -code if code < 0 else code - 128
+        crash = caught if caught and caught.signal == number else Crash(number, signal_name(number))
+        named = (
+            frame.function for stack in crash.stacks for frame in stack.frames if "/libc." not in frame.module
+        )
+        place = next((f" in {function}" for function in named if function), "")
+        return Verdict("crashed", 128 + number, f"Killed by {crash.name}{place} {after}.", crash)
+    why = f" {failures[0].text}" if failures else ""
+    if code:
+        return Verdict("failed", code, f"Exited with status {code} {after}.{why}", caught)
+    if trouble:
+        return Verdict("error", OUR_ERROR, f"It exited with status 0 {after}, but {trouble}.")
+    if failures:
+        return Verdict("failed", 1, f"Failed {after}, although it exited with status 0.{why}", caught)
+    return Verdict("passed", 0, f"Passed in {format_duration(at_s)}.")

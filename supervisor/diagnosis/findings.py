@@ -1,0 +1,73 @@
+"""Facts beside the cause: a straggler, a hang at exit, a starved or swapping machine."""
+
+import re
+
+from ..model.units import counted, format_bytes
+from ..model.verdict import STUCK, Finding
+from ..vendors.runtimes import inside, kernel_name
+from .diagnoser import Assessment
+from .interval import Interval
+from .places import where, who
+
+_EXITING = re.compile(
+    r"(__GI_)?(exit|__run_exit_handlers|_dl_fini|__cxa_finalize|Py_Finalize(Ex)?|_shutdown)$"
+)
+_SWAP_PER_S = 1 << 20
+
+
+def of_look(assessment: Assessment) -> list[Finding]:
+    interval = assessment.situation.interval
+    found = [_straggler(assessment), _exit_hang(assessment), _swapping(interval)]
+    if (share := starved_share(interval)) > 0.5:
+        text = f"It got {1 - share:.0%} of the CPU time that it asked for: the machine is overloaded, or throttled."
+        found.append(Finding("starved", text))
+    return [finding for finding in found if finding]
+
+
+def starved_share(interval: Interval) -> float:
+    """Threads that queue behind each other are not starved, so no more is wanted than the CPUs can give."""
+    got_s = sum(change.cpu_s for change in interval.changes.values())
+    queued_s = sum(change.queued_s for change in interval.changes.values())
+    wanted_s = min(got_s + queued_s, interval.after.cpus * interval.length_s)
+    return max(1 - got_s / wanted_s, 0) if wanted_s > interval.length_s / 2 else 0.0
+
+
+def _straggler(assessment: Assessment) -> Finding | None:
+    situation, tid = assessment.situation, assessment.cause.tid
+    workers = [worker for worker, reading in situation.readings.items() if not reading.spins]
+    if assessment.cause.kind != "computing" or tid is None or workers != [tid]:
+        return None
+    process = situation.changes[tid].process
+    ranks = [other for other in situation.readings if other != tid and inside(situation.frames(other), "mpi")]
+    # A main thread that works beside idle service threads is the ordinary case.
+    in_pool = (
+        tid != process.pid or inside(situation.frames(tid), "openmp") or kernel_name(situation.frames(tid))
+    )
+    if ranks:
+        others = counted(len(ranks), "other rank")
+    elif in_pool and len(process.threads) > 2:
+        others = counted(len(process.threads) - 1, "other thread")
+    else:
+        return None
+    return Finding(
+        "straggler", f"Only {who(situation, tid)} works,{where(situation, tid)}, beside {others} waiting."
+    )
+
+
+def _exit_hang(assessment: Assessment) -> Finding | None:
+    situation, cause = assessment.situation, assessment.cause
+    if cause.kind not in STUCK or cause.tid is None:
+        return None
+    for tid in (*(link.tid for link in cause.chain), cause.pid or 0, cause.tid):
+        frames = (*situation.frames(tid), *situation.python.get(tid, ()))
+        if any(_EXITING.match(frame.function or "") for frame in frames):
+            text = f"The program had finished: {who(situation, tid)} is stuck on its way out,{where(situation, tid)}."
+            return Finding("exit-hang", text.replace(",.", ".") + " The results that it printed may be good.")
+    return None
+
+
+def _swapping(interval: Interval) -> Finding | None:
+    rate = (interval.after.swapped_in_bytes - interval.before.swapped_in_bytes) / interval.length_s
+    if rate < _SWAP_PER_S:
+        return None
+    return Finding("swapping", f"The machine reads {format_bytes(rate)}/s from swap: timings mean little.")

@@ -1,0 +1,48 @@
+"""Follows each thread's waking over a stall, to tell a loop of timed waits from one long wait."""
+
+from dataclasses import dataclass
+
+from .interval import Change, Interval
+
+_ROUNDS = 3  # a few sleeps in a row are a script, not a loop
+_MANY_WAKES = 6
+_BACK_OFF = 2.5
+
+
+@dataclass
+class _History:
+    last_woke_s: float  # the look by which it had
+    rounds: int = 0
+    longest_gap_s: float = 0.0
+    quiet_s: float = 0.0
+
+
+class Rhythms:
+    def __init__(self) -> None:
+        self._threads: dict[int, _History] = {}
+
+    def update(self, interval: Interval) -> None:
+        self._threads = {
+            tid: self._threads.get(tid) or _History(interval.before.at_s) for tid in interval.changes
+        }
+        for tid, change in interval.changes.items():
+            history = self._threads[tid]
+            if change.new:
+                history.last_woke_s = interval.after.at_s
+            elif change.wakes:
+                timed = change.wait is not None and change.wait.timed
+                # A shell wakes several times for each program that it starts.
+                history.rounds += _ROUNDS if timed and change.wakes >= _MANY_WAKES else 1
+                gap_s = (interval.after.at_s - history.last_woke_s) / (change.wakes if timed else 1)
+                history.longest_gap_s = max(history.longest_gap_s, gap_s)
+                history.last_woke_s = interval.after.at_s
+            history.quiet_s = interval.after.at_s - history.last_woke_s
+
+    def loops(self, change: Change, timeout_s: float | None) -> bool:
+        """It has woken again and again, and a wait of this length is one more of the same."""
+        history = self._threads[change.thread.tid]
+        usual_s = _BACK_OFF * max(history.longest_gap_s, 0.1)
+        return history.rounds >= _ROUNDS and max(history.quiet_s, timeout_s or 0) <= usual_s
+
+    def quiet_s(self, tid: int) -> float:
+        return self._threads[tid].quiet_s

@@ -1,0 +1,31 @@
+"""Everything that the rules may consult about one look at a stall."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from ..model.evidence import Look
+from ..model.stacks import Frame
+from .graph import WaitGraph
+from .interval import Change, Interval
+from .rhythm import Rhythms
+from .spin import Reading
+
+
+@dataclass(frozen=True)
+class Situation:
+    look: Look
+    interval: Interval
+    rhythms: Rhythms
+    graph: WaitGraph
+    readings: Mapping[int, Reading]  # of the busy threads
+    native: Mapping[int, Sequence[Frame]]
+    python: Mapping[int, Sequence[Frame]]
+    # A deadline that is nearer than this is waited for, even if its thread may be a bystander.
+    horizon_s: float
+
+    @property
+    def changes(self) -> Mapping[int, Change]:
+        return self.interval.changes
+
+    def frames(self, tid: int) -> Sequence[Frame]:
+        return self.native.get(tid, ())

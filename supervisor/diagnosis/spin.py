@@ -1,0 +1,130 @@
+"""Tells a busy thread that works from one that gets nowhere. In doubt, it works."""
+
+import errno
+import re
+from collections.abc import Collection
+from typing import Literal, NamedTuple
+
+from ..model.evidence import Burst, MemoryWatch, Sample
+from ..vendors.runtimes import inside
+
+SAMPLES = 24
+_LEAST_SAMPLES = 12
+_WAITING_SHARE = 0.75
+# A driver's wait loop is long, and its device, not this share, says whether the wait is healthy.
+_WAITING_SHARE_IN_DRIVER = 0.3
+_ADVANCING_SHARE = 0.8
+_MOST_FLICKERING_WORDS = 200
+
+_WAIT_CALLS = {
+    "sched_yield",
+    "clock_gettime",
+    "clock_gettime64",
+    "gettimeofday",
+    "time",
+    "times",
+    "getrusage",
+}
+_SLEEPS = {"nanosleep", "clock_nanosleep", "restart_syscall"}
+_EMPTY_IF_ZERO = {"poll", "ppoll", "select", "pselect6", "epoll_wait", "epoll_pwait", "epoll_pwait2"}
+_EMPTY_IF_ZERO |= {"wait4", "waitid", "read", "io_getevents"}
+_TRY_AGAIN = {-errno.EAGAIN, -errno.ENOENT, -errno.EBUSY, -errno.ECONNREFUSED, -errno.ETIMEDOUT}
+_RESTARTS = range(-516, -511)  # our stop caught it on its way to sleep
+_WAIT_FUNCTION = re.compile(
+    r"(__GI_)?_*(vdso_|kernel_)?(sched_yield|clock_gettime|gettimeofday|time|pthread_spin_lock|pthread_yield)$"
+    r"|std::chrono::.*::now\("
+)
+_INTERPRETER = re.compile(r"/(lib)?(python|bash|dash|perl|ruby|lua|tcl|zsh|busybox)[^/]*$")
+
+Shape = Literal["too-few", "advancing", "waiting", "repeating", "wandering"]
+"""advancing: work. The last three may be spins: it lies in wait calls; it is in a few exact states;
+or, like an interpreter's loop, in many, with no register that counts."""
+
+
+class Reading(NamedTuple):
+    spins: bool | None  # None: the samples do not say
+    evidence: str
+    exact: bool = False  # its whole state repeats
+
+
+def _empty_handed(sample: Sample) -> bool:
+    if sample.syscall == "futex":  # EAGAIN here is contention among threads that work
+        return sample.result == -errno.ETIMEDOUT
+    return sample.result in _TRY_AGAIN or (sample.result == 0 and sample.syscall in _EMPTY_IF_ZERO)
+
+
+def _waits(sample: Sample) -> bool:
+    if inside(sample.frames, "mpi"):
+        return True
+    if sample.syscall:
+        return sample.syscall in _WAIT_CALLS or _empty_handed(sample)
+    inner = sample.frames[:1]
+    in_clock = any(frame.module == "[vdso]" or _WAIT_FUNCTION.match(frame.function or "") for frame in inner)
+    return sample.hint or in_clock or bool(inside(inner, "openmp"))
+
+
+def _telling(burst: Burst, sleeps: bool) -> list[Sample]:
+    """A thread that really sleeps is mostly caught as it wakes, which says nothing of what it does next."""
+    return [
+        sample
+        for sample in burst.samples
+        if sample.syscall not in _SLEEPS
+        and sample.result not in _RESTARTS
+        and not (sleeps and sample.syscall in {*_EMPTY_IF_ZERO, "futex"})
+    ]
+
+
+def shape(burst: Burst, kernel_share: float, sleeps: bool) -> Shape:
+    samples = _telling(burst, sleeps)
+    if len(samples) < _LEAST_SAMPLES:
+        return "too-few"
+    waiting = [sample for sample in samples if _waits(sample)]
+    in_kernel = [sample for sample in samples if sample.syscall]
+    if sum(not _waits(sample) for sample in in_kernel) > len(samples) / 4:
+        return "advancing"
+    in_driver = all(inside(sample.frames, "gpu") for sample in samples)
+    # Stops are drawn to system calls, so those count only if the clock ticks agree.
+    biased = len(in_kernel) > len(samples) / 2 and kernel_share < 0.2 and not inside(samples[0].frames, "mpi")
+    if (
+        len(waiting) >= len(samples) * (_WAITING_SHARE_IN_DRIVER if in_driver else _WAITING_SHARE)
+        and not biased
+    ):
+        return "waiting"
+    if burst.register_values >= _ADVANCING_SHARE * len(burst.samples):
+        return "advancing"
+    return "repeating" if len({sample.state for sample in samples}) <= len(samples) / 2 else "wandering"
+
+
+def read(
+    burst: Burst, form: Shape, memory: MemoryWatch | None, earlier_states: Collection[int], handing_over: bool
+) -> Reading:
+    """`handing_over`: memory shows that this and other busy-waiting threads are passing work on."""
+    count = len(burst.samples)
+    states = {sample.state for sample in burst.samples}
+    if form == "too-few":
+        return Reading(None, burst.refused or "it ran too little to be sampled")
+    if form == "advancing":
+        return Reading(False, f"{count} samples showed {len(states)} register states")
+    if form == "waiting":
+        if handing_over or (memory and memory.arithmetic):
+            return Reading(False, "it often waits, but its memory shows work between the waits")
+        waiting = sum(map(_waits, burst.samples))
+        text = f"{waiting} of {count} samples lie in yield, pause, clock or empty-handed calls"
+        return Reading(True, text, exact=len(states) <= count / 2)
+    if memory is None:
+        return Reading(None, "its registers repeat, but its memory could not be watched")
+    if memory.racing:
+        return Reading(False, "its registers repeat, but its memory keeps changing")
+    if form == "repeating" and not _interpreted(burst):
+        if earlier_states and states.isdisjoint(earlier_states):
+            return Reading(False, "its registers have moved on since the last look")
+        noun = "one register state" if len(states) == 1 else f"only {len(states)} register states"
+        return Reading(True, f"{count} samples showed {noun}, vector registers included", exact=True)
+    if not memory.complete or memory.creeping or memory.changing > _MOST_FLICKERING_WORDS:
+        return Reading(False, "its memory keeps changing" if memory.complete else "its state keeps changing")
+    return Reading(True, f"in {count} samples no register counted, and no word of its memory moved on")
+
+
+def _interpreted(burst: Burst) -> bool:
+    """An interpreter keeps its program's state in memory, so equal registers prove little."""
+    return any(_INTERPRETER.search(frame.module) for sample in burst.samples for frame in sample.frames[:1])

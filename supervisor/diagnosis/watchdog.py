@@ -1,0 +1,210 @@
+"""Decides when to look at a run and when to end it. Reads no clock and sends no signal.
+
+Call one of the `on_` methods when something happens, and `on_tick` by `deadline_s`. Each returns what to do.
+"""
+
+import math
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+
+from ..model.limits import Limits
+from ..model.plan import PhaseRule
+from ..model.run import StopReason
+from ..model.units import format_bytes, format_duration
+from ..model.verdict import STUCK, WORKING, CauseKind
+
+_FIRST_GAP_S = 0.25
+_LONGEST_GAP_S = 30.0
+_OVERDUE_FACTOR = 10
+
+
+@dataclass(frozen=True)
+class OpenStall:
+    start_s: float
+    usual_gap_s: float | None
+    hang_after_s: float
+
+
+@dataclass(frozen=True)
+class CloseStall:
+    end_s: float
+
+
+@dataclass(frozen=True)
+class Examine:
+    pass
+
+
+@dataclass(frozen=True)
+class Reassure:
+    """Say, once, that this long stall will not be ended."""
+
+
+@dataclass(frozen=True)
+class End:
+    reason: StopReason
+    detail: str = ""
+
+
+Action = OpenStall | CloseStall | Examine | Reassure | End
+
+
+@dataclass
+class _Stall:
+    opened_s: float
+    next_look_s: float  # infinite while a look is under way
+    assessed_s: float
+    stuck_since_s: float | None = None
+    undecided_since_s: float | None = None
+    reassured: bool = False
+
+
+class Watchdog:
+    def __init__(self, limits: Limits, phases: Sequence[PhaseRule] = (), attended: bool = False) -> None:
+        self._limits = limits
+        self._rules = {rule.name: rule for rule in phases}
+        self._attended = attended  # a person sits at the program's terminal
+        self._rule = PhaseRule("", "")
+        self._phase = ""
+        self._phase_began_s = 0.0
+        self._excused_s = {"": 0.0}  # compiling or starved, in the run and in its phase
+        self._active_s = 0.0  # the last progress or work
+        self._gaps: deque[float] = deque(maxlen=255)
+        self._stall: _Stall | None = None
+        self._ended = False
+        self.progress_s = 0.0
+        self.longest_gap_s = 0.0
+
+    @property
+    def hang_after_s(self) -> float:
+        return self._rule.hang_after_s or self._limits.hang_after_s
+
+    @property
+    def _stall_after_s(self) -> float:
+        # A verdict needs time to look first.
+        return min(self._rule.stall_after_s or self._limits.stall_after_s, self.hang_after_s)
+
+    @property
+    def deadline_s(self) -> float:
+        if self._ended:
+            return math.inf
+        own = self._stall.next_look_s if self._stall else self.progress_s + self._stall_after_s
+        return min(own, *(at_s for at_s, _ in self._time_limits()), math.inf)
+
+    def on_progress(self, at_s: float) -> list[Action]:
+        gap_s = max(at_s - self.progress_s, 0)
+        self.longest_gap_s = max(self.longest_gap_s, gap_s)
+        if gap_s > 0.02:  # less is one burst of output
+            self._gaps.append(gap_s)
+        self.progress_s = max(self.progress_s, at_s)
+        self._active_s = max(self._active_s, at_s)
+        if self._ended or not self._stall:
+            return []
+        self._stall = None
+        return [CloseStall(at_s)]
+
+    def on_phase(self, at_s: float, name: str, rule: str | None = None) -> None:
+        self._phase, self._phase_began_s = name, at_s
+        self._rule = self._rules.get(rule or name, PhaseRule("", ""))
+        self._excused_s = {name: 0.0, "": self._excused_s[""]}
+
+    def on_sample(self, at_s: float, active: bool, rss_bytes: int) -> list[Action]:
+        """`active`: the tree used CPU or moved data. Until a stall is examined, all of that counts as work."""
+        if active and not self._stall:
+            self._active_s = at_s
+        cap = self._limits.max_rss_bytes
+        if cap and rss_bytes > cap:
+            return self._end(
+                "memory", f"it held {format_bytes(rss_bytes)}, over the limit of {format_bytes(cap)}"
+            )
+        return []
+
+    def on_tick(self, at_s: float) -> list[Action]:
+        if self._ended:
+            return []
+        for limit_s, end in self._time_limits():
+            if at_s >= limit_s:
+                return self._end(end.reason, end.detail)
+        if not self._stall and at_s >= self.progress_s + self._stall_after_s:
+            self._stall = _Stall(opened_s=at_s, next_look_s=math.inf, assessed_s=at_s)
+            usual_s = median(self._gaps) if self._gaps else None
+            return [OpenStall(self.progress_s, usual_s, self.hang_after_s), Examine()]
+        if self._stall and at_s >= self._stall.next_look_s:
+            self._stall.next_look_s = math.inf
+            return [Examine()]
+        return []
+
+    def on_look(
+        self, at_s: float, cause: CauseKind | None, *, at_once: bool = False, starved_share: float = 0.0
+    ) -> list[Action]:
+        """`cause` is None if the look gave no answer, as the first never does."""
+        stall = self._stall
+        if self._ended or not stall:
+            return []
+        since_s = stall.assessed_s if stall.assessed_s > stall.opened_s + _FIRST_GAP_S else self.progress_s
+        for key in self._excused_s:
+            self._excused_s[key] += (at_s - since_s) * (1.0 if cause == "compiling" else starved_share)
+        stall.assessed_s = at_s
+        for_a_person = cause == "input-wait" and self._attended
+        stuck = cause in STUCK and not for_a_person
+        self._note(stall, at_s, stuck, working=cause in WORKING or for_a_person)
+        due_s = self._verdict_due_s(stall)
+        if stuck and (at_once or at_s >= due_s):
+            return self._end("hung")
+        stall.next_look_s = min(at_s + self._gap_s(stall, at_s, cause), max(due_s, at_s + _FIRST_GAP_S))
+        overlong = cause is not None and not stuck and at_s - self.progress_s >= self.hang_after_s
+        if (overlong or for_a_person) and not stall.reassured:
+            stall.reassured = True
+            return [Reassure()]
+        return []
+
+    def _note(self, stall: _Stall, at_s: float, stuck: bool, working: bool) -> None:
+        if working:
+            self._active_s, stall.stuck_since_s, stall.undecided_since_s = at_s, None, None
+        elif stuck:
+            stall.stuck_since_s, stall.undecided_since_s = stall.stuck_since_s or at_s, None
+        else:
+            stall.undecided_since_s = stall.undecided_since_s or at_s
+            # A moment of doubt decides nothing. After a long one, such as a sleep, the count starts again.
+            if at_s - stall.undecided_since_s > self.hang_after_s / 2:
+                self._active_s, stall.stuck_since_s = at_s, None
+
+    def _verdict_due_s(self, stall: _Stall) -> float:
+        """It must have been seen stuck for a while, and not only at the last moment."""
+        if stall.stuck_since_s is None:
+            return math.inf
+        watched_s = min(self.hang_after_s / 3, _LONGEST_GAP_S)
+        return max(self._active_s + self.hang_after_s, stall.stuck_since_s + watched_s)
+
+    def _gap_s(self, stall: _Stall, at_s: float, cause: CauseKind | None) -> float:
+        """Looks back off as the stall lasts, and faster while it works."""
+        age_s = at_s - stall.opened_s
+        gap_s = (
+            min(age_s, self.hang_after_s / 3) if cause in WORKING else min(age_s / 3, self.hang_after_s / 6)
+        )
+        return min(max(gap_s, _FIRST_GAP_S), _LONGEST_GAP_S)
+
+    def _time_limits(self) -> list[tuple[float, End]]:
+        limits = []
+        if (timeout_s := self._limits.timeout_s) is not None:
+            limits.append((timeout_s, End("timeout", f"the limit of {format_duration(timeout_s)} ran out")))
+        if (timeout_s := self._rule.timeout_s) is not None:
+            detail = f'the limit of {format_duration(timeout_s)} for the phase "{self._phase}" ran out'
+            limits.append((self._phase_began_s + timeout_s, End("timeout", detail)))
+        # A run that is on its way to a verdict of hung should get that, the more telling one.
+        if self._stall and self._stall.stuck_since_s and not self._stall.undecided_since_s:
+            return limits
+        for name, excused_s in self._excused_s.items():
+            if (expected_s := self._limits.expected_s.get(name)) is not None:
+                allowed_s = max(_OVERDUE_FACTOR * expected_s, expected_s + self.hang_after_s)
+                what = f'the phase "{name}"' if name else "the run"
+                detail = f"{what} took over {format_duration(allowed_s)}, against {format_duration(expected_s)} predicted"
+                began_s = self._phase_began_s if name else 0.0
+                limits.append((began_s + excused_s + allowed_s, End("overdue", detail)))
+        return limits
+
+    def _end(self, reason: StopReason, detail: str = "") -> list[Action]:
+        ended, self._ended = self._ended, True
+        return [] if ended else [End(reason, detail)]

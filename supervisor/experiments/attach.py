@@ -1,0 +1,64 @@
+"""`stallscope.attach`."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, cast
+
+from msgspec.structs import replace
+
+from .. import __version__
+from ..model.errors import StallscopeError
+from ..model.limits import Limits, Options
+from ..model.plan import Plan
+from ..model.run import AttachResult
+from ..model.units import parse_duration
+from ..probes import environment, procfs
+from ..record.store import claim
+from .follow import Recording
+from .run import StrPath
+from .signals import forwarding
+from .supervise import add_details, job_for, started_now, storable
+
+
+def attach(
+    pid: int,
+    duration: str | float = 10,
+    *,
+    out: StrPath | None = None,
+    passive: bool = False,
+    dumps: Sequence[Literal["core", "gdb"]] = (),
+    debuginfod: bool = False,
+    kernel_log: StrPath | None = None,
+) -> AttachResult:
+    """Watch a process and its descendants for a while, and say what they are doing. They are left as found."""
+    log = os.fspath(kernel_log) if kernel_log else None
+    options = Options(passive=passive, dumps=tuple(dumps), debuginfod=debuginfod, kernel_log=log)
+    return look_at(pid, parse_duration(duration), Path(out) if out else None, options)[1]
+
+
+def look_at(pid: int, for_s: float, out: Path | None, options: Options) -> tuple[Path, AttachResult]:
+    # A thread's id stands for its process.
+    process = procfs.stat(int(procfs.fields(f"{pid}/status").get("Tgid", 0)))
+    if not process or process.dead:
+        raise StallscopeError(f"no running process has the pid {pid}", hint="find it with `pgrep -a NAME`")
+    # No verdict is due within the look.
+    limits = Limits(stall_after_s=0.001, hang_after_s=max(Limits().hang_after_s, 2 * for_s), timeout_s=for_s)
+    plan = Plan(name=process.name, argv=(process.name,), limits=limits)
+    skeleton = AttachResult(
+        version=__version__,
+        name=process.name,
+        started_at=started_now(),
+        reproduce=f"stallscope attach {process.pid} --for {for_s:g}s",
+        outcome="running",
+        command=tuple(map(storable, procfs.command_line(process.pid))) or plan.argv,
+        cwd=procfs.link(f"{process.pid}/cwd"),
+        limits=limits,
+        environment=environment.basic({}),
+    )
+    with forwarding() as received:
+        recording = Recording(claim(out, process.name), skeleton, options.report)
+        recording.follow(replace(job_for(plan, options, recording), attach=process.pid), received, None, None)
+        if not received:
+            add_details(recording, None, options)
+        return recording.folder, cast(AttachResult, recording.finish())

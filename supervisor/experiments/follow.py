@@ -1,0 +1,95 @@
+"""Starts a keeper and follows its journal, publishing the report while the run is still stalled."""
+
+import contextlib
+import signal
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from ..diagnosis.ending import OUR_ERROR
+from ..keeper.job import Interrupt, Job, Show
+from ..keeper.link import Link
+from ..model.errors import RecordError
+from ..model.events import Began, Ended, Event, StallSeen
+from ..model.run import RunResult
+from ..record import journal, store
+from ..record.fold import Fold
+from .publish import publish
+from .signals import linked
+
+Observer = Callable[[Event], Show | None]
+"""Sees each event as it happens, and may answer with text for the terminal."""
+
+_PUBLISH_GAP_S = 1.0
+_STOP_POLL_S = 0.1
+
+
+class Recording:
+    """One run's journal, and the result so far."""
+
+    def __init__(self, folder: Path, skeleton: RunResult, with_report: bool) -> None:
+        self.folder = folder
+        self.files = journal.Files.create(folder)
+        self._with_report = with_report
+        self.fold = Fold(Began(skeleton))
+        journal.Writer(self.files).write(Began(skeleton))
+
+    def add(self, event: Event) -> None:
+        """Only when the keeper has gone: until then the journal is its alone."""
+        journal.Writer(self.files).write(event)
+        self.fold.add(event)
+
+    def follow(
+        self, job: Job, received: list[int], observer: Observer | None, stop: threading.Event | None
+    ) -> None:
+        publish_at: float | None = None
+        published_at = 0.0
+        with linked(Link(job)) as link:
+            for number in received[:1]:
+                link.send(Interrupt(number))
+            while link.open:
+                wait_s = None if publish_at is None else publish_at - time.monotonic()
+                for event in link.events(_STOP_POLL_S if stop else wait_s):
+                    self.fold.add(event)
+                    if observer and (show := observer(event)):
+                        link.send(show)
+                    if isinstance(event, StallSeen) and event.stall.cause and self._with_report:
+                        publish_at = published_at + _PUBLISH_GAP_S
+                if stop and stop.is_set():
+                    link.send(Interrupt(signal.SIGINT))
+                    stop = None
+                if publish_at is not None and publish_at <= time.monotonic() and link.open:
+                    with contextlib.suppress(RecordError):  # said at the end, if it lasts
+                        publish(self.folder, self.fold.result())
+                    publish_at, published_at = None, time.monotonic()
+        if not self.fold.ended:
+            summary = "Supervision failed: the keeper process was killed. The evidence up to then is kept."
+            self.add(
+                Ended(
+                    at_s=self.fold.result().duration_s,
+                    outcome="error",
+                    summary=summary,
+                    exit_status=OUR_ERROR,
+                    stopped_for="error",
+                )
+            )
+
+    def finish(self) -> RunResult:
+        """Save the result. If its folder is full or gone, the error says where it went instead."""
+        result = self.fold.result()
+        self.files.close()
+        try:
+            self._save(self.folder, result)
+        except RecordError as error:
+            hint = f"the run itself: {result.summary}"
+            with contextlib.suppress(RecordError, OSError):
+                rescue = Path(tempfile.mkdtemp(prefix="stallscope-"))
+                self._save(rescue, result)
+                hint = f"the results are in {rescue} instead; {hint}"
+            raise RecordError(error.message, hint) from error
+        return result
+
+    def _save(self, folder: Path, result: RunResult) -> None:
+        (publish if self._with_report else store.save)(folder, result)

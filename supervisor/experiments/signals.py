@@ -1,0 +1,64 @@
+"""Passes the signals that we get on to the keepers of the runs under way."""
+
+import os
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+from ..keeper.job import Interrupt, Order, Suspend
+from ..keeper.link import Link
+
+_FORWARDED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP)
+_links: set[Link] = set()
+
+
+def interrupt_all(number: int = signal.SIGINT) -> None:
+    """End every run of this process, on whichever thread. Each returns the outcome `interrupted`."""
+    _tell_all(Interrupt(number))
+
+
+def _tell_all(order: Order) -> None:
+    for link in list(_links):
+        link.send(order)
+
+
+def _suspend() -> None:
+    _tell_all(Suspend(True))
+    handler = signal.signal(signal.SIGTSTP, signal.SIG_DFL)
+    os.kill(os.getpid(), signal.SIGTSTP)
+    signal.signal(signal.SIGTSTP, handler)
+    _tell_all(Suspend(False))
+
+
+@contextmanager
+def forwarding() -> Iterator[list[int]]:
+    """Yields the ending signals received so far. Only the main thread gets any; ignored ones stay so."""
+    received: list[int] = []
+
+    def forward(number: int, _: FrameType | None) -> None:
+        if number == signal.SIGTSTP:
+            _suspend()
+        else:
+            received.append(number)
+            interrupt_all(number)
+
+    main = threading.current_thread() is threading.main_thread()
+    numbers = [n for n in _FORWARDED if main and signal.getsignal(n) not in (signal.SIG_IGN, None)]
+    before = {number: signal.signal(number, forward) for number in numbers}
+    try:
+        yield received
+    finally:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
+
+@contextmanager
+def linked(link: Link) -> Iterator[Link]:
+    _links.add(link)
+    try:
+        yield link
+    finally:
+        _links.discard(link)
+        link.close()

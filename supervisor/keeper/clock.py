@@ -1,0 +1,48 @@
+"""The run's clock, which stands still while the run cannot be expected to move."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Literal
+
+from ..model.run import Pause
+
+Reason = Literal["suspended", "debugger"]
+HEARTBEAT_S = 1.0  # the keeper reads the clock at least this often
+_FROZEN_S = 3.0  # a longer gap means that we were stopped along with the tree, as by Slurm
+
+
+class RunClock:
+    def __init__(
+        self, on_pause: Callable[[Pause], None], source: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._on_pause = on_pause
+        self._source = source
+        self._lock = threading.Lock()
+        self._read_at = source()
+        self._now_s = 0.0
+        self._holds: dict[Reason, float] = {}
+
+    @property
+    def held(self) -> bool:
+        return bool(self._holds)
+
+    def restart(self) -> None:
+        self._read_at, self._now_s = self._source(), 0.0
+
+    def now(self) -> float:
+        with self._lock:
+            at = self._source()
+            gap_s, self._read_at = at - self._read_at, at
+            if gap_s > _FROZEN_S and not self._holds:
+                self._on_pause(Pause(round(self._now_s, 3), round(gap_s, 3), "suspended"))
+            elif not self._holds:
+                self._now_s += gap_s
+            return round(self._now_s, 6)
+
+    def hold(self, reason: Reason, on: bool) -> None:
+        now_s = self.now()
+        if on:
+            self._holds.setdefault(reason, self._source())
+        elif reason in self._holds:
+            self._on_pause(Pause(now_s, round(self._source() - self._holds.pop(reason), 3), reason))

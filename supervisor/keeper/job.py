@@ -1,0 +1,42 @@
+"""What a keeper is told: its job at the start, and orders while it runs."""
+
+from ..model.base import Frozen
+from ..model.environment import Environment
+from ..model.limits import Options
+from ..model.plan import Plan
+from ..record.journal import Files
+
+
+class Job(Frozen, frozen=True, kw_only=True):
+    plan: Plan
+    options: Options
+    folder: str
+    journal: Files
+    environment: Environment
+    control: int = -1  # the keeper's end of a socket to its caller
+    caller: int = 0
+    group: int | None = None  # the caller's process group, if a person's terminal is the program's stdin
+    watched: bool = False  # someone reads a status line, so keep it fresh
+    attach: int | None = None  # a process to look at, for the plan's timeout, instead of running the plan
+
+
+class Order(Frozen, frozen=True, tag=True):
+    pass
+
+
+class Interrupt(Order, frozen=True):
+    signal: int
+
+
+class Suspend(Order, frozen=True):
+    on: bool
+
+
+class Show(Order, frozen=True):
+    """Text for our stderr. The keeper writes it, since only it knows where the program's output stands."""
+
+    text: str
+    transient: bool  # a status line, which the next output replaces
+
+
+AnyOrder = Interrupt | Suspend | Show

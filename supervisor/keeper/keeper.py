@@ -1,0 +1,313 @@
+"""Owns one run from its start to the end of its last process, and writes how it ended."""
+
+from __future__ import annotations
+
+import errno
+import os
+import signal
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..diagnosis import ending
+from ..diagnosis.ending import Stop, Verdict
+from ..model.events import Ended, Launched, Measured, Noted
+from ..model.run import FAULTS, Crash, Metric, Phase, Stream
+from ..model.verdict import Finding, Gap
+from ..probes import procfs
+from ..probes.libc import PR_SET_PDEATHSIG, prctl
+from ..probes.procfs import Stat
+from ..probes.tree import Tree
+from ..recipe.checks import failures
+from ..record.journal import Writer
+from . import program, teardown
+from .job import AnyOrder, Interrupt, Job, Show, Suspend
+from .listener import Heard, Listener
+from .mailbox import Mailbox, Worker
+from .relay import Relay
+from .suspension import Suspension
+from .terminals import Terminals
+from .transcript import Transcript
+from .watch import Watch
+
+if TYPE_CHECKING:
+    from ..probes.crash_catcher import CrashCatcher
+
+DISMISSED = signal.SIGUSR1  # tells the warden that the tree is to be left running
+_LINGER_S = 0.5  # for a child that finishes just after its parent, as in `cmd > >(tee log)`
+_DRAIN_S = 2.0
+_TAIL_EVERY_S = 60.0
+
+
+class Keeper:
+    def __init__(self, job: Job, variables: Mapping[str, str]) -> None:
+        """`variables` are for the program, and not for us."""
+        self._job, self._variables = job, variables
+        self._inherited = set(procfs.descriptors(os.getpid())) - {job.control, *job.journal}
+        self._write = Writer(job.journal).write
+        self._mailbox = Mailbox(job.control, self._on_order)
+        self._terminals = Terminals(job.options.pty, attended=job.group is not None)
+        self._tree = Tree(os.getpid())
+        self._transcript = Transcript(Path(job.folder), self._write)
+        self._oom_kills = procfs.oom_kills()
+        self._watch = Watch(job, self._mailbox, self._write, self._tree)
+        self._suspension = Suspension(job, self._tree, self._watch.clock)
+        self._catcher: CrashCatcher | None = None
+        self._metrics: list[Metric] = []
+        self._failures: list[Finding] = []
+        self._trouble: str | None = None
+        self._exit: tuple[int, float] | None = None  # the program's code, and when
+        self._interrupts = 0
+        self._tail_due_s = _TAIL_EVERY_S
+
+    def run(self) -> None:
+        if not self._launch():
+            return
+        watch = self._watch
+        while self._exit is None and not watch.stop:
+            watch.step()
+            self._reap()
+        at_s = self._exit[1] if self._exit and not watch.stop else watch.clock.now()
+        keep = bool(watch.stop and watch.stop.reason == "hung" and self._job.options.on_hang == "keep")
+        cause = watch.stalls.cause if watch.stalled else None
+        if watch.stop and watch.stop.reason in ("hung", "timeout", "overdue", "memory"):
+            self._transcript.flush()
+            cause = watch.dump(doomed=not keep, hurried=self._hurry_from_now())
+            self._last_rites(cause.pid if cause and cause.pid else self._pid)
+        self._suspension.set(False)
+        if not keep:
+            self._end_tree()
+        self._drain(at_s)
+        longest_s = watch.finish(at_s)
+        watch.bystanders.finish(watch.clock.now(), self._job.folder)
+        verdict = ending.stopped(watch.stop, at_s, cause, watch.phase) if watch.stop else self._judge()
+        if keep:
+            self._leave_running()
+        self._end(verdict, at_s, longest_s)
+        if keep:
+            self._hold_terminals()
+
+    def _launch(self) -> bool:
+        job, post = self._job, self._mailbox.post
+        self._listener = Listener(job.plan, self._transcript, lambda heard: post(self._on_heard, heard))
+        stdin = program.stdin_for(job, self._terminals)
+        follow = self._catch_crashes if job.options.catch_crash else lambda pid: None
+        self._watch.clock.restart()
+        try:
+            self._pid = program.start(job, self._variables, self._terminals, stdin, follow)
+        except program.CannotStart as error:
+            status = ending.NOT_FOUND if error.missing else ending.CANNOT_EXECUTE
+            self._write(Ended(at_s=0, outcome="error", summary=str(error), exit_status=status))
+            return False
+        self._write(Launched(self._pid))
+        self._tree.names[self._pid] = os.path.basename(job.plan.argv[0])[:15]
+        if job.plan.answers:
+            from .prompts import Prompts
+
+            self._listener.on_text = Prompts(job.plan.answers, self._terminals.lines["tty"].ours).hear
+        self._relay = Relay(
+            self._terminals,
+            self._watch.clock,
+            job.options.relay,
+            self._listener.examine,
+            lambda stream, error: post(self._on_lost_output, stream, error),
+        )
+        self._watch.begin(self._pid, procfs.link(f"self/fd/{stdin}"), self._relay, self._catcher)
+        self._watch.on_sample = self._on_sample
+        return True
+
+    def _catch_crashes(self, pid: int) -> None:
+        from ..probes.crash_catcher import CrashCatcher
+
+        catcher = CrashCatcher(lambda found: self._mailbox.post(self._on_exit, found))
+        try:
+            catcher.follow(pid)
+        except OSError as error:
+            fix = "`stallscope doctor` gives the fix for this machine"
+            self._write(
+                Noted(gaps=(Gap("the stack at a crash", f"tracing was refused: {error.strerror}", fix),))
+            )
+        else:
+            self._catcher, self._mailbox.on_child = catcher, catcher.poke
+
+    def _reap(self) -> None:
+        for found in teardown.reap():
+            self._on_exit(found)
+
+    def _on_exit(self, found: os.waitid_result) -> None:
+        if found.si_pid == self._pid and not self._exit:
+            code = found.si_status if found.si_code == os.CLD_EXITED else -found.si_status
+            self._exit = code, self._watch.clock.now()
+
+    def _on_sample(self, now_s: float) -> None:
+        self._terminals.resize()
+        self._suspension.poll()
+        if now_s >= self._tail_due_s or self._watch.stalled:
+            self._tail_due_s = now_s + max(_TAIL_EVERY_S, now_s / 10)
+            self._transcript.flush()
+
+    def _on_heard(self, batch: list[Heard]) -> None:
+        for heard in batch:
+            if heard.progress:
+                self._watch.progress(heard.at_s)
+            for item in heard.items:
+                if isinstance(item, Phase):
+                    self._watch.enter(item, heard.phase_rule)
+                elif isinstance(item, Metric):
+                    self._metrics.append(item)
+                    self._write(Measured(item))
+                else:
+                    self._failures.append(item)
+                    self._write(Noted(failures=(item,)))
+
+    def _on_order(self, order: AnyOrder | None) -> None:
+        match order:
+            case Show():
+                self._relay.show(order)
+            case Suspend(on):
+                self._suspension.set(on)
+            case Interrupt(number):
+                self._interrupt(Stop("interrupted", signal=number))
+            case None:
+                self._watch.stop = self._watch.stop or Stop(
+                    "interrupted", "stallscope was killed", signal.SIGKILL
+                )
+
+    def _interrupt(self, stop: Stop) -> None:
+        self._interrupts += 1
+        # Ctrl-C reaches the program and us at once, and the program may be the quicker to act on it.
+        self._watch.stop = self._watch.stop or stop
+
+    def _on_lost_output(self, stream: Stream, error: OSError) -> None:
+        if error.errno != errno.EPIPE:
+            self._trouble = self._trouble or (f"its {stream} could not be passed on: {error.strerror}")
+        elif not self._exit:
+            self._interrupt(Stop("interrupted", f"the reader of its {stream} has gone", signal.SIGPIPE))
+
+    def _hurry_from_now(self) -> Callable[[], bool]:
+        """Whether the user has interrupted us since."""
+        interrupts = self._interrupts
+        return lambda: self._interrupts > interrupts
+
+    def _tend(self) -> None:
+        self._mailbox.wait(0)
+        self._reap()
+
+    def _last_rites(self, pid: int) -> None:
+        job, hurried = self._job, self._hurry_from_now()
+        if job.plan.before_kill or job.options.dumps:
+            from .last_rites import perform
+
+            future = Worker(self._mailbox).submit(lambda: self._write(perform(job, pid, self._catcher)))
+            deadline = time.monotonic() + 300 * (1 + len(job.plan.before_kill))
+            while not (future.done() or hurried() or time.monotonic() > deadline):
+                self._mailbox.wait(1)
+
+    def _end_tree(self) -> None:
+        stop, tree, hurried = self._watch.stop, self._tree, self._hurry_from_now()
+        grace_s = self._job.plan.limits.grace_s
+
+        def tend() -> bool:
+            self._tend()
+            return hurried()
+
+        if not stop:
+            self._report(
+                "leftovers",
+                teardown.await_empty(tree, _LINGER_S, tend),
+                "outlived the program, and had to be ended",
+            )
+        elif stop.signal in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGPIPE):
+            # The program gets the signal that we got, unless the terminal has already sent it.
+            typed = self._job.group if stop.signal in (signal.SIGINT, signal.SIGQUIT) else None
+            teardown.send((member for member in tree.scan() if member.group != typed), stop.signal)
+            teardown.await_empty(tree, grace_s, lambda: tend() or self._exit is not None)
+        survivors = teardown.end_tree(tree, grace_s, tend)
+        self._report("survivors", survivors, "outlived SIGKILL: stuck in the kernel, or another user's")
+
+    def _report(self, kind: str, members: list[Stat], what: str) -> None:
+        if members:
+            names = ", ".join(f"{member.name} (pid {member.pid})" for member in members[:5])
+            more = f" and {len(members) - 5} more" if len(members) > 5 else ""
+            self._write(Noted(findings=(Finding(kind, f"{names}{more} {what}."),)))
+
+    def _drain(self, at_s: float) -> None:
+        """A program that ended by itself is owed all its output, however slow our reader is."""
+        self._relay.finish(lambda: self._mailbox.post(lambda: None))
+        limit_s, hurried = self._job.plan.limits.timeout_s, self._hurry_from_now()
+        deadline = time.monotonic() + (
+            _DRAIN_S if self._watch.stop else max(limit_s - at_s, _DRAIN_S) if limit_s else 1e9
+        )
+        stopped = self._watch.stop
+        while not self._relay.drained.is_set():
+            if hurried() or self._watch.stop is not stopped or time.monotonic() > deadline:
+                self._trouble = "our reader did not take the last of its output"
+                break
+            self._mailbox.wait(0.5)
+        else:
+            self._mailbox.wait(0)
+            self._on_heard([self._listener.finish(at_s)])
+        self._transcript.flush()
+
+    def _judge(self) -> Verdict:
+        assert self._exit
+        code, at_s = self._exit
+        if code == 0:
+            found = failures(self._job.plan, self._metrics, self._transcript.last_text)
+            self._failures += found
+            self._write(Noted(failures=tuple(found)))
+        if code in (-signal.SIGKILL, 128 + signal.SIGKILL) and procfs.oom_kills() > self._oom_kills:
+            text = "It died of SIGKILL while the kernel's out-of-memory killer was at work: likely its doing."
+            self._write(
+                Noted(findings=() if self._watch.bystanders.saw_oom_kill else (Finding("oom-kill", text),))
+            )
+        return ending.exited(code, at_s, self._failures, self._caught(code), self._trouble)
+
+    def _caught(self, code: int) -> Crash | None:
+        if not self._catcher:
+            return None
+        return self._catcher.fault_of(self._pid, -code) or next(reversed(self._catcher.crashes), None)
+
+    def _end(self, verdict: Verdict, at_s: float, longest_s: float) -> None:
+        if verdict.crash and not verdict.crash.stacks and verdict.crash.signal in FAULTS:
+            self._write(
+                Noted(
+                    gaps=(
+                        Gap(
+                            "the stack at the crash",
+                            "the run was not traced",
+                            "run it again with --catch-crash",
+                        ),
+                    )
+                )
+            )
+        self._write(
+            Ended(
+                at_s=at_s,
+                outcome=verdict.outcome,
+                summary=verdict.summary,
+                exit_status=verdict.exit_status,
+                exit_code=self._exit[0] if self._exit else None,
+                stopped_for=self._watch.stop.reason if self._watch.stop else None,
+                crash=verdict.crash,
+                longest_stall_s=round(longest_s, 6),
+                output_bytes=self._relay.total_bytes,
+            )
+        )
+
+    def _leave_running(self) -> None:
+        text = f"It was left running: debug it with `gdb -p {self._pid}`, and end it with `kill {self._pid}`."
+        self._write(Noted(findings=(Finding("kept", text),)))
+
+    def _hold_terminals(self) -> None:
+        """Closing them would hang the program up. Whoever waits for our own streams must not wait for this."""
+        prctl(PR_SET_PDEATHSIG, 0)
+        null = os.open(os.devnull, os.O_RDWR)
+        for fd in self._inherited:
+            os.dup2(null, fd)
+        os.kill(os.getppid(), DISMISSED)
+        self._mailbox.hang_up()
+        while not teardown.childless():
+            self._mailbox.wait(60)
+            self._reap()

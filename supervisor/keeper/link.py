@@ -1,0 +1,78 @@
+"""The caller's side of a keeper: starts it, follows its journal and passes orders on."""
+
+import contextlib
+import os
+import select
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator
+
+import msgspec
+from msgspec.structs import replace
+
+from ..model.events import Event
+from ..probes import procfs
+from ..record.journal import Follower
+from . import warden
+from .job import Job, Order
+
+
+def at_persons_terminal() -> bool:
+    try:
+        return os.tcgetpgrp(0) > 0
+    except OSError:
+        return False
+
+
+class Link:
+    def __init__(self, job: Job) -> None:
+        self._socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        self._follower = Follower(*job.journal)
+        self._process: subprocess.Popen[bytes] | None = None
+        self.open = True
+        with theirs:
+            job = replace(job, control=theirs.fileno(), caller=os.getpid())
+            if len(procfs.numbers("self/task")) == 1:
+                self._pid = os.fork()
+                if self._pid == 0:
+                    self._socket.close()
+                    warden.main(job)
+            else:
+                self._pid = self._spawn(job)
+
+    def _spawn(self, job: Job) -> int:
+        """A fork would inherit locks that other threads hold. A new interpreter is slower, but safe."""
+        with open(os.memfd_create("job"), "w+b") as file:
+            file.write(msgspec.json.encode(job))
+            file.flush()
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", f"{__package__}.warden", str(file.fileno())],
+                pass_fds=(file.fileno(), job.control, *job.journal),
+                process_group=0,
+            )
+        return self._process.pid
+
+    def send(self, order: Order) -> None:
+        with contextlib.suppress(OSError):
+            self._socket.send(msgspec.json.encode(order), socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
+
+    def events(self, wait_s: float | None) -> Iterator[Event]:
+        """What is new in the journal. Once the keeper and its warden are both gone, `open` is false."""
+        poller = select.poll()
+        poller.register(self._socket, select.POLLIN)
+        if poller.poll(None if wait_s is None else max(wait_s, 0) * 1000):
+            try:
+                self.open = bool(self._socket.recv(1))
+            except ConnectionResetError:
+                self.open = False
+        return self._follower.events()
+
+    def close(self) -> None:
+        """A keeper that is still at work takes this as the order to end its tree."""
+        self._socket.close()
+        if self._process:
+            self._process.wait()
+        else:
+            with contextlib.suppress(ChildProcessError):
+                os.waitpid(self._pid, 0)

@@ -1,0 +1,63 @@
+"""Reads meaning from the program's output, on the relay's thread: progress, phases, metrics, prompts."""
+
+import codecs
+from collections.abc import Callable
+from itertools import groupby
+from typing import NamedTuple
+
+from ..diagnosis.progress import ProgressMeter
+from ..model.errors import RecipeError
+from ..model.plan import Plan
+from ..model.run import Metric, Phase, Stream
+from ..model.verdict import Finding
+from ..recipe.reader import OutputReader
+from .relay import Piece
+from .transcript import Transcript
+
+_STREAMS: tuple[Stream, ...] = ("stdout", "stderr", "tty")
+_FLOOD_PIECES = 16
+
+
+class Heard(NamedTuple):
+    at_s: float
+    progress: bool
+    items: list[Phase | Metric | Finding]
+    phase_rule: str | None = None
+
+
+class Listener:
+    def __init__(
+        self,
+        plan: Plan,
+        transcript: Transcript,
+        on_heard: Callable[[list[Heard]], None],
+    ) -> None:
+        self._transcript = transcript
+        self._on_heard = on_heard
+        self.on_text: Callable[[str], None] | None = None
+        self._decoders = {stream: codecs.getincrementaldecoder("utf-8")("replace") for stream in _STREAMS}
+        self._meters = {stream: ProgressMeter(plan.progress, plan.ignore) for stream in _STREAMS}
+        self._reader = OutputReader(plan)
+
+    def examine(self, pieces: list[Piece]) -> None:
+        if len(pieces) > _FLOOD_PIECES:
+            runs = (list(run) for _, run in groupby(pieces, key=lambda piece: piece[1]))
+            pieces = [(run[-1][0], run[0][1], b"".join(piece[2] for piece in run)) for run in runs]
+        self._on_heard([self._hear(*piece) for piece in pieces])
+
+    def _hear(self, at_s: float, stream: Stream, data: bytes) -> Heard:
+        text = self._decoders[stream].decode(data)
+        self._transcript.add(at_s, stream, text, data)
+        if self.on_text:
+            self.on_text(text)
+        items = self._reader.feed(at_s, stream, text)
+        try:
+            progress = self._meters[stream].feed(text)
+        except RecipeError as error:
+            # The recipe's fault is no reason to end the program: from here on, all output is progress.
+            self._meters = {stream: ProgressMeter() for stream in _STREAMS}
+            progress, items = True, [*items, Finding("slow-pattern", f"{error.message}; {error.hint}.")]
+        return Heard(at_s, progress, items, getattr(self._reader, "phase_rule", None))
+
+    def finish(self, at_s: float) -> Heard:
+        return Heard(at_s, False, self._reader.finish(at_s))

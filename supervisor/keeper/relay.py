@@ -1,0 +1,125 @@
+"""Copies the program's output to ours, unchanged, on a thread of its own: a write may block for ever."""
+
+import contextlib
+import os
+import select
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+
+from ..model.run import Stream
+from .clock import RunClock
+from .job import Show
+from .screen import Screen
+from .terminals import Terminals
+
+Piece = tuple[float, Stream, bytes]
+# A pty gives at most 4 KiB a read, so in a flood the pieces are examined in batches.
+_BATCH_S = 0.02
+_BATCH_PIECES = 256
+
+
+class Relay:
+    def __init__(
+        self,
+        terminals: Terminals,
+        clock: RunClock,
+        copy: bool,
+        examine: Callable[[list[Piece]], None],
+        lost: Callable[[Stream, OSError], None],
+    ) -> None:
+        self._streams = {line.ours: stream for stream, line in terminals.lines.items()}
+        self._outlets = dict(terminals.outlets) if copy else {}
+        self._clock = clock
+        self._examine = examine
+        self._lost = lost
+        self._screen = Screen()
+        self._shows: deque[Show] = deque(maxlen=100)
+        self._wake = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
+        self._finishing = False
+        self._batch: list[Piece] = []
+        self.drained = threading.Event()
+        self.total_bytes = 0
+        self.writing_since: float | None = None  # our reader, not the program, is what holds things up
+        threading.Thread(target=self._run, daemon=True).start()
+
+    def show(self, show: Show) -> None:
+        self._shows.append(show)
+        os.eventfd_write(self._wake, 1)
+
+    def finish(self, then: Callable[[], None]) -> None:
+        """Pass on what is still buffered and set `drained`. Output after that is discarded."""
+        self._then, self._finishing = then, True
+        os.eventfd_write(self._wake, 1)
+
+    def _run(self) -> None:
+        poller = select.poll()
+        for fd in (*self._streams, self._wake):
+            poller.register(fd, select.POLLIN)
+        examined_at = 0.0
+        while not self._finishing:
+            for fd, _ in poller.poll(_BATCH_S * 1000 if self._batch else None):
+                if fd == self._wake:
+                    os.eventfd_read(fd)
+                    self._draw()
+                else:
+                    self._copy(fd)
+            now = time.monotonic()
+            if self._batch and (now - examined_at >= _BATCH_S or len(self._batch) >= _BATCH_PIECES):
+                batch, self._batch, examined_at = self._batch, [], now
+                self._examine(batch)
+        for fd in self._streams:
+            for _ in range(_BATCH_PIECES):  # a program that is left running may never stop writing
+                if not self._copy(fd):
+                    break
+        self._examine(self._batch)
+        self._draw()
+        self._say(self._screen.notice(b""))
+        self.drained.set()
+        self._then()
+        poller.unregister(self._wake)
+        while True:
+            for fd, _ in poller.poll():
+                with contextlib.suppress(BlockingIOError):
+                    os.read(fd, 1 << 16)
+
+    def _copy(self, fd: int) -> bool:
+        try:
+            data = os.read(fd, 1 << 16)
+        except OSError:
+            return False
+        stream = self._streams[fd]
+        self.total_bytes += len(data)
+        self._batch.append((self._clock.now(), stream, data))
+        outlet = self._outlets.get(stream)
+        if outlet is not None:
+            if outlet in self._screen.shared and (erase := self._screen.before_output(data)):
+                self._say(erase)
+            try:
+                self._write(outlet, data)
+            except OSError as error:
+                del self._outlets[stream]
+                self._lost(stream, error)
+        return bool(data)
+
+    def _draw(self) -> None:
+        while self._shows:
+            show = self._shows.popleft()
+            draw = self._screen.status if show.transient else self._screen.notice
+            self._say(draw(show.text.encode()))
+
+    def _say(self, data: bytes) -> None:
+        with contextlib.suppress(OSError):
+            self._write(2, data)
+
+    def _write(self, fd: int, data: bytes) -> None:
+        self.writing_since = time.monotonic()
+        try:
+            while data:
+                try:
+                    data = data[os.write(fd, data) :]
+                except BlockingIOError:  # whoever shares the descriptor made it non-blocking
+                    select.select([], [fd], [])
+        finally:
+            self.writing_since = None

@@ -1,0 +1,70 @@
+"""Ends a tree: CONT, TERM, a grace period, KILL, then a bounded wait."""
+
+import contextlib
+import os
+import signal
+import time
+from collections.abc import Callable, Iterable, Iterator
+
+from ..probes.procfs import Stat
+from ..probes.ptrace import WNOTHREAD
+from ..probes.tree import Tree
+
+_DYING_S = 5.0  # a process that outlasts SIGKILL for this long is stuck in the kernel
+_POLL_S = 0.01
+
+
+def reap() -> Iterator[os.waitid_result]:
+    """The children of this thread that have ended, orphans included."""
+    with contextlib.suppress(ChildProcessError):
+        while found := os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT | WNOTHREAD):
+            if found.si_code == os.CLD_TRAPPED:
+                return  # another thread of ours is tracing it, and the stop is that thread's to see
+            os.waitid(os.P_PID, found.si_pid, os.WEXITED)
+            yield found
+
+
+def childless() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return True
+    return False
+
+
+def send(members: Iterable[Stat], number: int) -> None:
+    for member in members:
+        with contextlib.suppress(OSError):
+            os.kill(member.pid, number)
+
+
+def await_empty(tree: Tree, limit_s: float, tend: Callable[[], object]) -> list[Stat]:
+    """The members still alive at the limit. `tend` reaps; by returning True, it cuts the wait short."""
+    deadline = time.monotonic() + limit_s
+    while True:
+        hurried = tend() is True
+        # A process that forks and exits can slip through one scan.
+        members = [] if childless() else tree.scan() or tree.scan()
+        if not members or hurried or time.monotonic() >= deadline:
+            return members
+        time.sleep(_POLL_S)
+
+
+def end_tree(tree: Tree, grace_s: float, tend: Callable[[], object]) -> list[Stat]:
+    """The survivors."""
+    members = await_empty(tree, 0, tend)
+    send(members, signal.SIGCONT)
+    send(members, signal.SIGTERM)
+    members = members and await_empty(tree, grace_s, tend)
+    deadline = time.monotonic() + _DYING_S
+    while members and time.monotonic() < deadline:
+        # A signal to a group outruns any fork, but only a group made within the tree is all ours.
+        for member in members:
+            if member.group == member.pid or member.session != os.getsid(0):
+                with contextlib.suppress(OSError):
+                    os.killpg(member.group, signal.SIGKILL)
+        send(members, signal.SIGKILL)
+        time.sleep(_POLL_S)
+        members = await_empty(tree, 0, tend)
+    tend()
+    return members

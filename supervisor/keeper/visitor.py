@@ -1,0 +1,49 @@
+"""`attach`: watches a process that is not ours for a while, and sends it no signal."""
+
+from ..diagnosis.ending import Stop
+from ..model.events import Ended, Launched
+from ..model.units import format_duration
+from ..probes import procfs
+from ..probes.tree import Tree
+from ..record.journal import Writer
+from .job import AnyOrder, Interrupt, Job
+from .mailbox import Mailbox
+from .watch import Watch
+
+
+def visit(job: Job, pid: int) -> None:
+    def on_order(order: AnyOrder | None) -> None:
+        if order is None or isinstance(order, Interrupt):
+            watch.stop = Stop("interrupted", signal=order.signal if order else 0)
+
+    def ended() -> bool:
+        return not any(member.pid == pid for member in tree.scan())
+
+    write, tree = Writer(job.journal).write, Tree(pid)
+    watch = Watch(job, Mailbox(job.control, on_order), write, tree)
+    write(Launched(pid))
+    watch.begin(pid, procfs.link(f"{pid}/fd/0"), None, None)
+    while not watch.stop and not ended():
+        watch.step()
+    at_s = watch.clock.now()
+    watched = format_duration(at_s)
+    if ended():
+        watch.stop = None
+        end = Ended(
+            at_s=at_s,
+            outcome="interrupted",
+            summary=f"It ended by itself, {watched} into the look.",
+            exit_status=0,
+        )
+    else:
+        number = watch.stop.signal if watch.stop else 0
+        cause = watch.dump(doomed=False, hurried=lambda: bool(watch.stop and watch.stop.signal != number))
+        summary = f"Watched for {watched}. {cause.summary if cause else ''}".strip()
+        end = Ended(at_s=at_s, outcome="running", summary=summary, exit_status=128 + number if number else 0)
+        if job.options.dumps:
+            from .last_rites import perform
+
+            write(perform(job, cause.pid if cause and cause.pid else pid, None))
+    watch.finish(at_s)
+    watch.bystanders.finish(at_s, job.folder)
+    write(end)

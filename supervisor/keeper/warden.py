@@ -1,0 +1,79 @@
+"""The keeper's parent. It does nothing unless the keeper is killed, and then ends what the keeper leaves.
+
+Both are subreapers, so whichever of the two survives still has the whole tree below it.
+"""
+
+import contextlib
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import msgspec
+
+from ..probes.libc import PR_SET_CHILD_SUBREAPER, PR_SET_PDEATHSIG, prctl
+from ..probes.tree import Tree
+from .job import Job
+from .keeper import DISMISSED, Keeper
+from .teardown import end_tree, reap
+
+_ENDING = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT}
+
+
+def main(job: Job) -> NoReturn:
+    """Never returns, since the stack may be a forked copy of the caller's."""
+    status = 1
+    try:
+        signal.pthread_sigmask(signal.SIG_BLOCK, {*_ENDING, DISMISSED, signal.SIGCHLD})
+        signal.set_wakeup_fd(-1)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        # Out of the caller's group, which a terminal or `kill -- -PGID` signals as one.
+        os.setpgid(0, 0)
+        prctl(PR_SET_CHILD_SUBREAPER, 1)
+        warden = os.getpid()
+        if keeper := os.fork():
+            _guard(keeper, job.plan.limits.grace_s)
+        else:
+            _keep(job, warden)
+        status = 0
+    except BaseException:
+        sys.excepthook(*sys.exc_info())
+    finally:
+        os._exit(status)
+
+
+def _keep(job: Job, warden: int) -> None:
+    prctl(PR_SET_CHILD_SUBREAPER, 1)
+    prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
+    if os.getppid() == warden:
+        # libdw would ask these servers for symbols. The program still gets the variable.
+        servers = None if job.options.debuginfod else os.environ.pop("DEBUGINFOD_URLS", None)
+        if job.attach:
+            from .visitor import visit
+
+            visit(job, job.attach)
+        else:
+            Keeper(job, {"DEBUGINFOD_URLS": servers} if servers else {}).run()
+
+
+def _guard(keeper: int, grace_s: float) -> None:
+    while True:
+        number = signal.sigwait({*_ENDING, DISMISSED, signal.SIGCHLD})
+        if number == DISMISSED:
+            return
+        if number in _ENDING:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(keeper, number)
+        elif (ended := os.waitpid(keeper, os.WNOHANG))[0]:
+            if ended[1]:
+                end_tree(Tree(os.getpid()), grace_s, lambda: list(reap()))
+            return
+
+
+if __name__ == "__main__":
+    _fd = int(sys.argv[1])
+    _job = msgspec.json.decode(os.pread(_fd, os.fstat(_fd).st_size, 0), type=Job)
+    os.close(_fd)
+    for _passed in (_job.control, *_job.journal):
+        os.set_inheritable(_passed, False)
+    main(_job)

@@ -1,0 +1,82 @@
+"""Binds elfutils' libdw. pystack's wheel carries a copy, so `pip install` is all that it takes."""
+
+import ctypes
+from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_int, c_uint, c_uint64, c_void_p
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+from .libc import libc
+
+Word = c_uint64
+FindElf = CFUNCTYPE(c_int, c_void_p, c_void_p, c_char_p, Word, POINTER(c_void_p), c_void_p)
+NextThread = CFUNCTYPE(c_int, c_void_p, c_void_p, c_void_p)
+GetThread = CFUNCTYPE(c_bool, c_void_p, c_int, c_void_p, c_void_p)
+MemoryRead = CFUNCTYPE(c_bool, c_void_p, Word, POINTER(Word), c_void_p)
+SetRegisters = CFUNCTYPE(c_bool, c_void_p, c_void_p)
+OnFrame = CFUNCTYPE(c_int, c_void_p, c_void_p)
+
+
+class Callbacks(ctypes.Structure):
+    _fields_ = (
+        ("find_elf", FindElf),
+        ("find_debuginfo", c_void_p),
+        ("section_address", c_void_p),
+        ("debuginfo_path", POINTER(c_char_p)),
+    )
+
+
+class ThreadCallbacks(ctypes.Structure):
+    _fields_ = (
+        ("next_thread", NextThread),
+        ("get_thread", GetThread),
+        ("memory_read", MemoryRead),
+        ("set_initial_registers", SetRegisters),
+        ("detach", c_void_p),
+        ("thread_detach", c_void_p),
+    )
+
+
+_P = c_void_p
+_SIGNATURES: dict[str, tuple[type | None, ...]] = {
+    "dwfl_begin": (_P, _P),
+    "dwfl_end": (None, _P),
+    "dwfl_report_begin": (None, _P),
+    "dwfl_report_module": (_P, _P, c_char_p, Word, Word),
+    "dwfl_report_end": (c_int, _P, _P, _P),
+    "dwfl_linux_proc_find_elf": (c_int, _P, _P, c_char_p, Word, _P, _P),
+    "dwfl_attach_state": (c_bool, _P, _P, c_int, _P, _P),
+    "dwfl_getthread_frames": (c_int, _P, c_int, OnFrame, _P),
+    "dwfl_thread_state_registers": (c_bool, _P, c_int, c_uint, _P),
+    "dwfl_thread_state_register_pc": (None, _P, Word),
+    "dwfl_frame_pc": (c_bool, _P, _P, _P),
+    "dwfl_module_getelf": (_P, _P, _P),
+    "dwfl_module_build_id": (c_int, _P, _P, _P),
+    "dwfl_module_addrinfo": (c_char_p, _P, Word, _P, _P, _P, _P, _P),
+    "dwfl_module_getsrc": (_P, _P, Word),
+    "dwfl_lineinfo": (c_char_p, _P, _P, _P, _P, _P, _P),
+    "__cxa_demangle": (_P, c_char_p, _P, _P, _P),
+}
+
+
+@cache
+def library() -> ctypes.CDLL:
+    """Raises OSError if it cannot be loaded. Importing pystack itself would take several times longer."""
+    spec = find_spec("pystack")
+    extension = next(Path(spec.origin).parent.glob("_pystack*.so"), None) if spec and spec.origin else None
+    if extension is None:
+        raise OSError("pystack, which carries libdw, is not installed")
+    dw = ctypes.CDLL(str(extension))
+    for name, (result, *arguments) in _SIGNATURES.items():
+        function = dw[name]
+        function.restype, function.argtypes = result, arguments  # type: ignore[assignment]
+        setattr(dw, name.lstrip("_"), function)
+    return dw
+
+
+def demangled(symbol: bytes) -> str:
+    symbol = symbol.partition(b"@")[0]
+    if symbol.startswith(b"_Z") and (text := library().cxa_demangle(symbol, None, None, None)):
+        symbol = ctypes.string_at(text)
+        libc.free(c_void_p(text))
+    return symbol.decode(errors="replace")

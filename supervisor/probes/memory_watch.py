@@ -1,0 +1,125 @@
+"""Watches a process's writable memory for a moment, without stopping it: work leaves marks there."""
+
+import re
+import time
+import zlib
+from collections.abc import Collection, Iterator
+
+from ..analysis.words import movement
+from ..model.evidence import MemoryWatch
+from . import procfs
+from .memory import Mapping, Memory, mappings
+from .procfs import PAGE
+
+_MOST_RESIDENT_BYTES = 96 << 20
+_MOST_VIRTUAL_BYTES = 8 << 30
+_MOST_PAGES = 48
+_MOST_WORDS = 2000
+_READS = 24
+_BUDGET_S = 1.5
+_MOST_GUARD_BYTES = 64 << 10  # a thread's stack lies just above a small guard
+_AT_ONCE = 256  # pages
+# Never a device's memory, where a read can be slow or have effects.
+_PLAIN_SHARED = ("/dev/shm/", "/dev/zero", "/memfd:", "/SYSV", "/tmp/", "/run/", "[anon_shmem")
+
+
+def watch(pid: int, tid: int, idle_sps: Collection[int]) -> MemoryWatch | None:
+    """The stacks of idle threads are left out. None if the memory is closed to us, or had too little CPU."""
+    space = mappings(tid)
+    regions = [m for m in space if is_plain(m) and not _holds(m, idle_sps)]
+    guarded = {m.end for m in space if m.permissions == "---p" and m.end - m.start <= _MOST_GUARD_BYTES}
+    runs, complete = _resident(tid, sorted(regions, key=lambda m: m.end - m.start))
+    deadline = time.monotonic() + _BUDGET_S
+    with Memory(tid) as memory:
+        before = dict(_digests(memory, runs))
+        changed: set[int] = set()
+        # A word that flickers is often the same twice, so look again if that is cheap.
+        for _ in range(3 if len(before) < 4096 else 1):
+            if not before or not _let_run(pid, 0.008, deadline):
+                return None
+            changed.update(page for page, digest in _digests(memory, runs) if before.get(page) != digest)
+        if len(changed) > _MOST_PAGES:
+            return MemoryWatch(pid=pid, complete=complete, changing=len(changed), racing=len(changed))
+        pages = sorted(changed)
+        reads, began = [], time.monotonic()
+        while pages and len(reads) < _READS:
+            if not _let_run(pid, 0.0002, deadline):
+                return None
+            reads.append([memory.read(page, PAGE).ljust(PAGE, b"\0") for page in pages])
+    span_s = (time.monotonic() - began) * (_READS - 1) / _READS
+    shared, private = [], []
+    words = []
+    for page, copies in zip(pages, zip(*reads, strict=True), strict=True):
+        region = next(m for m in regions if m.start <= page < m.end)
+        columns = zip(*(memoryview(copy).cast("Q") for copy in copies), strict=True)
+        moved = [movement(values, span_s) for values in columns if len(set(values)) > 1][:_MOST_WORDS]
+        words += moved
+        if "s" in region.permissions:
+            shared += moved
+        elif region.path != "[stack]" and (region.path.startswith("/") or region.start not in guarded):
+            private += moved
+    return MemoryWatch(
+        pid=pid,
+        complete=complete,
+        changing=len(words),
+        racing=sum(word.racing for word in words),
+        creeping=sum(word.creeping for word in words),
+        arithmetic=sum(word.arithmetic for word in words),
+        busy_private=sum(word.busy for word in private),
+        busy_shared=sum(word.busy for word in shared),
+    )
+
+
+def is_plain(mapping: Mapping) -> bool:
+    if not mapping.permissions.startswith("rw"):
+        return False
+    private = "p" in mapping.permissions and not mapping.path.startswith(("/dev/", "/sys/", "anon_inode:"))
+    return private or mapping.path.startswith(_PLAIN_SHARED)
+
+
+def _holds(mapping: Mapping, addresses: Collection[int]) -> bool:
+    return any(mapping.start <= address < mapping.end for address in addresses)
+
+
+def resident_runs(tid: int, region: Mapping) -> list[tuple[int, int]]:
+    """Runs of pages, as (address, count). Reading a page that is absent would fault it in."""
+    with open(f"/proc/{tid}/pagemap", "rb", buffering=0) as pagemap:
+        pagemap.seek(region.start // PAGE * 8)
+        top_bytes = pagemap.read((region.end - region.start) // PAGE * 8)[7::8]
+    present = re.finditer(rb"[\x80-\xff]{1,%d}" % _AT_ONCE, top_bytes)
+    return [(region.start + run.start() * PAGE, len(run[0])) for run in present]
+
+
+def _resident(tid: int, regions: list[Mapping]) -> tuple[list[tuple[int, int]], bool]:
+    """As many runs as are worth watching, and whether that is all of them."""
+    runs = []
+    resident = virtual = 0
+    try:
+        for region in regions:
+            virtual += region.end - region.start
+            if virtual > _MOST_VIRTUAL_BYTES:
+                return runs, False
+            for run in resident_runs(tid, region):
+                resident += run[1] * PAGE
+                if resident > _MOST_RESIDENT_BYTES:
+                    return runs, False
+                runs.append(run)
+    except OSError:
+        return [], False
+    return runs, True
+
+
+def _digests(memory: Memory, runs: list[tuple[int, int]]) -> Iterator[tuple[int, int]]:
+    for address, count in runs:
+        data = memoryview(memory.read(address, count * PAGE))
+        for at in range(0, len(data), PAGE):
+            yield address + at, zlib.crc32(data[at : at + PAGE])
+
+
+def _let_run(pid: int, cpu_s: float, deadline: float) -> bool:
+    goal = (procfs.cpu_s(pid) or 0.0) + cpu_s
+    while time.monotonic() < deadline:
+        time.sleep(0.001)
+        if (procfs.cpu_s(pid) or 0.0) >= goal:
+            return True
+    return False

@@ -1,0 +1,152 @@
+"""Single files of /proc. A process may end at any moment, so what is gone reads as empty."""
+
+import os
+import threading
+import time
+from typing import NamedTuple
+
+from ..model.evidence import Io
+
+TICK_S = 1 / os.sysconf("SC_CLK_TCK")
+PAGE = os.sysconf("SC_PAGE_SIZE")
+
+
+class Stat(NamedTuple):
+    pid: int
+    name: str
+    state: str
+    ppid: int
+    group: int
+    session: int
+    major_faults: int
+    user_s: float
+    kernel_s: float
+    reaped_s: float
+    threads: int
+    started: int  # with the pid, this identifies a process for good
+    rss_bytes: int
+
+    @property
+    def dead(self) -> bool:
+        """A leader that has exited is a zombie while its other threads run on."""
+        return self.state in "ZX" and self.threads <= 1
+
+
+def read(path: str) -> str:
+    try:
+        with open(f"/proc/{path}", "rb", buffering=0) as file:
+            return file.readall().decode(errors="replace")
+    except OSError:
+        return ""
+
+
+def link(path: str) -> str:
+    try:
+        return os.readlink(f"/proc/{path}".encode()).decode(errors="replace")
+    except OSError:
+        return ""
+
+
+def numbers(folder: str = "") -> list[int]:
+    """The pids, tids or descriptors in a folder."""
+    try:
+        return sorted(int(name) for name in os.listdir(f"/proc/{folder}") if name.isdigit())
+    except OSError:
+        return []
+
+
+def fields(path: str) -> dict[str, str]:
+    """A file of `key: value` lines."""
+    pairs = (line.partition(":") for line in read(path).splitlines())
+    return {key: value.strip() for key, _, value in pairs}
+
+
+def stat(pid: int, tid: int | None = None) -> Stat | None:
+    text = read(f"{pid}/stat" if tid is None else f"{pid}/task/{tid}/stat")
+    head, _, tail = text.rpartition(") ")
+    if not head:
+        return None
+    field = tail.split()
+    return Stat(
+        pid=tid or pid,
+        name=head.partition("(")[2],
+        state=field[0],
+        ppid=int(field[1]),
+        group=int(field[2]),
+        session=int(field[3]),
+        major_faults=int(field[9]),
+        user_s=int(field[11]) * TICK_S,
+        kernel_s=int(field[12]) * TICK_S,
+        reaped_s=(int(field[13]) + int(field[14])) * TICK_S,
+        threads=int(field[17]),
+        started=int(field[19]),
+        rss_bytes=int(field[21]) * PAGE,
+    )
+
+
+def state(tid: int) -> str:
+    found = stat(tid, tid)
+    return found.state if found else "X"
+
+
+def scheduled(tid: int) -> tuple[float, float] | None:
+    """Seconds that a thread has spent on a CPU, and waiting for one. Some kernels keep no such count."""
+    counts = read(f"{tid}/task/{tid}/schedstat").split()
+    return (int(counts[0]) / 1e9, int(counts[1]) / 1e9) if counts and counts[0] != "0" else None
+
+
+def cpu_s(pid: int) -> float | None:
+    """A process's CPU time, finer than clock ticks, with that of its ended threads."""
+    try:
+        return time.clock_gettime((~pid << 3) | 2)  # the id that clock_getcpuclockid(3) gives
+    except OSError:
+        return None
+
+
+def io(pid: int) -> Io:
+    found = {key: int(value) for key, value in fields(f"{pid}/io").items()}
+    if not found:
+        return Io()
+    return Io(
+        read_bytes=found["rchar"],
+        written_bytes=found["wchar"],
+        writes=found["syscw"],
+        disk_bytes=found["read_bytes"] + found["write_bytes"],
+    )
+
+
+def descriptors(tid: int) -> dict[int, str]:
+    return {fd: target for fd in numbers(f"{tid}/fd") if (target := link(f"{tid}/fd/{fd}"))}
+
+
+def live_tid(process: Stat) -> int:
+    """A thread through which the process's memory and files can be reached, even if its leader has exited."""
+    if process.state != "Z":
+        return process.pid
+    return next((tid for tid in numbers(f"{process.pid}/task") if tid != process.pid), process.pid)
+
+
+def debugger(status: dict[str, str]) -> int | None:
+    """Who traces a thread, unless we do."""
+    tracer = int(status.get("TracerPid", 0))
+    return tracer if tracer and not os.path.exists(f"/proc/self/task/{tracer}") else None
+
+
+def catches(status: dict[str, str], signal: int) -> bool:
+    return bool(int(status.get("SigCgt", "0"), 16) >> (signal - 1) & 1)
+
+
+def oom_kills() -> int:
+    """On the whole machine, since it started."""
+    return int(read("vmstat").partition("\noom_kill ")[2].partition("\n")[0] or 0)
+
+
+def command_line(pid: int, limit_s: float = 1.0) -> list[str]:
+    """Empty if the read blocks: it needs a lock on the process's memory, which a wedged driver may hold."""
+    words: list[str] = []
+    reader = threading.Thread(
+        target=lambda: words.extend(read(f"{pid}/cmdline").split("\0")[:-1]), daemon=True
+    )
+    reader.start()
+    reader.join(limit_s)
+    return words

@@ -1,0 +1,120 @@
+"""Samples the registers and stacks of running threads, a few dozen stops of microseconds each."""
+
+import errno
+import time
+import zlib
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from ..model.evidence import Burst, Sample, Trace
+from . import procfs
+from .abi import abi_of
+from .memory import Memory
+from .ptrace import Registers, Tracer, Unstoppable
+from .unwind import Start, Unwinder
+
+_GAP_S = 0.0003
+# A thread that has had no CPU since the last sample would seem to repeat itself.
+_LEAST_RUN_S = 50e-6
+_TRACED_CALLS, _TRACE_S = 64, 0.01
+
+
+@dataclass
+class _Series:
+    samples: list[Sample] = field(default_factory=list)
+    rows: list[list[int]] = field(default_factory=list)
+    cpu_s: float = 0.0
+    stops: int = 0
+    paused_s: float = 0.0
+    refused: str | None = None
+
+
+def refusal(error: OSError, tid: int) -> str:
+    if error.errno != errno.EPERM:
+        return str(error.strerror)
+    debugger = procfs.debugger(procfs.fields(f"{tid}/status"))
+    return f"process {debugger} is tracing it" if debugger else "this user may not trace it"
+
+
+def sample(
+    tracer: Tracer, unwinder: Unwinder, pid: int, tids: Iterable[int], count: int, budget_s: float
+) -> list[Burst]:
+    """Up to `count` samples of each thread, taken in turn, and only while it is running."""
+    series = {tid: _Series() for tid in tids}
+    deadline = time.monotonic() + budget_s
+
+    def job() -> None:
+        while time.monotonic() < deadline:
+            wanted = [tid for tid, one in series.items() if len(one.samples) < count and not one.refused]
+            if not wanted:
+                return
+            for tid in wanted:
+                try:
+                    if procfs.state(tid) == "R":
+                        _take(tracer, unwinder, memory, tid, series[tid])
+                except OSError as error:
+                    series[tid].refused = refusal(error, tid)
+                except Unstoppable:
+                    return
+            time.sleep(_GAP_S)
+
+    with Memory(next(iter(series))) as memory:
+        tracer.run(job)
+    return [
+        Burst(
+            pid=pid,
+            tid=tid,
+            samples=tuple(one.samples),
+            register_values=max((len(set(column)) for column in zip(*one.rows, strict=True)), default=0),
+            stops=one.stops,
+            paused_s=one.paused_s,
+            refused=one.refused,
+        )
+        for tid, one in series.items()
+    ]
+
+
+def _take(tracer: Tracer, unwinder: Unwinder, memory: Memory, tid: int, series: _Series) -> None:
+    abi = unwinder.abi
+    with tracer.held(tid, abi) as registers:
+        held_at = time.monotonic()
+        scheduled = procfs.scheduled(tid)
+        vector, syscall, start = registers.vector(), registers.syscall(), Start.stopped(registers, memory)
+        series.paused_s += time.monotonic() - held_at
+    series.stops += 1
+    # One that yields may never use that much at a time, and where it is says enough.
+    if scheduled and scheduled[0] - series.cpu_s < _LEAST_RUN_S and syscall != "sched_yield":
+        series.cpu_s = scheduled[0]
+        time.sleep(4 * _GAP_S)
+        return
+    series.cpu_s = scheduled[0] if scheduled else 0.0
+    row = [word for index, word in enumerate(registers.general) if index != abi.pc] + [zlib.crc32(vector)]
+    series.rows.append(row)
+    series.samples.append(
+        Sample(
+            state=hash((start.pc, *row)) % 2**48,
+            frames=unwinder.unwind(start, memory, lines=not series.samples)[0],
+            syscall=syscall,
+            result=registers.general[abi.result] if syscall else 0,
+            hint=_at_hint(registers, memory),
+        )
+    )
+
+
+def _at_hint(registers: Registers, memory: Memory) -> bool:
+    """An interrupt lands on a slow instruction, or just after it."""
+    code = memory.read(registers.unsigned(registers.abi.pc) - 4, 8)
+    return code[:4].endswith(registers.abi.hints) or code[4:].startswith(registers.abi.hints)
+
+
+def trace(tracer: Tracer, tid: int) -> Trace | None:
+    """The system calls of a running thread, over a few milliseconds."""
+    began = time.monotonic()
+    try:
+        if procfs.state(tid) != "R":
+            return None
+        calls = tracer.run(lambda: tracer.syscalls(tid, abi_of(tid), _TRACED_CALLS, _TRACE_S))
+    except (OSError, Unstoppable):
+        return None
+    return Trace(tid=tid, calls=dict(Counter(calls)), length_s=time.monotonic() - began)

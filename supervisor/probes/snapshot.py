@@ -1,0 +1,162 @@
+"""Reads every thread of a tree from procfs. It stops nothing."""
+
+import os
+import signal
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+import psutil
+from msgspec.structs import replace
+
+from ..model.evidence import Outsider, Process, Snapshot, Thread, Wait
+from . import procfs
+from .abi import Abi, abi_of, syscall_name
+from .channels import Channels, OpenFiles
+from .memory import Memory
+from .procfs import Stat
+from .waits import WaitReader
+
+_MOST_FILES = 64
+_TRIES = 4  # to find a thread asleep that wakes very often
+
+
+class Surroundings(NamedTuple):
+    root: int
+    stdin: str  # the link target of the tree's stdin
+    own: Collection[int]  # the supervisor's pids
+    relayed: Callable[[], int]  # bytes that have reached our terminals
+
+
+def take(members: list[Stat], around: Surroundings, at_s: float, wary: bool) -> tuple[Snapshot, OpenFiles]:
+    """`wary`: leave alone the memory of a process in state D, whose lock a wedged driver may hold."""
+    before = around.relayed()
+    entry = {member.pid: procfs.live_tid(member) for member in members}
+    counters = {pid: procfs.io(tid) for pid, tid in entry.items()}
+    files = {pid: procfs.descriptors(tid) for pid, tid in entry.items()}
+    channels = Channels(files, entry, around.stdin, around.own)
+    processes = []
+    for member in members:
+        pid, tid = member.pid, entry[member.pid]
+        status = procfs.fields(f"{tid}/status")
+        threads = _counted_threads(pid)
+        cpu_s = procfs.cpu_s(pid) or member.user_s + member.kernel_s
+        if not threads:
+            continue
+        if not (wary and any(thread.state == "D" for thread in threads)):
+            threads = _with_waits(pid, threads, channels)
+        processes.append(
+            Process(
+                pid=pid,
+                ppid=member.ppid,
+                name=member.name,
+                threads=threads,
+                cpu_s=cpu_s,
+                reaped_s=member.reaped_s,
+                rss_bytes=member.rss_bytes,
+                major_faults=member.major_faults,
+                io=counters[pid],
+                positions=_positions(tid, files[pid]),
+                debugger=procfs.debugger(status),
+                has_timer=procfs.catches(status, signal.SIGALRM) or bool(procfs.read(f"{pid}/timers")),
+                has_eventfd="anon_inode:[eventfd]" in files[pid].values(),
+                remote_peers=channels.remote_peers(pid),
+            )
+        )
+    waits = [thread.wait for process in processes for thread in process.threads if thread.wait]
+    peers = {peer for wait in waits for channel in wait.channels for peer in channel.peers}
+    snapshot = Snapshot(
+        at_s=at_s,
+        root=around.root,
+        processes=tuple(processes),
+        outsiders=tuple(filter(None, map(_outsider, sorted(peers - entry.keys())))),
+        swapped_in_bytes=psutil.swap_memory().sin,
+        cpus=len(os.sched_getaffinity(0)),
+        relayed=(before, around.relayed()),
+    )
+    return snapshot, files
+
+
+def _positions(tid: int, targets: dict[int, str]) -> dict[str, int]:
+    regular = [(fd, path) for fd, path in targets.items() if path[0] == "/"]
+    regular = [(fd, path) for fd, path in regular if not path.startswith(("/dev/", "/proc/", "/sys/"))]
+    return {
+        f"{fd}:{path}": int(procfs.fields(f"{tid}/fdinfo/{fd}").get("pos", 0))
+        for fd, path in regular[:_MOST_FILES]
+    }
+
+
+def _counted_threads(pid: int) -> tuple[Thread, ...]:
+    tids = sorted(procfs.numbers(f"{pid}/task"), key=lambda tid: tid != pid)
+    return tuple(thread for tid in tids if (thread := _counters(pid, tid)))
+
+
+def _with_waits(pid: int, threads: tuple[Thread, ...], channels: Channels) -> tuple[Thread, ...]:
+    abi = abi_of(threads[0].tid)
+    with Memory(threads[0].tid) as memory:
+        reader = WaitReader(pid, abi, memory, channels, {thread.inner_tid for thread in threads})
+        return tuple(_with_wait(thread, abi, reader) for thread in threads)
+
+
+def _counters(pid: int, tid: int) -> Thread | None:
+    stat = procfs.stat(pid, tid)
+    status = procfs.fields(f"{pid}/task/{tid}/status")
+    if not stat or not status or stat.state in "ZX":
+        return None
+    cpu_s, queued_s = procfs.scheduled(tid) or (stat.user_s + stat.kernel_s, 0.0)
+    return Thread(
+        tid=tid,
+        inner_tid=int(status.get("NSpid", str(tid)).split()[-1]),
+        name=stat.name,
+        # While we catch crashes, a stop by a signal shows as a stop by us.
+        state="T" if stat.state == "t" and not procfs.debugger(status) else stat.state,
+        cpu_s=cpu_s,
+        user_s=stat.user_s,
+        kernel_s=stat.kernel_s,
+        queued_s=queued_s,
+        wakes=int(status.get("voluntary_ctxt_switches", 0)),
+    )
+
+
+def _with_wait(thread: Thread, abi: Abi, reader: WaitReader) -> Thread:
+    task = f"{thread.tid}/task/{thread.tid}"
+    for _ in range(_TRIES):
+        words = procfs.read(f"{task}/syscall").split()
+        if words != ["running"]:
+            break
+    else:
+        return replace(thread, state="R")
+    wchan = procfs.read(f"{task}/wchan").strip().removeprefix("0")
+    if not words:
+        return replace(thread, wchan=wchan or None)
+    *args, sp, pc = (int(word, 16) for word in words[1:])
+    thread = replace(thread, state=thread.state.replace("R", "S"), wchan=wchan or None, sp=sp, pc=pc)
+    if not args:  # asleep in a page fault, or stopped in its own code
+        return replace(thread, wait=Wait(kind="other"))
+    name = syscall_name(abi, int(words[0]))
+    wait = reader.read(thread.tid, name, args, wchan)
+    shown = [f"{channel.fd}<{channel.target}>" for channel in wait.channels[:4]] or [wait.on]
+    return replace(thread, syscall=name, call=f"{name}({', '.join(shown)})", wait=wait)
+
+
+def _outsider(pid: int) -> Outsider | None:
+    """Our own ancestors wait for us, and their other children are no concern of ours."""
+    try:
+        process = psutil.Process(pid)
+        if process in psutil.Process(os.getpid()).parents():
+            return Outsider(pid=pid, name=process.name(), cpu_s=sum(process.cpu_times()[:2]))
+        family = [process, *process.children(recursive=True)]
+        naps = [nap for member in family if (nap := _nap_s(member.pid)) is not None]
+        cpu_s = sum(sum(member.cpu_times()[:4]) for member in family)
+        return Outsider(pid=pid, name=process.name(), cpu_s=cpu_s, nap_s=min(naps, default=None))
+    except psutil.Error:
+        return None
+
+
+def _nap_s(pid: int) -> float | None:
+    if "nanosleep" not in procfs.read(f"{pid}/wchan"):
+        return None
+    threads = _counted_threads(pid)[:1]
+    wait = threads and _with_waits(pid, threads, Channels({pid: {}}, {pid: pid}, "", ()))[0].wait
+    if wait and not wait.timed:
+        return None
+    return (wait.timeout_s if wait else None) or 0.0

@@ -1,0 +1,64 @@
+"""Which socket is at the other end of which, by inode."""
+
+import socket
+import struct
+from typing import NamedTuple
+
+from . import procfs
+
+_NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _DUMP_REQUEST = 4, 20, 0x301
+_SHOW_PEER, _PEER_ATTRIBUTE = 4, 2
+
+
+class Socket(NamedTuple):
+    peer: int | None  # an inode; None if the peer is not on this machine, or there is none
+    address: str | None  # of the peer; None if it is not connected
+
+
+def sockets(tid: int) -> dict[int, Socket]:
+    """The Unix and internet sockets that a process can see."""
+    return _unix() | _internet(tid)
+
+
+def _unix() -> dict[int, Socket]:
+    """/proc/net/unix names no peers; sock_diag(7) does."""
+    request = struct.pack("=BBHIIIQ", socket.AF_UNIX, 0, 0, 0xFFFF_FFFF, 0, _SHOW_PEER, 0)
+    header = struct.pack("=IHHII", 16 + len(request), _SOCK_DIAG_BY_FAMILY, _DUMP_REQUEST, 0, 0)
+    found: dict[int, Socket] = {}
+    try:
+        with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, _NETLINK_SOCK_DIAG) as kernel:
+            kernel.settimeout(1)
+            kernel.send(header + request)
+            while True:
+                data = kernel.recv(1 << 16)
+                while data:
+                    length, kind = struct.unpack_from("=IH", data)
+                    if kind != _SOCK_DIAG_BY_FAMILY:
+                        return found
+                    (inode,) = struct.unpack_from("=I", data, 20)
+                    _, attribute, peer = struct.unpack("=HHI", data[32:length][:8].ljust(8, b"\0"))
+                    connected = attribute == _PEER_ATTRIBUTE
+                    found[inode] = Socket(peer or None, "a Unix socket") if connected else Socket(None, None)
+                    data = data[(length + 3) & ~3 :]
+    except OSError:
+        return found
+
+
+def _internet(tid: int) -> dict[int, Socket]:
+    rows = [
+        line.split()
+        for table in ("tcp", "tcp6", "udp", "udp6")
+        for line in procfs.read(f"{tid}/net/{table}").splitlines()[1:]
+    ]
+    ends = {(_address(row[1]), _address(row[2])): int(row[9]) for row in rows if row[9] != "0"}
+    return {
+        inode: Socket(None, None) if far.endswith(":0") else Socket(ends.get((far, near)), far)
+        for (near, far), inode in ends.items()
+    }
+
+
+def _address(text: str) -> str:
+    host, port = text.split(":")
+    packed = b"".join(struct.pack("=I", int(host[i : i + 8], 16)) for i in range(0, len(host), 8))
+    family = socket.AF_INET if len(packed) == 4 else socket.AF_INET6
+    return f"{socket.inet_ntop(family, packed).removeprefix('::ffff:')}:{int(port, 16)}"

@@ -1,0 +1,125 @@
+"""Names the addresses of one process: finds its objects, their symbols and their source lines."""
+
+import ctypes
+import os
+from bisect import bisect_right
+from ctypes import byref, c_char_p, c_int, c_void_p
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from ..model.stacks import Frame
+from . import libdw, procfs
+from .libc import libc
+from .libdw import Word
+from .memory import Mapping, mappings
+
+_DELETED = " (deleted)"
+
+
+class _Module(NamedTuple):
+    start: int
+    end: int
+    first: Mapping
+    handle: int
+
+
+class Symbols:
+    def __init__(self, tid: int) -> None:
+        self._dw = libdw.library()
+        self._tid = tid
+        self._modules: list[_Module] = []
+        self._frames: dict[tuple[int, bool], Frame] = {}
+        # libdw keeps pointers to these.
+        self._debug_path = c_char_p(f":.debug:/usr/lib/debug:/proc/{tid}/root/usr/lib/debug".encode())
+        self._callbacks = libdw.Callbacks(
+            libdw.FindElf(self._find_elf),
+            ctypes.cast(self._dw.dwfl_standard_find_debuginfo, c_void_p),
+            None,
+            ctypes.pointer(self._debug_path),
+        )
+        self.dwfl: int = self._dw.dwfl_begin(byref(self._callbacks))
+
+    def close(self) -> None:
+        self._dw.dwfl_end(self.dwfl)
+
+    def refresh(self, tid: int) -> None:
+        """Take in objects that were loaded since. libdw keeps what it has read of the others."""
+        self._tid = tid
+        spans = []
+        named = (mapping for mapping in mappings(tid) if mapping.path.startswith(("/", "[vdso]")))
+        for path, group in groupby(named, key=lambda mapping: mapping.path):
+            parts = list(group)
+            if any("x" in part.permissions for part in parts) and not path.startswith(
+                ("/dev/zero", "/dev/nv")
+            ):
+                spans.append((parts[0].start, parts[-1].end, parts[0]))
+        if spans == [module[:3] for module in self._modules]:
+            return
+        self._dw.dwfl_report_begin(self.dwfl)
+        self._modules = [
+            _Module(
+                start, end, first, self._dw.dwfl_report_module(self.dwfl, first.path.encode(), start, end)
+            )
+            for start, end, first in spans
+        ]
+        self._dw.dwfl_report_end(self.dwfl, None, None)
+        self._frames.clear()
+
+    def program(self) -> int | None:
+        """libelf's handle of an object that tells libdw the instruction set."""
+        elves = (self._dw.dwfl_module_getelf(module.handle, byref(Word())) for module in self._modules)
+        return next(filter(None, elves), None)
+
+    def frame(self, address: int, lines: bool) -> Frame:
+        if (address, lines) not in self._frames:
+            self._frames[address, lines] = self._look_up(address, lines)
+        return self._frames[address, lines]
+
+    def _look_up(self, address: int, lines: bool) -> Frame:
+        index = bisect_right(self._modules, address, key=lambda module: module.start) - 1
+        if index < 0 or address >= self._modules[index].end:
+            return Frame(None, "[anonymous]", address)
+        module, dw = self._modules[index], self._dw
+        bias, bits, into, line = Word(module.start), c_void_p(), Word(), c_int()
+        dw.dwfl_module_getelf(module.handle, byref(bias))
+        length = dw.dwfl_module_build_id(module.handle, byref(bits), byref(Word()))
+        symbol = (Word * 3)()  # an Elf64_Sym, whose last word is its size
+        name = dw.dwfl_module_addrinfo(module.handle, address, byref(into), symbol, None, None, None)
+        source = dw.dwfl_module_getsrc(module.handle, address) if lines else None
+        file = source and dw.dwfl_lineinfo(source, None, byref(line), None, None, None)
+        return Frame(
+            # A label without a size may be anywhere before the address: no name beats a wrong one.
+            function=libdw.demangled(name) if name and symbol[2] else None,
+            module=module.first.path.removesuffix(_DELETED),
+            offset=(address - bias.value) % 2**64,
+            build_id=ctypes.string_at(bits, length).hex() if length > 0 else None,
+            file=file.decode(errors="replace") if file else None,
+            line=line.value or None,
+        )
+
+    def _find_elf(self, handle: int, user: int, _name: bytes, base: int, file_name: Any, elf: int) -> int:
+        first = next(module.first for module in self._modules if module.start == base)
+        # The name is where libdw starts its search for a separate debug file.
+        in_root = f"/proc/{self._tid}/root{first.path.removesuffix(_DELETED)}"
+        for path in self._ways_to(first):
+            try:
+                fd = os.open(path, os.O_RDONLY)
+            except OSError:
+                continue
+            file_name[0] = libc.strdup(in_root.encode())
+            return fd
+        # Under this name libdw rebuilds any object from memory, with its exported symbols.
+        in_memory = f"[vdso: {self._tid}]".encode()
+        return int(self._dw.dwfl_linux_proc_find_elf(handle, user, in_memory, base, file_name, elf))
+
+    def _ways_to(self, mapping: Mapping) -> list[str]:
+        """The process may be in a container, and the file may have been deleted or replaced."""
+        process = f"/proc/{self._tid}"
+        if not mapping.path.startswith("/"):
+            return []
+        if not mapping.path.endswith(_DELETED):
+            return [f"{process}/root{mapping.path}", mapping.path]
+        links = {f"fd/{fd}": target for fd, target in procfs.descriptors(self._tid).items()}
+        links["exe"] = procfs.link(f"{self._tid}/exe")
+        still_open = [f"{process}/{name}" for name, target in links.items() if target == mapping.path]
+        return [f"{process}/map_files/{mapping.start:x}-{mapping.end:x}", *still_open]
