@@ -1,5 +1,5 @@
 description: AutoDock-GPU, formerly ocladock, molecular docking
-verified: documentation
+verified: program
 # One dash works in every version.
 command:
   - "{{ binary }}"
@@ -32,7 +32,7 @@ metrics:
 checks:
   - {metric: binding energy, max: "{{ max_energy }}", when: "max_energy != ''"}
 audit:
-  - {metric: run time, elapsed: false}  # older builds add up CPU time
+  - {metric: run time}
 # It exits 0 after a job has failed.
 fail_on: ['^Error in (?:setup of Job|docking_with_gpu)|(?:job was|jobs were) not successful']
 debug_env: {POCL_DEBUG: "error,warning,llvm,cache", AMD_LOG_LEVEL: 3, CUDA_LAUNCH_BLOCKING: 1}

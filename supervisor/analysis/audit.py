@@ -4,6 +4,7 @@
 """
 
 import re
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import median
@@ -13,7 +14,7 @@ from ..model.run import Metric, Phase
 from ..model.units import format_bytes
 from ..model.verdict import Finding
 from .quantities import seconds_per
-from .readings import readings
+from .readings import MAX_READINGS, readings
 
 # We see a line a little after it is printed, and a device's clock is not ours.
 LAG_S = 0.05
@@ -32,15 +33,13 @@ def audit(plan: Plan, metrics: Sequence[Metric], phases: Sequence[Phase], durati
     texts: dict[str, str] = {}
     for rule in plan.audits:
         claims = _claims(plan, metrics, rule.metric)
-        for before, claim in zip([None, *claims], claims, strict=False):
-            for text in (
-                _against_run(rule, claim, duration_s),
-                _against_bandwidth(rule, claim),
-                _against_phase(rule, claim, before, phases, duration_s),
-            ):
-                if text:
-                    texts.setdefault(rule.metric, text)
-        if text := _against_metric(rule, claims, _claims(plan, metrics, rule.like)):
+        verdicts = [_against_run(rule, claim, duration_s) for claim in claims]
+        verdicts += [_against_bandwidth(rule, claim) for claim in claims]
+        # Past the limit some claims were dropped, and the rest no longer add up.
+        if rule.elapsed and len(metrics) < MAX_READINGS:
+            verdicts += [_against_phase(rule, *each, duration_s) for each in _by_phase(rule, claims, phases)]
+        verdicts.append(_against_metric(rule, claims, _claims(plan, metrics, rule.like)))
+        if text := next(filter(None, verdicts), None):
             texts.setdefault(rule.metric, text)
     audited = {claim for rule in plan.audits for claim in _claims(plan, metrics, rule.metric)}
     for claim in metrics:
@@ -94,30 +93,36 @@ def _against_run(rule: AuditRule, claim: Metric, duration_s: float) -> str | Non
     )
 
 
-def _against_phase(
-    rule: AuditRule, claim: Metric, before: Metric | None, phases: Sequence[Phase], duration_s: float
-) -> str | None:
-    begun = [phase for phase in phases if phase.name == rule.phase and phase.start_s <= claim.at_s]
-    if not begun or not rule.elapsed:
-        return None
-    phase = begun[-1]
-    end_s = min(duration_s if phase.end_s is None else phase.end_s, claim.at_s)
-    # A phase that reports several times gives each claim the time since the one before.
-    start_s = before.at_s if before and phase.start_s < before.at_s < end_s - LAG_S else phase.start_s
-    seen_s, total_s, rounding_s = (
-        end_s - start_s,
-        _seconds(claim) * rule.count,
-        _rounding_s(claim) * rule.count,
-    )
-    seen = f'phase "{phase.name}" was seen to take {_time(seen_s)}'
+def _by_phase(
+    rule: AuditRule, claims: list[Metric], phases: Sequence[Phase]
+) -> list[tuple[Phase, list[Metric]]]:
+    """Each time that the rule's phase ran, with the claims made before it ran again."""
+    turns = [phase for phase in phases if phase.name == rule.phase]
+    starts = [phase.start_s for phase in turns]
+    made = defaultdict(list)
+    for claim in claims:
+        # One turn's claim often arrives together with the next turn's first line.
+        turn = bisect_left(starts, claim.at_s) - 1
+        if turn >= 0:
+            made[turn].append(claim)
+    return [(turns[turn], each) for turn, each in made.items()]
+
+
+def _against_phase(rule: AuditRule, phase: Phase, claims: list[Metric], duration_s: float) -> str | None:
+    seen_s = min(duration_s if phase.end_s is None else phase.end_s, claims[-1].at_s) - phase.start_s
+    total_s, rounding_s = (sum(map(part, claims)) * rule.count for part in (_seconds, _rounding_s))
+    claimed = _claimed(claims[0], rule.count)
+    if len(claims) > 1:
+        claimed = f"{rule.metric}, whose {len(claims):,} values come to {_time(total_s)},"
+    seen = f'{claimed} is suspect: phase "{phase.name}" was seen to take {_time(seen_s)}'
     if total_s + rounding_s < rule.covers * (seen_s - LAG_S):
         return (
-            f"{_claimed(claim, rule.count)} is suspect: {seen}, and {_ratio(seen_s, total_s)}. "
+            f"{seen}, and {_ratio(seen_s, total_s)}. "
             "It may time only a part of the work, such as the last kernel, or have the wrong unit."
         )
     # Lines that arrive together were buffered, and say nothing of the time between them.
-    if seen_s > LAG_S and total_s - rounding_s > 2 * (end_s - phase.start_s) + LAG_S:
-        return f"{_claimed(claim, rule.count)} is suspect: {seen}, and {_ratio(total_s, seen_s)}."
+    if seen_s > LAG_S and total_s - rounding_s > 2 * seen_s + LAG_S:
+        return f"{seen}, and {_ratio(total_s, seen_s)}."
     return None
 
 

@@ -1,6 +1,7 @@
 """What the units of a benchmark's figures mean."""
 
 import re
+from functools import lru_cache
 from typing import Literal
 
 from ..model.errors import StallscopeError
@@ -9,6 +10,7 @@ _PREFIXES = {"n": 1e-9, "u": 1e-6, "µ": 1e-6, "μ": 1e-6, "m": 1e-3}
 _SIZE = re.compile(r"(\d+\.?\d*(?:e\+?\d{1,2})?)\s*(?:([kmgt])(i?))?(?:b|bytes?)?")
 
 
+@lru_cache
 def seconds_per(unit: str | None) -> float | None:
     """The seconds in one of this unit, or None if it is not a unit of time."""
     name = (unit or "").strip("()[] ").lower()
@@ -17,6 +19,7 @@ def seconds_per(unit: str | None) -> float | None:
     return {"min": 60.0, "minutes": 60.0, "h": 3600.0, "hours": 3600.0}.get(name)
 
 
+@lru_cache
 def direction(unit: str | None) -> Literal["higher", "lower"] | None:
     """Which way is better, where the unit leaves no doubt: less time, or more of something per time."""
     above, _, below = (unit or "").partition("/")

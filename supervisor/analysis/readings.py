@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from ..model.plan import MetricRule, Plan
 from ..model.run import Metric
 
+MAX_READINGS = 10_000  # of metrics, and of phases, that one run keeps in full
+
 
 def readings(plan: Plan, name: str | None, metrics: Sequence[Metric]) -> list[Metric]:
     """The metrics of this name, and those that came from a rule of this name."""

@@ -5,12 +5,14 @@ import re
 # Control sequences (colours, cursor moves), strings (titles, links), then two-byte escapes.
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\r\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
 _CONTROL = re.compile(r"[\x00-\x07\x0b\x0c\x0e-\x1f\x7f-\x9f]")
+_DELETIONS = {code: None for code in range(128) if _CONTROL.match(chr(code))}
 _BACKSPACES = re.compile(r"(\x08+)")
 
 
 def without_codes(text: str) -> str:
     """Any number of lines, less escape codes and the control characters that move nothing."""
-    return _CONTROL.sub("", _ESCAPE.sub("", text) if "\x1b" in text else text)
+    text = _ESCAPE.sub("", text) if "\x1b" in text else text
+    return text.translate(_DELETIONS) if text.isascii() else _CONTROL.sub("", text)  # each is faster there
 
 
 def plain(text: str) -> str:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 
 from ..analysis.patterns import Pattern
 from ..analysis.quantities import direction
+from ..analysis.readings import MAX_READINGS
 from ..analysis.text import plain, without_codes
 from ..model.errors import RecipeError
 from ..model.plan import MetricRule, Plan
@@ -26,7 +27,6 @@ if TYPE_CHECKING:
 Event = Phase | Metric | Finding
 
 LINE_END = 4096  # of a longer line, this many characters are read at each end
-MAX_EVENTS = 10_000  # of phases, and of metrics
 MAX_FAILURES = 10
 MAX_FILE_BYTES = 16 * 2**20
 _EXPONENT = re.compile(r"[eE][+-]?\d+")
@@ -72,7 +72,7 @@ class OutputReader:
         self._lines: dict[str, _Line] = {}
         self._events: list[Event] = []
         self._phase: str | None = None
-        self._phase_rule: str | None = None
+        self.phase_rule: str | None = None  # the name of the rule that began the current phase
         self._phase_unit: str | None = None
         self._phase_count = self._metric_count = 0
         self._failures: set[str] = set()
@@ -100,7 +100,7 @@ class OutputReader:
         """What is left in unfinished lines and in result files."""
         for line in self._lines.values():
             self._end(at_s, line)
-        self._phase = self._phase_rule = self._phase_unit = None
+        self._phase = self.phase_rule = self._phase_unit = None
         for rule, path in self._files:
             if os.path.isfile(path) and (even_stale or _stamp(path) != self._stamps[path]):
                 self._read_file(at_s, rule, path)
@@ -125,6 +125,8 @@ class OutputReader:
 
     def _extend(self, at_s: float, line: _Line, text: str) -> None:
         *finished, last = text.split("\r")
+        if len(finished) > 2 and not self._worth_reading(redrawn := "\r".join(finished[1:])):
+            finished[1:] = [plain(redrawn)]
         for piece in finished:
             line.add(piece)
             # A status line that is redrawn announces phases, though only its last drawing has metrics.
@@ -145,7 +147,7 @@ class OutputReader:
         if not text:
             return
         for rule in self._printed:
-            if rule.phase is None or rule.phase in (self._phase, self._phase_rule):
+            if rule.phase is None or rule.phase in (self._phase, self.phase_rule):
                 for match in self._matches(rule.pattern, text):
                     self._measure(at_s, rule, match)
         for failure in self._plan.fail_on:
@@ -183,10 +185,10 @@ class OutputReader:
     def _start(self, at_s: float, index: int, match: Match[str]) -> None:
         rule = self._plan.phases[index]
         name = _name(rule.name, match)
-        if name != self._phase and self._phase_count < MAX_EVENTS:
+        if name != self._phase and self._phase_count < MAX_READINGS:
             self._phase_count += 1
             self._events.append(Phase(name, at_s))
-        self._phase, self._phase_rule, self._phase_unit = name, rule.name, _group(match, "unit")
+        self._phase, self.phase_rule, self._phase_unit = name, rule.name, _group(match, "unit")
 
     def _measure(self, at_s: float, rule: MetricRule, match: Match[str]) -> None:
         group = "value" if "value" in match.re.groupindex else 1
@@ -208,8 +210,8 @@ class OutputReader:
         phase = rule.phase if rule.file else self._phase
         metric = Metric(name, phase, value, unit, rule.better or direction(unit), at_s)
         self._metric_count += 1
-        key = (name, phase) if len(self._overflow) < MAX_EVENTS else (rule.name, None)
-        if self._metric_count <= MAX_EVENTS:
+        key = (name, phase) if len(self._overflow) < MAX_READINGS else (rule.name, None)
+        if self._metric_count <= MAX_READINGS:
             self._events.append(metric)
         else:
             # Checks still see the extremes, and users the last value.

@@ -1,0 +1,13 @@
+# One ctest test of ArrayFire's is one GoogleTest program. To run it through ctest, use the recipe ctest.
+extends: gtest
+description: One of ArrayFire's test programs (-p binary=test/test_NAME_BACKEND)
+verified: documentation
+params:
+  binary: test_svd_dense_opencl
+  device: {default: "", description: from 0}
+device: device
+env:
+  AF_OPENCL_DEFAULT_DEVICE: "{{ device }}"
+  AF_CUDA_DEFAULT_DEVICE: "{{ device }}"
+debug_env: {AF_TRACE: all, AF_PRINT_ERRORS: 1}
+collect: [[clinfo]]

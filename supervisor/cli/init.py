@@ -1,0 +1,35 @@
+"""`stallscope init`: draft a recipe from one run."""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from ..experiments.init import init
+from ..experiments.target import Target
+from .options import DURATION
+from .terminal import say
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.argument("words", nargs=-1, required=True, metavar="-- COMMAND...")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The recipe file to write.  [default: PROGRAM.yaml]",
+)
+@click.option("--hang-after", type=DURATION, help="Time stuck that ends the run.  [default: 5m]")
+@click.option("--timeout", type=DURATION, help="Wall limit for the run.  [default: none]")
+def command(
+    words: tuple[str, ...], output: Path | None, hang_after: float | None, timeout: float | None
+) -> int:
+    """Run a program once, and draft a recipe from what it prints.
+
+    A run that fails or hangs still gives a draft, and its own exit status.
+    """
+    path, run = init(Target.of(words, hang_after=hang_after, timeout=timeout), output)
+    if run.outcome != "passed":
+        say(f"{run.outcome}: {run.summary}", "yellow")
+    say(f"drafted {path}; look it over, then: stallscope run {shlex.quote(str(path))}")
+    return run.exit_status

@@ -1,0 +1,118 @@
+"""Writes a commented recipe from one run."""
+
+import os
+import re
+from collections.abc import Iterator
+
+from ..analysis.quantities import direction
+from ..model.limits import Limits
+from ..model.run import RunResult
+from ..model.units import format_duration, parse_duration
+from .params import number
+from .survey import SeenMetric, survey
+from .templates import is_template
+
+_COUNT = re.compile(
+    r"(--?(?:n|i|(?:num[-_]?|n)?(?:iter(?:ation)?s?|times|steps|runs?|reps|repeats?|loops|count)))(?:=(.+))?"
+)
+_LAUNCHERS = ("mpirun", "mpiexec", "srun", "nice")  # whose -n counts something else
+_ROUND_LIMITS = ("10s", "20s", "30s", "1m", "2m", "5m", "10m", "20m", "30m", "1h", "2h", "5h", "12h", "24h")
+
+
+def draft(run: RunResult, name: str, folder: str) -> str:
+    """The text of a recipe that, kept in `folder`, does this run again."""
+    return "\n".join(_lines(run, name, folder)) + "\n"
+
+
+def _lines(run: RunResult, name: str, folder: str) -> Iterator[str]:
+    phases, metrics = survey(run.output, run.duration_s)
+    yield f"# Drafted by `stallscope init` from one run ({run.outcome}, {format_duration(run.duration_s)})."
+    yield "# Delete what you don't want: a metric that never appears fails a run, unless it is optional."
+    yield f"name: {_scalar(name)}"
+    yield from _command(run, folder)
+    yield from _watch(run)
+    if phases:
+        yield "\nphases:"
+    for phase in phases:
+        yield f"  # {_comment(phase.line)}  ({format_duration(phase.length_s)})"
+        yield f"  - {{name: {_scalar(phase.name)}, start: {_scalar(phase.start)}}}"
+    yield "\nmetrics:" if metrics else "\n# No figures were seen. A metric looks like this:\n# metrics:"
+    for metric in metrics:
+        yield from _metric(metric)
+    if not metrics:
+        yield r"#   - {name: speed, pattern: 'speed: (?P<value>[\d.]+)', unit: GB/s}"
+        return
+    low, high = min(metrics[0].values), max(metrics[0].values)
+    yield "\n# To fail a run on a value:\n# checks:"
+    bounds = f"min: {low - abs(low) / 2:.3g}, max: {high + abs(high):.3g}"
+    yield f"#   - {{metric: {_scalar(metrics[0].name)}, {bounds}}}"
+
+
+def _command(run: RunResult, folder: str) -> Iterator[str]:
+    argv = list(run.command)
+    if "/" in argv[0] and not os.path.isabs(argv[0]):
+        argv[0] = os.path.join(".", os.path.relpath(os.path.join(run.cwd, argv[0]), folder))
+    words = [f"{{% raw %}}{word}{{% endraw %}}" if is_template(word) else word for word in argv]
+    count = None
+    for at, word in enumerate(argv if os.path.basename(argv[0]) not in _LAUNCHERS else []):
+        flag = _COUNT.fullmatch(word)
+        value = flag and number(flag[2] or "".join(argv[at + 1 : at + 2]))
+        if flag and isinstance(value, int) and value > 0:
+            count = value
+            words[at if flag[2] else at + 1] = (f"{flag[1]}=" if flag[2] else "") + "{{ n }}"
+            break
+    yield f"command: [{', '.join(map(_scalar, words))}]"
+    if (cwd := os.path.relpath(run.cwd, folder)) != ".":
+        yield f"cwd: {_scalar(cwd)}"
+    if count:
+        yield "\n# This looks like a count of work, which triage and bisect can vary."
+        yield f"params:\n  n: {{default: {count}, min: 1}}\nscale: n"
+    else:
+        yield '\n# For triage and bisect, write "{{ n }}" for the count of work in the command, and add:'
+        yield "# params: {n: {default: 1000, min: 1}}\n# scale: n"
+
+
+def _watch(run: RunResult) -> Iterator[str]:
+    usual = Limits()
+    # The silence that ended a run says nothing of a healthy one.
+    silence_s = run.longest_stall_s if run.stopped_for is None else 0
+    if run.stopped_for is None:
+        yield f"\n# Its longest silence was {format_duration(silence_s)}."
+    else:
+        yield "\n# It did not finish, so these are the usual limits."
+    yield f"watch:\n  stall_after: {_rounded_up(max(usual.stall_after_s, 3 * silence_s))}"
+    least_hang_s = 60 if run.stopped_for is None else usual.hang_after_s
+    yield f"  hang_after: {_rounded_up(max(least_hang_s, 10 * silence_s))}"
+    yield f"  # timeout: {_rounded_up(max(600, 10 * run.duration_s))}  # ends even a run that is working"
+
+
+def _metric(metric: SeenMetric) -> Iterator[str]:
+    times = f"  (seen {len(metric.values):,} times)" if len(metric.values) > 1 else ""
+    yield f"  # {_comment(metric.line)}{times}"
+    yield f"  - name: {_scalar(metric.name)}\n    pattern: {_scalar(metric.pattern)}"
+    if metric.unit:
+        yield f"    unit: {_scalar(metric.unit)}"
+    if better := direction(metric.unit):
+        yield f"    better: {better}"
+
+
+def _rounded_up(seconds: float) -> str:
+    return next((limit for limit in _ROUND_LIMITS if parse_duration(limit) >= seconds), f"{seconds:.0f}s")
+
+
+def _comment(line: str) -> str:
+    return "".join(char for char in " ".join(line.split())[:90] if char.isprintable())
+
+
+def _scalar(text: str) -> str:
+    if re.fullmatch(r"-{0,2}[\w./][\w./=+-]*(?: [\w./=+-]+)*", text) and text.lower() != "null":
+        return text
+    if text.isprintable():
+        return "'" + text.replace("'", "''") + "'"
+    return (
+        '"'
+        + "".join(
+            char if char.isprintable() and char not in '"\\' else f"\\U{ord(char):08x}" for char in text
+        )
+        + '"'
+    )
