@@ -23,6 +23,7 @@ class Headline(Frozen, frozen=True, kw_only=True):
     facts: Sequence[tuple[str, str]] = ()
     where: str = ""
     frames: Sequence[Frame] = ()  # innermost first
+    last_lines: Sequence[str] = ()  # of output, where no stack says more
     confidence: str = ""
     evidence: Sequence[str] = ()
     findings: Sequence[Finding] = ()

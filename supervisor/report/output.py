@@ -36,9 +36,9 @@ class Line(Frozen, frozen=True):
 
 def lines(run: RunResult, head: int = 1000, tail: int = 2000) -> list[Line]:
     """At most head + tail lines, fewer if they are long, with a remark at each stall and omission."""
-    raw = sorted(_split(run.output), key=lambda line: line[0])
+    raw = list(_split(run.output))
     first = _take(raw, head)
-    last = _take(raw[: len(first) - 1 if first else None : -1], tail)[::-1]
+    last = _take(raw[len(first) :][::-1], tail)[::-1]
     pens: dict[str, dict[str, str]] = {}
     shown = [_draw(line, pens) for line in first]
     if missing := raw[len(first) : len(raw) - len(last)]:
@@ -48,9 +48,9 @@ def lines(run: RunResult, head: int = 1000, tail: int = 2000) -> list[Line]:
         shown.append(Line(missing[-1][0], "skip", [(f"{text} left out", "")]))
         pens.clear()
     shown += [_draw(line, pens) for line in last]
-    hidden = (first[-1][0], last[0][0]) if missing else (0, 0)
+    hidden = (missing[0][0], missing[-1][0]) if missing else (0, 0)
     for stall in run.stalls[-200:]:
-        if not hidden[0] < stall.start_s < hidden[1]:
+        if not hidden[0] <= stall.start_s < hidden[1]:
             text = f"no progress for {format_duration(stall_end(run, stall) - stall.start_s)}"
             shown.append(
                 Line(stall.start_s, "stall", [(text + (f": {stall.cause.kind}" if stall.cause else ""), "")])

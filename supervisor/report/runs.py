@@ -6,13 +6,14 @@ from ..model.machine import KernelMessage
 from ..model.run import RunResult, Stall, ThreadRow
 from ..model.units import counted, format_bytes, format_duration
 from ..model.verdict import STUCK, Gap
+from . import output
 from .headline import Headline
 from .stacks import telling_stack
 from .timeline import stall_end
-from .words import settings
+from .words import clip, settings
 
 _NEXT_STEPS = {
-    "failed": "Read the last lines of output. `--repeat 20` shows how often it fails.",
+    "failed": "`--repeat 20` shows how often it fails, and `stallscope triage` looks for the trigger.",
     "crashed": "Run it under `stallscope triage` to find the smallest settings that crash.",
     "timeout": "Raise `--timeout`, or let `stallscope triage` tell slow from hung.",
     "hung": "Run it under `stallscope triage` to find the smallest settings that hang.",
@@ -34,6 +35,7 @@ def headline(run: RunResult) -> Headline:
         facts=_facts(run),
         where=_where(run),
         frames=stack.frames if stack else (),
+        last_lines=() if stack or run.outcome == "passed" else _last_lines(run),
         confidence=cause.confidence if cause else "",
         evidence=evidence,
         findings=list(dict.fromkeys((*run.failures, *run.findings))),
@@ -58,6 +60,11 @@ def _where(run: RunResult) -> str:
     return ", ".join(parts)
 
 
+def _last_lines(run: RunResult) -> list[str]:
+    said = [line.text for line in output.lines(run, 0, 30) if line.text.strip() and not line.remark]
+    return [clip(text, 200) for text in said[-4:]]
+
+
 def _next_step(run: RunResult) -> str:
     if run.cause and run.cause.next_step:
         return run.cause.next_step
@@ -70,7 +77,7 @@ def _facts(run: RunResult) -> list[tuple[str, str]]:
     found = [("Watched for" if run.kind == "attach" else "Ran for", format_duration(run.duration_s))]
     if run.stalls and run.stalls[-1].end_s is None:
         found.append(("No progress for", format_duration(stall_length(run, run.stalls[-1]))))
-    elif run.longest_stall_s:
+    elif run.longest_stall_s >= 0.1:
         found.append(("Longest silence", format_duration(run.longest_stall_s)))
     if ended := sum(stall.end_s is not None for stall in run.stalls):
         found.append(("Recovered from", counted(ended, "stall")))

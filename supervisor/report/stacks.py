@@ -1,5 +1,6 @@
 """Merges stacks into one tree across threads, processes and ranks, and lays out a flame graph."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -15,6 +16,7 @@ MAX_NESTING = 5
 MAX_DEPTH = 100  # frames of one stack
 MAX_FLAME_ROWS = 32
 MAX_FLAME_BOXES = 1000
+_C_RUNTIME = re.compile(r"(libc|libpthread|ld-linux|ld-musl)[.-]|\[vdso")
 
 
 class Group(Frozen, frozen=True):
@@ -59,6 +61,18 @@ class Tree(Frozen, frozen=True):
     modules: list[tuple[str, str]]  # the path and build id of each object with a frame that has no name
 
 
+def in_c_runtime(frame: Frame) -> bool:
+    return bool(_C_RUNTIME.match(basename(frame.module)))
+
+
+def gist(frames: Sequence[Frame]) -> Sequence[Frame]:
+    """Without the C runtime's start-up, or what it does inside the call that was made to it."""
+    own = [
+        depth for depth, frame in enumerate(frames) if not in_c_runtime(frame) and frame.function != "_start"
+    ]
+    return frames[max(own[0] - 1, 0) : own[-1] + 1] if own else frames
+
+
 def grouped(stacks: Iterable[Stack]) -> list[Group]:
     return [Group(stack, len(stack.tids)) for stack in stacks]
 
@@ -68,7 +82,7 @@ def of_crash(crash: Crash) -> list[Group]:
 
 
 def by_importance(groups: Iterable[Group]) -> list[Group]:
-    return sorted(groups, key=lambda group: ROLES.index(group.stack.role))
+    return sorted(groups, key=lambda group: (ROLES.index(group.stack.role), group.stack.language != "python"))
 
 
 def telling_stack(run: RunResult) -> Stack | None:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from ..model.base import Frozen
 from ..model.run import Point, RunResult, Stall
@@ -27,7 +27,9 @@ class Span(Frozen, frozen=True):
 class Area(Frozen, frozen=True):
     name: str
     peak: str
-    path: str  # in a box 100 wide and 100 high
+    # In a box 100 wide and 100 high. The line has no sides, which would read as a fall to nothing.
+    path: str
+    line: str
 
 
 class Timeline(Frozen, frozen=True):
@@ -55,6 +57,10 @@ class Lanes(Frozen, frozen=True):
 
 def stall_end(run: RunResult, stall: Stall) -> float:
     return max(run.duration_s, stall.start_s) if stall.end_s is None else stall.end_s
+
+
+def _cores(count: float) -> str:
+    return f"{count:.1f} cores" if count >= 0.095 else percent(count)
 
 
 def _stuck(stall: Stall) -> bool:
@@ -89,7 +95,7 @@ def timeline(run: RunResult) -> Timeline:
         for p in run.pauses
     }
     areas = [
-        _area("CPU", run, x, lambda p: p.cpu_cores, 1, lambda peak: f"{peak:.1f} cores"),
+        _area("CPU", run, x, lambda p: p.cpu_cores, 1, _cores),
         _area("Memory", run, x, lambda p: p.rss_bytes, 1, format_bytes),
         _area("GPU", run, x, lambda p: p.gpu_share, 1, percent),
     ]
@@ -141,15 +147,16 @@ def _area(
     if peak is None:
         return None
     top = max(peak, least_top)
-    path, left, drawing = [], 0.0, False
-    for column, value in columns.items():
-        right = column * 100 / COLUMNS
-        if value is not None:
-            path.append(f"{'' if drawing else f'M{left:g} 100'}V{100 - 92 * value / top:.0f}H{right:g}")
-        elif drawing:
-            path.append("V100")
-        left, drawing = right, value is not None
-    return Area(name, describe(peak), "".join(path) + "V100" * drawing)
+    path = line = ""
+    left = 0.0
+    for observed, stretch in groupby(columns.items(), key=lambda item: item[1] is not None):
+        steps = [(column * 100 / COLUMNS, round(100 - 92 * (value or 0) / top)) for column, value in stretch]
+        if observed:
+            outline = "".join(f"V{height}H{right:g}" for right, height in steps)
+            path += f"M{left:g} 100{outline}V100"
+            line += f"M{left:g} {steps[0][1]}{outline}"
+        left = steps[-1][0]
+    return Area(name, describe(peak), path, line)
 
 
 def lanes(run: RunResult, stall: Stall) -> Lanes:

@@ -50,6 +50,12 @@ def test_the_culprit_survives_a_thousand_different_stacks():
     assert tree.omitted + sum(branch.threads for branch in tree.branches) == 1001
 
 
+def test_the_first_screen_shows_the_call_that_was_made_not_the_c_runtimes_insides():
+    stack = frames("futex", "pthread_mutex_lock") + frames("save", "main", module="app")
+    stack += frames("__libc_start_main") + frames("_start", module="app")
+    assert [frame.function for frame in stacks.gist(stack)] == ["pthread_mutex_lock", "save", "main"]
+
+
 def test_only_the_odd_rank_is_the_culprit():
     [root] = stacks.tree(sweeps.rank_stacks(samples.ranks())).branches
     assert [(b.role, words.ranges(b.ranks)) for b in root.branches] == [
