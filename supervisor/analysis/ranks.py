@@ -64,7 +64,8 @@ def merge_ranks(runs: Mapping[int, tuple[str, RunResult]], size: int) -> RanksRe
     missing = tuple(number for number in range(size) if number not in runs)
 
     parts = [f"{count} {outcome}" for outcome, count in counts.items()]
-    summary = f"Of {counted(size, 'rank')}: {', '.join(parts + [f'{len(missing)} left no result'] * bool(missing))}."
+    parts += [f"{len(missing)} left no result"] if missing else []
+    summary = f"Of {counted(size, 'rank')}: {', '.join(parts)}."
     if odd:
         run = ordered[odd[0]]
         others = f" (nor {'are' if odd[2:] else 'is'} {counted(len(odd) - 1, 'other')})" if odd[1:] else ""

@@ -1,13 +1,13 @@
 """Turns trials into one list of values for each metric."""
 
 import math
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from statistics import median
 from typing import NamedTuple
 
+from ..model.run import RunResult
 from ..model.sweeps import DURATION, Better, SweepTrial
 
 
@@ -23,10 +23,18 @@ class Series:
     values: list[float]  # one for each run
 
 
-def _better_by_unit(unit: str | None) -> Better | None:
-    if re.fullmatch(r"[mnuµμ]?s(ec(onds)?)?", unit or ""):
-        return "lower"
-    return "higher" if re.search(r"/[mnuµμ]?s(ec)?$|ops$|bps$", unit or "", re.IGNORECASE) else None
+def as_trial(run: RunResult, folder: str) -> SweepTrial:
+    """The little of a run that a table of a thousand needs."""
+    return SweepTrial(
+        params=run.params,
+        outcome=run.outcome,
+        folder=folder,
+        summary="" if run.outcome == "passed" else run.summary,
+        cause=run.cause.kind if run.cause else None,
+        duration_s=run.duration_s,
+        metrics=run.metrics,
+        host=run.environment.host,
+    )
 
 
 def series(trials: Iterable[SweepTrial]) -> dict[Measure, Series]:
@@ -42,7 +50,7 @@ def series(trials: Iterable[SweepTrial]) -> dict[Measure, Series]:
         for metric in trial.metrics:
             if math.isfinite(metric.value):
                 measure = Measure(metric.name, metric.phase, metric.unit)
-                found.setdefault(measure, Series(metric.better or _better_by_unit(metric.unit), []))
+                found.setdefault(measure, Series(metric.better, []))
                 readings[measure].append(metric.value)
         readings[Measure(DURATION, None, "s")] = [trial.duration_s]
         for measure, values in readings.items():

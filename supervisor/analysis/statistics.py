@@ -1,16 +1,14 @@
 """Tells a change from noise. `alpha` is always the two-sided chance of being wrong."""
 
 import math
-from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain
-from statistics import fmean, median, stdev, variance
+from statistics import fmean, median, stdev
 from typing import Literal
 
 MIN_RUNS = 2  # fewer have no spread to judge by
-_MOST_RUNS = 1_000_000
+_MORE_RUNS = sorted({int(float(f"{1.15**step:.2g}")) for step in range(67)})  # round numbers, up to 10,000
 
 Table = tuple[int, int, int, int]
 """Old faults, old runs, new faults, new runs."""
@@ -42,6 +40,12 @@ def t_quantile(alpha: float, freedom: float) -> float:
         else:
             high = t
     return high
+
+
+def _variance(values: Sequence[float]) -> float:
+    """The library's is exact, and fifty times slower."""
+    mean = fmean(values)
+    return sum((value - mean) * (value - mean) for value in values) / (len(values) - 1)
 
 
 def _margin(variances: Sequence[float], runs: Sequence[int], alpha: float) -> float:
@@ -89,7 +93,7 @@ def shift(old: Sequence[float], new: Sequence[float], *, threshold: float, alpha
 
     if min(runs) < MIN_RUNS:
         return Shift(before, after, as_ratio(effect), more_runs=MIN_RUNS + 1 - min(runs))
-    variances = [variance(side) for side in sides]
+    variances = [_variance(side) for side in sides]
     margin = _margin(variances, runs, alpha)
     found = (before, after, as_ratio(effect), as_ratio(effect - margin), as_ratio(effect + margin))
     if floor <= effect - margin and effect + margin <= ceiling:
@@ -98,9 +102,7 @@ def shift(old: Sequence[float], new: Sequence[float], *, threshold: float, alpha
     if beyond and abs(effect) > margin:
         return Shift(*found, "up" if effect > 0 else "down")
     needed = abs(effect) if beyond else min(effect - floor, ceiling - effect)
-    more = bisect_left(
-        range(_MOST_RUNS), True, lo=1, key=lambda n: _margin(variances, [r + n for r in runs], alpha) < needed
-    )
+    more = next((n for n in _MORE_RUNS if _margin(variances, [r + n for r in runs], alpha) < needed), None)
     return Shift(*found, "unknown", more)
 
 
@@ -132,9 +134,9 @@ def exact_test(tables: Iterable[Table]) -> tuple[float, float]:
 
 @lru_cache(maxsize=1024)
 def more_runs_for_rates(table: Table, alpha: float) -> int | None:
-    """How many more runs a side would show a difference, if the rates stayed; None if not even 1,000."""
+    """How many more runs a side would show a difference, if the rates stayed."""
     old_faults, old_runs, new_faults, new_runs = table
-    for more in chain(range(1, 20), range(20, 100, 5), range(100, 1001, 50)):
+    for more in _MORE_RUNS:
         old, new = old_runs + more, new_runs + more
         grown = (round(old_faults / old_runs * old), old, round(new_faults / new_runs * new), new)
         if exact_test([grown])[0] <= alpha:

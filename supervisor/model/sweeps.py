@@ -115,6 +115,7 @@ class SweepResult(Result, frozen=True, kw_only=True, tag="sweep"):
     summary: str = ""
     axes: dict[str, tuple[Value, ...]] = {}  # in the order given; with --nodes the last is `node`
     repeat: int = 1
+    device: str | None = None  # the parameter that --jobs set, to spread the trials over devices
     planned: int = 0  # trials, warm-ups aside
     complete: bool = True  # False: running, interrupted, or with jobs that the scheduler took
     trials: tuple[SweepTrial, ...] = ()  # in the order planned

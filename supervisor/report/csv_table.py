@@ -36,11 +36,16 @@ def _row(params: Mapping[str, Value], fields: Row, metrics: Iterable[Metric] = (
 
 
 def _rows(result: Result) -> list[Row]:
+    names: tuple[str, ...]
     match result:
         case RunResult():
             fields = _fields(result, "outcome", "duration_s", "exit_code", "summary")
             return [
-                _row(result.params, {**fields, "cause": result.cause and result.cause.kind}, result.metrics)
+                _row(
+                    result.params,
+                    {**fields, "cause": result.cause.kind if result.cause else None},
+                    result.metrics,
+                )
             ]
         case SweepResult():
             names = (
@@ -54,10 +59,7 @@ def _rows(result: Result) -> list[Row]:
                 "folder",
                 "summary",
             )
-            return [
-                _row(trial.params, {**_fields(trial, *names), "on_device": trial.device}, trial.metrics)
-                for trial in result.trials
-            ]
+            return [_row(trial.params, _fields(trial, *names), trial.metrics) for trial in result.trials]
         case SearchResult():
             names = ("number", "purpose", "outcome", "judgement", "duration_s", "phase", "folder", "summary")
             trials = sorted((*result.trials, *result.controls), key=lambda trial: trial.number)
@@ -66,7 +68,7 @@ def _rows(result: Result) -> list[Row]:
             return _compared(result)
         case RanksResult():
             names = ("rank", "host", "outcome", "duration_s", "folder", "summary")
-            return [{**_fields(r, *names), "cause": r.cause and r.cause.kind} for r in result.ranks]
+            return [{**_fields(r, *names), "cause": r.cause.kind if r.cause else None} for r in result.ranks]
     raise TypeError(result.kind)
 
 

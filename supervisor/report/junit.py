@@ -17,7 +17,6 @@ from ..model.stacks import Frame
 from ..model.sweeps import FAULTS, Change, CompareResult, RanksResult, RateChange, SweepResult, label
 from ..model.verdict import STUCK, Cause, Outcome
 from . import output
-from .runs import sentence
 from .stacks import telling_stack
 from .words import clip, frame_name, frame_place, visible
 
@@ -69,7 +68,7 @@ def _run(run: RunResult) -> Iterator[_Case]:
         run.name,
         status,
         run.outcome,
-        sentence(run),
+        run.summary or run.outcome,
         _run_evidence(run, run.reproduce),
         run.duration_s,
         run.metrics,
@@ -79,11 +78,11 @@ def _run(run: RunResult) -> Iterator[_Case]:
 
 def _search(search: SearchResult) -> Iterator[_Case]:
     """A search that found a fault has done its job, but the benchmark has still failed."""
-    kind = search.signature.outcome if search.signature else "fault"
-    found = any(trial.judgement == "reproduced" for trial in search.trials)
+    kind: str = search.signature.outcome if search.signature else "fault"
+    found = bool(search.example) or any(trial.judgement == "reproduced" for trial in search.trials)
     if isinstance(search, TriageResult):
         kind = search.verdict
-        found = search.exit_status != 0 and kind != "undecided"
+        found = kind not in ("healthy", "slow", "undecided")
     status: Status = "failure" if found else "error" if search.exit_status else None
     details = [*search.notes, *_run_evidence(search.example, search.reproducer_supervised)]
     kind = kind if found else "undecided"

@@ -1,0 +1,67 @@
+"""How often `compare` cries wolf, and how often it finds a real slowdown. Seeded.
+
+The peer is the usual rule: Student's t-test at 5% on each metric alone.
+
+    python benchmarks/compare_simulation.py [COMPARISONS]
+"""
+
+import math
+import random
+import sys
+from statistics import fmean, variance
+
+from stallscope.analysis.compare import compare_runs
+from stallscope.analysis.statistics import t_quantile
+from stallscope.model.run import Metric
+from stallscope.model.sweeps import SweepTrial
+
+
+def side(rng, metrics, runs, noise, slowdown=0.0):
+    """Times with normal noise. Only the first metric is slowed."""
+    means = [100 * (1 + slowdown), *[100] * (metrics - 1)]
+    return [[mean * rng.gauss(1, noise) for mean in means] for _ in range(runs)]
+
+
+def ours(old, new):
+    def trial(values):
+        metrics = tuple(Metric(f"m{n}", None, value, "ms", "lower") for n, value in enumerate(values))
+        return SweepTrial(params={}, outcome="passed", folder="", duration_s=1.0, metrics=metrics)
+
+    result = compare_runs({"old": list(map(trial, old)), "new": list(map(trial, new))})
+    return [change.verdict for change in result.changes]
+
+
+def t_test(old, new):
+    verdicts = []
+    for before, after in zip(zip(*old, strict=True), zip(*new, strict=True), strict=True):
+        t = (fmean(after) - fmean(before)) / math.sqrt((variance(before) + variance(after)) / len(old))
+        verdicts.append(
+            "unknown" if abs(t) < t_quantile(0.05, 2 * len(old) - 2) else "worse" if t > 0 else "better"
+        )
+    return verdicts
+
+
+def simulate(judge, metrics, runs, noise, slowdown, comparisons):
+    """Without a slowdown, the comparisons that show any change; with one, those that find it."""
+    rng = random.Random(f"{metrics} {runs} {noise} {slowdown}")
+    count = 0
+    for _ in range(comparisons):
+        verdicts = judge(side(rng, metrics, runs, noise), side(rng, metrics, runs, noise, slowdown))
+        count += verdicts[0] == "worse" if slowdown else "worse" in verdicts or "better" in verdicts
+    return count
+
+
+def main(comparisons=1000):
+    cases = [(m, r, noise, 0.0) for m in (1, 30) for r in (3, 5, 10) for noise in (0.01, 0.05, 0.2)]
+    cases += [(m, 10, 0.03, 0.1) for m in (1, 30)]
+    print(f"| Metrics | Runs a side | Noise | Slowdown | Changes shown in {comparisons:,} | t-test alone |")
+    print("|---|---|---|---|---|---|")
+    for metrics, runs, noise, slowdown in cases:
+        counts = [simulate(judge, metrics, runs, noise, slowdown, comparisons) for judge in (ours, t_test)]
+        print(
+            f"| {metrics} | {runs} | {noise:.0%} | {slowdown:.0%} | {counts[0]} | {counts[1]} |", flush=True
+        )
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))

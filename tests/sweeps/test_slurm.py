@@ -1,0 +1,182 @@
+"""Against a real Slurm, whose arrays hold at most four jobs."""
+
+import signal
+import subprocess
+from collections import Counter
+from xml.etree import ElementTree
+
+import pytest
+
+from support import STALLSCOPE
+
+pytestmark = pytest.mark.long
+
+# Notes each start with its job. `held` works until the file `go` exists.
+BENCH = """
+echo "$1 $SLURM_JOB_ID" >> starts
+case $1 in
+hang) kill -STOP $$ ;;
+held*) until [ -e go ]; do echo working; sleep 0.1; done ;;
+esac
+"""
+COMMAND = ("--", "sh", "-c", BENCH, "sh", "{{mode}}")
+QUICK = ("--stall-after", "0.5", "--hang-after", "2")
+
+
+def starts(folder):
+    path = folder / "starts"
+    return [line.split() for line in path.read_text().splitlines()] if path.exists() else []
+
+
+def outcomes(result):
+    return {trial["params"]["mode"]: trial["outcome"] for trial in result["trials"]}
+
+
+def test_tells_a_hang_from_a_cancelled_job_and_resumes(cluster, cli, stored, until, tmp_path):
+    argv = (
+        "sweep",
+        "--slurm",
+        "--vary",
+        "mode=a,hang,held,b,c",
+        *QUICK,
+        "--out",
+        "out",
+        "--junit",
+        "j.xml",
+        *COMMAND,
+    )
+    with cluster.start(STALLSCOPE, *argv, cwd=tmp_path) as sweep:
+        cluster.run(
+            "scancel", until(lambda: dict(starts(tmp_path)).get("held"), "the held trial"), check=True
+        )
+    assert sweep.returncode == 1
+    result = stored("out")
+    assert outcomes(result) == {
+        "a": "passed",
+        "hang": "hung",
+        "held": "interrupted",
+        "b": "passed",
+        "c": "passed",
+    }
+    assert [trial["scheduler"] for trial in result["trials"]] == [None, None, "CANCELLED", None, None]
+    assert [rule["text"] for rule in result["rules"]] == ["hangs exactly when mode=hang"]
+    assert len({trial["job"].split("_")[0] for trial in result["trials"][:4]}) == 1
+    assert {trial["host"] for trial in result["trials"]} <= {"n1", "n2"}
+    junit = ElementTree.parse(tmp_path / "j.xml")
+    assert [(e.tag, e.get("type")) for e in junit.iterfind(".//testcase/*[@type]")] == [
+        ("failure", "hung"),
+        ("error", "scheduler"),
+    ]
+
+    (tmp_path / "go").touch()
+    cli(*argv, status=1, prefix=cluster.prefix)
+    assert outcomes(stored("out"))["held"] == "passed"
+    assert Counter(mode for mode, _ in starts(tmp_path)) == {"a": 1, "hang": 1, "held": 2, "b": 1, "c": 1}
+
+
+def test_interrupting_cancels_our_jobs_and_no_others(cluster, stored, until, tmp_path):
+    theirs = cluster.run(
+        "sbatch", "--parsable", "--hold", "--wrap=true", cwd=tmp_path, check=True
+    ).stdout.strip()
+    argv = ("sweep", "--slurm", "--jobs", "1", "--vary", "mode=a,held,b", "--out", "out", *COMMAND)
+    with cluster.start(STALLSCOPE, *argv, cwd=tmp_path) as sweep:
+        until(lambda: "held" in dict(starts(tmp_path)), "the held trial")
+        sweep.send_signal(signal.SIGINT)
+    assert sweep.returncode == 130
+    until(lambda: cluster.queue() == [theirs], "our jobs to leave the queue")
+    cluster.run("scancel", theirs)
+    assert outcomes(stored("out"))["a"] == "passed"
+    assert "b" not in dict(starts(tmp_path))
+
+
+def test_jobs_that_outlive_us_are_waited_for_and_not_sent_again(cluster, stored, until, tmp_path):
+    argv = (STALLSCOPE, "sweep", "--slurm", "--vary", "mode=held1,held2", "--out", "out", *COMMAND)
+    with cluster.start(*argv, cwd=tmp_path) as sweep:
+        until(lambda: len(starts(tmp_path)) == 2, "both trials")
+        sweep.kill()
+    with cluster.start(*argv, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as sweep:
+        assert any("from an earlier start" in line for line in sweep.stderr)
+        (tmp_path / "go").touch()
+        sweep.communicate()
+    assert outcomes(stored("out")) == {"held1": "passed", "held2": "passed"}
+    assert len(starts(tmp_path)) == 2
+
+
+def test_names_the_odd_node(cluster, cli, stored):
+    script = '[ "$SLURMD_NODENAME" = n1 ] || kill -STOP $$'
+    cli(
+        "sweep",
+        "--nodes",
+        "n[1-2]",
+        *QUICK,
+        "--out",
+        "out",
+        "--",
+        "sh",
+        "-c",
+        script,
+        status=1,
+        prefix=cluster.prefix,
+    )
+    assert [odd["node"] for odd in stored("out")["odd_nodes"]] == ["n2"]
+
+
+def test_a_drained_node_is_not_waited_for(cluster, cli, stored):
+    cluster.run("scontrol", "update", "nodename=n2", "state=drain", "reason=test", check=True)
+    try:
+        cli("sweep", "--nodes", "n1,n2", "--out", "out", "--", "true", status=1, prefix=cluster.prefix)
+    finally:
+        cluster.run("scontrol", "update", "nodename=n2", "state=resume", check=True)
+    result = stored("out")
+    assert result["trials"][0]["outcome"] == "passed"
+    assert result["trials"][1]["scheduler"].startswith("DRAIN")
+    assert result["odd_nodes"] == []
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        (
+            ("--partition", "second", "--gpus", "1", "--time", "1h30m", "--sbatch", "comment=two words"),
+            "second|gres:gpu:1|1:30:00|two words",
+        ),
+        ((), "main|N/A|UNLIMITED|(null)"),
+    ],
+)
+def test_options_reach_slurm(cluster, cli, tmp_path, options, expected):
+    script = 'squeue --noheader --format="%P|%b|%l|%k" --jobs="$SLURM_JOB_ID" > seen'
+    cli(
+        "sweep",
+        "--slurm",
+        *options,
+        "--repeat",
+        "1",
+        "--vary",
+        "n=1",
+        "--",
+        "sh",
+        "-c",
+        script,
+        "{{n}}",
+        prefix=cluster.prefix,
+    )
+    assert (tmp_path / "seen").read_text().strip() == expected
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [(("--partition", "nowhere"), "nvalid partition"), (("--nodes", "n1,n9"), 'no node "n9"')],
+)
+def test_says_what_slurm_refuses(cluster, cli, options, message):
+    done = cli("sweep", *options, "--vary", "mode=a,b", *COMMAND, status=125, prefix=cluster.prefix)
+    assert message in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_srun_ranks_write_apart_and_merge(cluster, cli, build, stored, tmp_path):
+    program = build("sweeps/ranks.c")
+    srun = [*cluster.prefix, "srun", "--nodes=2", "--ntasks=3"]
+    cli("run", *QUICK, "--out", "out", "--", program, "SLURM_PROCID", status=124, prefix=srun)
+    cli("report", "out")
+    assert "wait_for_message" in (tmp_path / "out" / "report.html").read_text()
+    assert [stored(f"out/rank-{rank}-of-3")["outcome"] for rank in range(3)] == ["hung"] * 3
