@@ -92,6 +92,9 @@ def _explain(error: yaml.MarkedYAMLError, lines: list[str], start: Place) -> Rec
         hint = "put a pattern in 'single quotes', where a backslash is only a backslash"
     elif r"'\t'" in problem:
         problem, hint = "YAML does not allow a tab here", "use spaces"
+    elif pasted := [n for n, line in enumerate(lines[: at + 1]) if re.search(r"^```|^ *\xa0|:\xa0", line)]:
+        at, hint = pasted[0], "it comes of copying from a page: use plain spaces, and no ``` lines"
+        problem = "a no-break space" if "\xa0" in lines[at] else "a Markdown fence"
     elif re.search(r"\{[{%]", re.sub(r"\"[^\"]*\"|'[^']*'", "", near)):
         problem, hint = "a template is not in quotes", _QUOTE_TEMPLATE
     elif error.context_mark and (unclosed or "simple key" in (error.context or "")):

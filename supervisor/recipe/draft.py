@@ -42,16 +42,18 @@ def _lines(run: RunResult, name: str, folder: str) -> Iterator[str]:
     if not metrics:
         yield r"#   - {name: speed, pattern: 'speed: (?P<value>[\d.]+)', unit: GB/s}"
         return
-    low, high = min(metrics[0].values), max(metrics[0].values)
+    last = metrics[-1]
+    low, high = min(last.values), max(last.values)
     yield "\n# To fail a run on a value:\n# checks:"
     bounds = f"min: {low - abs(low) / 2:.3g}, max: {high + abs(high):.3g}"
-    yield f"#   - {{metric: {_scalar(metrics[0].name)}, {bounds}}}"
+    yield f"#   - {{metric: {_scalar(last.name)}, {bounds}}}"
 
 
 def _command(run: RunResult, folder: str) -> Iterator[str]:
     argv = list(run.command)
     if "/" in argv[0] and not os.path.isabs(argv[0]):
-        argv[0] = os.path.join(".", os.path.relpath(os.path.join(run.cwd, argv[0]), folder))
+        path = os.path.relpath(os.path.join(run.cwd, argv[0]), folder)
+        argv[0] = path if "/" in path else f"./{path}"
     words = [f"{{% raw %}}{word}{{% endraw %}}" if is_template(word) else word for word in argv]
     count = None
     for at, word in enumerate(argv if os.path.basename(argv[0]) not in _LAUNCHERS else []):

@@ -68,8 +68,9 @@ def suggestion(word: str, known: Iterable[str], noun: str) -> str:
     import difflib
 
     names = list(known)
-    if close := difflib.get_close_matches(word, names, n=1):
-        return f'did you mean "{close[0]}"?'
+    folded = {name.casefold(): name for name in names}
+    if close := difflib.get_close_matches(word.casefold(), folded, n=1):
+        return f'did you mean "{folded[close[0]]}"?'
     return f"the {noun} are {', '.join(names)}" if names else f"there are no {noun}"
 
 

@@ -77,12 +77,12 @@ class Leaf(Shape):
 class Condition(Leaf):
     def read(self, node: Node, key: str, params: Collection[str]) -> Any:
         if isinstance(node, Text):
-            node = Text.at(node.place, condition(node))
+            with node.place.blamed():
+                node = Text.at(node.place, condition(node))
         return super().read(node, key, params)
 
     def fill(self, value: Text, variables: Variables) -> bool:
-        result = _filled(value, variables)
-        return bool(result) and result != "false"
+        return bool(_filled(value, variables))
 
 
 class Raw(Shape):
@@ -244,11 +244,12 @@ class Words(Shape):
 
 class Commands(ListOf):
     def read(self, node: Node, key: str, params: Collection[str]) -> Any:
-        # [make, all] is one command, and a list of lines is several. [clinfo, rocm-smi] could be either.
+        # [make, -j4] is one command, and a list of lines is several. [make, all] could be either.
         if isinstance(node, Items) and len(node) > 1 and isinstance(first := node[0], Text):
-            one_line = all(item.place.line == node.place.line for item in node)
-            if any(isinstance(item, Text) and item.startswith("-") for item in node) or (
-                one_line and " " not in _TEMPLATE.sub("", first)
+            if any(isinstance(item, Text) and item.startswith("-") for item in node):
+                return [self.item.read(node, key, params)]
+            if all(item.place.line == node.place.line for item in node) and " " not in _TEMPLATE.sub(
+                "", first
             ):
                 raise node.place.error(
                     f'{key} is a list of commands, and "{first}" with what follows could be one or several',

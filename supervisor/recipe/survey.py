@@ -19,6 +19,7 @@ _FIGURE = re.compile(
     r"(?<![\w.#/+-])(?<!\d:)([-+]?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?:[eE][-+]?\d+)?)(?!\d|[.:/-]\d)"
     r"(?: ?\(?(%|[^\W\d]+(?:/[^\W\d]+)?)(?![\w/])\)?)?"
 )
+_SIZE = re.compile(r"[kKMGT]i?B|[MG]Hz")  # of a buffer or a clock, which is a setting
 _BRACKETED = re.compile(r"[(\[]([^\s()\[\]]+)[)\]]\W*$")
 
 
@@ -51,7 +52,9 @@ def survey(output: Sequence[Chunk], duration_s: float) -> tuple[list[SeenPhase],
                 metrics[figure.pattern].values += figure.values
             else:
                 metrics[figure.pattern] = figure
-        if not figures and re.search(r"[^\W\d_]{3}", line) and _start(line) != _start(heading):
+        # "Precision: double" straight after another line only describes what that one announced.
+        describes = sections and at_s - sections[-1][0] < LEAST_PHASE_S and re.match(r"[^:]+:\s+\S", line)
+        if not (figures or describes) and re.search(r"[^\W\d_]{3}", line) and _start(line) != _start(heading):
             sections.append((at_s, line, []))
         elif sections:
             sections[-1][2].extend(figures)
@@ -108,15 +111,18 @@ def _figures(line: str, heading: str) -> list[SeenMetric]:
         is_stated = is_decimal and (is_row or is_last or before.rstrip().endswith((":", "=")))
         # A bare count is a setting, and a whole percentage is progress.
         is_figure = is_stated or (unit and (is_decimal or unit != "%"))
-        if not label or not is_figure or "version" in label[0].lower():
+        if not label or not is_figure or "version" in label[0].lower() or _SIZE.fullmatch(word or ""):
             continue
         columns = heading.split()
         if is_row and len(columns) > 1 and direction(columns[1]):
             unit = columns[1]
         anchor = r"^\s*" if leads and not before[: label.start()].strip() else r"\b"
         joint = r"\s*" + before.strip()[-1] + r"\s*" if before.rstrip().endswith((":", "=")) else r"\s+"
-        suffix = rf" ?\(?{_literal(word)}" if word and word == unit else ""
-        pattern = f"{anchor}{_literal(label[0])}{joint}(?P<value>{_VALUE}){suffix}"
+        bracket = r"\(" * ("(" in match[0])
+        suffix = f" ?{bracket}{_literal(word)}" if word and word == unit else ""
+        # A later run may have an exponent, or commas between thousands; but not where commas end fields.
+        value = r"[-+]?\d[\d.e+-]*" if re.match(r",\S", line[match.end(1) :]) else r"[-+]?\d[\d.,e+-]*"
+        pattern = f"{anchor}{_literal(label[0])}{joint}(?P<value>{value}){suffix}"
         if not re.search(pattern, line):
             continue
         unit = unit or _heading_unit(label[0])

@@ -23,8 +23,10 @@ from ..model.errors import RecipeError
 from .params import SWITCHES, Param, as_text, number, suggestion
 
 MAX_SOURCE = 8192
+MAX_TERMS = 500
 MAX_VALUE = 100_000  # characters; Linux allows one argument little more
 TIME_LIMIT_S = 1.0
+_BIT_COST = 100  # long arithmetic is slow long before it is large
 
 _FILTERS = (
     "abs capitalize count d default first float format int join last length list lower map max min "
@@ -40,9 +42,10 @@ def _size(value: object) -> int:
     if isinstance(value, dict):
         value = list(value.items())
     if isinstance(value, list | tuple):
+        _allow(len(value))
         return sum(1 + _size(item) for item in value)
-    if isinstance(value, int):
-        return value.bit_length() * 100  # long arithmetic is slow long before it is large
+    if isinstance(value, int) and value.bit_length() > 64:
+        return value.bit_length() * _BIT_COST
     return len(value) if isinstance(value, str | range) else 1
 
 
@@ -68,10 +71,10 @@ def _growth(operation: str, operands: list[Any]) -> float:
         return float("inf") if "*" in fields else widths + operands[0].count("%") * _size(operands[1:])
     numbers = [abs(operand) for operand in operands if isinstance(operand, int)]
     if operation == "**" and len(numbers) == 2:
-        return _size(numbers[0]) * numbers[1]
+        return numbers[0].bit_length() * numbers[1] * _BIT_COST
     if operation == "*" and len(numbers) == 1:
         return numbers[0] * sum(_size(each) for each in operands if isinstance(each, str | list | tuple))
-    return 100 * sum(numbers[1:]) if operation == "round" else 0
+    return _BIT_COST * sum(numbers[1:]) if operation == "round" else 0
 
 
 def _measured(operation: str, operands: Iterable[object], compute: Callable[[], Any]) -> Any:
@@ -143,7 +146,12 @@ def is_template(source: str) -> bool:
 
 def condition(source: str) -> str:
     """The template for a condition, which may be written with or without braces."""
-    return source if is_template(source) else f"{{{{ {source} }}}}"
+    if not is_template(source):
+        return f"{{{{ {source} }}}}"
+    if not _WHOLE.fullmatch(source.strip()):
+        # "{{ n }} > 5" would come out as text, and any text is true.
+        raise RecipeError(f'the condition "{source}" is not one expression', hint="leave the braces out")
+    return source.strip()
 
 
 @lru_cache(maxsize=1024)
@@ -153,6 +161,8 @@ def _compile(source: str) -> _Compiled:
     token = _deadline.set(0)  # Jinja then leaves every filter until it renders
     try:
         tree = _SANDBOX.parse(source)
+        if sum(1 for _ in tree.find_all(nodes.Expr)) > MAX_TERMS:
+            raise TemplateSyntaxError(f"it has more than {MAX_TERMS} terms", 1)
         for node in tree.find_all(nodes.Stmt):
             if not isinstance(node, _STATEMENTS) or getattr(node, "recursive", False):
                 raise TemplateSyntaxError("the only statements are if and for", 1)
@@ -188,7 +198,8 @@ def evaluate(source: str, variables: Mapping[str, object]) -> object:
     try:
         if compiled.is_expression:
             value = vars(compiled.template.make_module(dict(variables)))["value"]
-            _allow(_size(value))
+            if not any(value is given for given in variables.values()):
+                _allow(_size(value))
             # This also raises for a value that is undefined.
             return "" if value is None or (not as_text(value) and not isinstance(value, list)) else value
         text = ""

@@ -264,3 +264,15 @@ def test_the_manual_names_every_key_and_its_examples_load(recipe):
     assert [key for key in keys if not re.search(rf"[`{{ ]{key}[`:]", manual)] == []
     examples = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
     assert examples and all(recipe(example).plan({}).argv for example in examples)
+
+
+def test_a_list_of_thousands_of_tests_is_no_runaway(recipe):
+    tests = [f"Suite.A_test_with_a_long_name_{n}" for n in range(10_000)]
+    assert (
+        len(recipe('command: [t, "{{ tests }}"]\nparams: {tests: []}').plan({"tests": tests}).argv) == 10_001
+    )
+
+
+@pytest.mark.parametrize("steps", ["[[make, -j4]]", "[make, -j4]", "make -j4", "[make -j4]", "\n- make -j4"])
+def test_one_step_may_be_written_without_its_brackets(recipe, steps):
+    assert recipe(f"command: [b]\nsetup: {steps}").plan({}).setup == (("make", "-j4"),)

@@ -121,3 +121,14 @@ def test_mcxcl_on_a_cold_cache_is_compiling_and_not_hung(supervised, tmp_path):
     longest = max(result["stalls"], key=lambda stall: stall["end_s"] - stall["start_s"])
     assert longest["cause"]["kind"] == "compiling" and longest["end_s"] - longest["start_s"] > 4
     assert 27 < next(each["value"] for each in result["metrics"] if each["name"] == "absorbed") < 28
+
+
+def test_googletest_under_the_arrayfire_recipe(supervised, build):
+    if not os.path.exists("/usr/include/gtest/gtest.h"):
+        missing("GoogleTest is not installed")
+    binary = build("recipes/device_test.cc", "-O0", "-lgtest_main", "-lgtest")
+    process, result = supervised("arrayfire", "-p", f"binary={binary}", "-p", "device=1")
+    assert (process.returncode, result["metrics"][0]["value"]) == (0, 2)
+    assert [phase["name"] for phase in result["phases"]] == ["Device.Exists", "Device.IsChosen"]
+    process, result = supervised("arrayfire", "-p", f"binary={binary}")
+    assert process.returncode == 1 and "Device.IsChosen" in result["summary"]

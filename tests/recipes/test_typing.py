@@ -92,6 +92,9 @@ BOMB = "".join(f"\n  a{n}: &a{n} [{', '.join([f'*a{n - 1}' if n else 'x'] * 9)}]
         ),
         ("timeout: 5s", 2, 'unknown key "timeout"', "belongs under watch"),
         ("watch:\n\ttimeout: 5s", 3, "tab", "spaces"),
+        ("name:\xa0a\nargs: [b]", 2, "no-break space", "plain spaces"),
+        ("Watch: {}", 2, 'unknown key "Watch"', '"watch"'),
+        ("fail_on: {pattern: a, when: '{{ n }} > 5'}\nparams: {n: 1}", 2, "not one expression", "braces"),
         ("name: a\nname: b", 3, 'duplicate key "name"', "line 2"),
         ("watch:\n  timeout: 1:30", 3, '"1:30" is not a duration', "1h30m"),
         ("watch: {hang_after: 0}", 2, "more than zero", "leave the key out"),
@@ -188,6 +191,9 @@ def test_an_endless_file_or_a_folder_is_refused(tmp_path):
         ("{% macro f() %}{{ f() }}{% endmacro %}", "only statements"),
         ("{{ 9 ** (9 ** 9) }}", "too large"),
         ("{{ 'a' * 10 ** 12 }}", "too large"),
+        pytest.param(
+            "{% for a in ['a' * 9999] %}{{ a" + "~a" * 3000 + " }}{% endfor %}", "terms", id="terms"
+        ),
         ("{{ [[1] * 9999] * 9999 }}", "too large"),
         ("{{ '%99999999999d' % 1 }}", "too large"),
         ("{{ '%*d' | format(10 ** 11, 1) }}", "too large"),
