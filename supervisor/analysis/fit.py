@@ -44,7 +44,9 @@ def expected(timings: Timings, count: int) -> dict[str, float]:
     # A cache or a change of algorithm puts steps in the curve: a neighbour's time overrules the line.
     near = [seconds for passed, seconds in timings if passed in (below, above)]
     return {
-        fit.phase: max(fit.seconds(count), min((one[fit.phase] for one in near if fit.phase in one), default=0))
+        fit.phase: max(
+            fit.seconds(count), min((one[fit.phase] for one in near if fit.phase in one), default=0)
+        )
         for fit in fits(timings)
     }
 
@@ -79,10 +81,14 @@ def _least_squares(phase: str, best: Mapping[int, float], power: int) -> Fit:
     spread = sum((x - mean_x) ** 2 for x in xs) or math.inf
     slope = max(0.0, sum((x - mean_x) * y for x, y in zip(xs, ys, strict=True)) / spread)
     if slope * mean_x > mean_y:
-        return Fit(phase, 0.0, sum(x * y for x, y in zip(xs, ys, strict=True)) / sum(x * x for x in xs), power)
+        return Fit(
+            phase, 0.0, sum(x * y for x, y in zip(xs, ys, strict=True)) / sum(x * x for x in xs), power
+        )
     return Fit(phase, mean_y - slope * mean_x, slope, power)
 
 
 def _error(fit: Fit, best: Mapping[int, float]) -> float:
     """Squared, as a share of the longest time."""
-    return sum((fit.seconds(count) - seconds) ** 2 for count, seconds in best.items()) / max(best.values()) ** 2
+    return (
+        sum((fit.seconds(count) - seconds) ** 2 for count, seconds in best.items()) / max(best.values()) ** 2
+    )

@@ -73,7 +73,11 @@ class Resumable:
             state = self._state
             self._check_files()
             used = dict.fromkeys(libraries, False) | dict.fromkeys(_programs(run), True)
-            new = {path: hashed for path, hashed in used.items() if path not in state.files.keys() | state.rebuilt}
+            new = {
+                path: hashed
+                for path, hashed in used.items()
+                if path not in state.files.keys() | state.rebuilt
+            }
             for path, hashed in new.items():
                 stamp = _stamp(path, hashed)
                 if stamp and stamp[1] < self._opened_ns:
@@ -94,7 +98,9 @@ class Resumable:
         for what in before.drivers | now.drivers:
             old, new = before.drivers.get(what, "none"), now.drivers.get(what, "none")
             if old != new:
-                raise RecordError(f"{what} has changed since {self.folder} was begun: {old}, now {new}", _NEW_FOLDER)
+                raise RecordError(
+                    f"{what} has changed since {self.folder} was begun: {old}, now {new}", _NEW_FOLDER
+                )
         self._check_files()
 
     def _check_files(self) -> None:
@@ -131,7 +137,9 @@ def _load(folder: Path) -> _State:
     try:
         state = msgspec.json.decode((folder / STATE).read_bytes(), type=_State)
     except (OSError, msgspec.DecodeError) as error:
-        raise RecordError(f"cannot resume from {folder / STATE}: {error}", "give --out a new folder") from error
+        raise RecordError(
+            f"cannot resume from {folder / STATE}: {error}", "give --out a new folder"
+        ) from error
     store.check_format(state.format, folder / STATE)
     return state
 
@@ -148,7 +156,9 @@ def _programs(run: RunResult) -> list[str]:
     paths = [os.path.join(run.cwd, word) for word in run.command]
     if run.command and "/" not in run.command[0]:
         paths[0] = shutil.which(run.command[0]) or ""
-    code = (path for path in paths if os.path.isfile(path) and (path.endswith(_CODE) or os.access(path, os.X_OK)))
+    code = (
+        path for path in paths if os.path.isfile(path) and (path.endswith(_CODE) or os.access(path, os.X_OK))
+    )
     return [os.path.abspath(path) for path in code]
 
 

@@ -1,0 +1,47 @@
+"""Tells silences that grow with the work from pauses that break a rhythm, in runs that finished."""
+
+import itertools
+from collections.abc import Sequence
+
+from ..model.run import RunResult, Stall
+
+FAR_BEYOND = 10  # times the usual gap
+_BEAT_S = 0.005  # output closer together than this is one burst
+
+
+def pauses(run: RunResult) -> list[Stall]:
+    """Its stalls that ended, and that interrupted steady progress. Longest first."""
+    found = [stall for stall in run.stalls if _is_pause(run, stall)]
+    return sorted(found, key=length_s, reverse=True)
+
+
+def length_s(stall: Stall) -> float:
+    return (stall.end_s or stall.start_s) - stall.start_s
+
+
+def _is_pause(run: RunResult, stall: Stall) -> bool:
+    if stall.end_s is None or not stall.usual_gap_s or (stall.cause and stall.cause.kind == "compiling"):
+        return False
+    # A banner and then a long computation is no rhythm; nor is it one if the result is all that follows.
+    before = [chunk.at_s for chunk in run.output if chunk.at_s <= stall.start_s + _BEAT_S]
+    beats = sum(later - earlier > _BEAT_S for earlier, later in itertools.pairwise(before))
+    after = [chunk.at_s for chunk in run.output if chunk.at_s >= stall.end_s - _BEAT_S]
+    resumed = sum(later - earlier > _BEAT_S for earlier, later in itertools.pairwise(after))
+    flood = any(chunk.skipped_bytes for chunk in run.output)
+    rhythm = flood or (beats >= 1 and resumed >= 1 and beats + resumed >= 4)
+    return rhythm and length_s(stall) > FAR_BEYOND * stall.usual_gap_s
+
+
+def grow_with_count(runs: Sequence[tuple[int, RunResult]]) -> bool:
+    """Whether the longest silence rises step by step with the count, and not in one leap."""
+    least: dict[int, float] = {}
+    for count, run in runs:
+        least[count] = min(run.longest_stall_s, least.get(count, run.longest_stall_s))
+    top = max(least)
+    below = max((count for count in least if 0 < count <= top / 2), default=None)
+    if below is None:
+        return False
+    more_work, longer = top / below, least[top] / max(least[below], 1e-3)
+    smaller = [least[count] for count in least if count < below]
+    rising_before = not smaller or least[below] > 1.3 * min(smaller)
+    return longer > 1.3 and longer <= (2 * more_work**3 if rising_before else 1.5 * more_work)

@@ -1,0 +1,74 @@
+"""stallscope bisect"""
+
+import sys
+from pathlib import Path
+
+import click
+
+from ..experiments.bisect import prepare
+from ..experiments.conduct import Search
+from ..experiments.target import Target
+from ..model.limits import Options
+from ..model.searches import BisectResult
+from ..recipe.params import split_list
+from ..search.trial import Request
+from .options import TargetCommand, target_options
+from .searching import Progress, budget_option, carry_out, kernel_log_option
+from .terminal import say
+
+
+class _Pausing(Progress):
+    def __init__(self, search: Search[BisectResult]) -> None:
+        super().__init__()
+        self._search = search
+        self._ready: str | None = None
+
+    def prepare(self, request: Request) -> bool:
+        if request.setting != self._ready:
+            say(
+                f"set up {request.setting}, then press Enter. "
+                f"If that takes a reboot, repeat this command afterwards with --out {self._search.folder}"
+            )
+            if not (sys.stdin and sys.stdin.readline()):
+                return False
+            self._ready = request.setting
+        return True
+
+
+@click.command("bisect", cls=TargetCommand)
+@click.option(
+    "--param", metavar="NAME", help="A count, or a parameter with choices.  [default: the recipe's scale]"
+)
+@click.option("--good", metavar="VALUE", help="A value that passes.  [default: the smallest]")
+@click.option("--bad", metavar="VALUE", help="A value that fails.  [default: climb until one does]")
+@click.option("--choices", metavar="A,B,C", help="The values in order, such as driver folders or versions.")
+@click.option("--bad-if", metavar="TEST", help="What counts as the fault, such as 'longest_stall_s > 20'.")
+@click.option("--pause", is_flag=True, help="Wait for a manual step before each change of value.")
+@budget_option
+@kernel_log_option
+@target_options
+def command(
+    target: Target,
+    param: str | None,
+    good: str | None,
+    bad: str | None,
+    choices: str | None,
+    bad_if: str | None,
+    pause: bool,
+    budget: float | None,
+    kernel_log: str | None,
+    out: Path | None,
+    junit: Path | None,
+) -> int:
+    """Find the count, size or version at which a fault starts.
+
+    Exits 0 with an answer ("no threshold" is one), and 1 without.
+
+    \b
+    Examples:
+      stallscope bisect ze_peak --param iterations
+      stallscope bisect --param n --good 1 --bad 5000 -- ./bench -n {{n}}
+    """
+    options = Options(kernel_log=kernel_log)
+    search = prepare(target, param, good, bad, split_list(choices or ""), bad_if, budget, pause, options)
+    return carry_out(search, out, junit, _Pausing(search) if pause else None)

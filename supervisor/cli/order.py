@@ -1,0 +1,39 @@
+"""stallscope order"""
+
+from pathlib import Path
+
+import click
+
+from ..experiments.order import prepare
+from ..experiments.target import Target
+from ..model.limits import Options
+from .options import TargetCommand, target_options
+from .searching import budget_option, carry_out, kernel_log_option
+
+
+@click.command("order", cls=TargetCommand)
+@click.option("--victim", metavar="TEST", help="The test that breaks.  [default: the first that fails]")
+@click.option("--param", metavar="NAME", help="The list of tests, for a program other than GoogleTest.")
+@budget_option
+@kernel_log_option
+@target_options
+def command(
+    target: Target,
+    victim: str | None,
+    param: str | None,
+    budget: float | None,
+    kernel_log: str | None,
+    out: Path | None,
+    junit: Path | None,
+) -> int:
+    """Find the earlier test that breaks another, and an order that passes.
+
+    Exits 0 if it names a culprit, and 1 if not.
+
+    \b
+    Examples:
+      stallscope order -- ./test_svd
+      stallscope order -- ctest -R svd
+      stallscope order --param tests -p tests=a,b,c -- ./suite {{tests}}
+    """
+    return carry_out(prepare(target, victim, param, budget, Options(kernel_log=kernel_log)), out, junit)

@@ -1,0 +1,100 @@
+"""What the searches share on the command line: --budget, live progress, and the answer."""
+
+import math
+import threading
+import time
+from pathlib import Path
+from typing import TypeVar
+
+import click
+
+from ..experiments.conduct import Search
+from ..experiments.trials import Watcher
+from ..model.searches import SearchResult, TriageResult
+from ..model.units import format_duration
+from ..search.trial import Attempt, Request
+from .options import DURATION, conclude
+from .terminal import LiveLine, say
+
+R = TypeVar("R", bound=SearchResult)
+_LONGEST_COMMAND = 2000
+
+budget_option = click.option("--budget", type=DURATION, help="Time for the whole search.  [default: 30m]")
+kernel_log_option = click.option(
+    "--kernel-log",
+    type=click.Path(exists=True, dir_okay=False),
+    metavar="FILE",
+    help="Read this in place of /dev/kmsg.",
+)
+
+
+class Progress(Watcher):
+    """A line for each trial as it ends; on a terminal, a live one for the trial in hand."""
+
+    def __init__(self, live: bool = True) -> None:
+        self._line, self._live = LiveLine(), live
+        self._ticker: threading.Thread | None = None
+        self._ended = threading.Event()
+        self._status, self._end_s = "", math.inf
+
+    def notice(self, text: str) -> None:
+        say(text)
+
+    def started(self, request: Request, status: str, left_s: float) -> None:
+        self._status, self._end_s = status, time.monotonic() + left_s
+        if self._live:
+            self._ended.clear()
+            self._ticker = threading.Thread(target=self._tick, args=(request,), daemon=True)
+            self._ticker.start()
+
+    def ended(self, attempt: Attempt) -> None:
+        self.clear()
+        how = attempt.signature.text if attempt.signature else attempt.run.outcome
+        took = format_duration(attempt.run.duration_s)
+        say(f"{attempt.number:>3} {_named(attempt.request)}: {how}, {took}  [{self._standing()}]")
+
+    def clear(self) -> None:
+        self._ended.set()
+        if self._ticker:
+            self._ticker.join()
+        self._line.clear()
+
+    def _standing(self) -> str:
+        left_s = max(0.0, self._end_s - time.monotonic())
+        return "; ".join(
+            filter(None, (self._status, f"{format_duration(left_s)} left" if left_s < math.inf else ""))
+        )
+
+    def _tick(self, request: Request) -> None:
+        began, predicted_s = time.monotonic(), request.expected_s.get("")
+        of = f" of about {format_duration(predicted_s)}" if predicted_s else ""
+        while not self._ended.wait(0.5):
+            self._line.show(
+                f"{_named(request)}: {format_duration(time.monotonic() - began)}{of}  [{self._standing()}]"
+            )
+
+
+def _named(request: Request) -> str:
+    setting = request.setting if len(request.setting) < 90 else request.setting[:87] + "..."
+    return setting if request.purpose == "search" else f"{setting} ({request.purpose})"
+
+
+def carry_out(
+    search: Search[R], out: Path | None, junit: Path | None, progress: Progress | None = None
+) -> int:
+    progress = progress or Progress()
+    try:
+        result = search.run(out, progress)
+    finally:
+        progress.clear()
+    if isinstance(result, TriageResult):
+        for step in result.steps:
+            say(f"{step.name}: {step.text}")
+    say(result.summary, "red" if result.signature or result.exit_status else "green")
+    for note in result.notes:
+        say(note)
+    if 0 < len(result.reproducer) < _LONGEST_COMMAND:
+        say(f"to reproduce: {result.reproducer}")
+    assert search.folder is not None
+    conclude(search.folder, result, junit)
+    return result.exit_status

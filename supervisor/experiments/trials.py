@@ -1,0 +1,323 @@
+"""Really runs the trials that a strategy asks for: within a budget, saving each, with controls after kills.
+
+A strategy is a function of its trials' results. So resuming is running it again from the start, and
+answering from the saved trials for as long as it asks for those.
+"""
+
+import contextlib
+import hashlib
+import math
+import re
+import shlex
+import time
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from ..analysis.fit import WHOLE_RUN, phase_seconds
+from ..analysis.secrets import scrub
+from ..analysis.signature import same_fault, signature
+from ..analysis.text import plain
+from ..model.base import Frozen
+from ..model.errors import RecordError, StallscopeError
+from ..model.limits import Options
+from ..model.plan import Plan
+from ..model.run import RunResult
+from ..model.searches import Ending
+from ..model.units import counted
+from ..record import store
+from ..search.trial import Attempt, Request, Stop
+from .resume import Resumable
+from .supervise import storable, supervise
+from .target import Target
+
+TRIALS = "trials"
+_RECORD = "trial.json"
+_LONGEST_LINE = 1 << 16
+_RERUNS = ("debug", "crash", "checker", "device")
+
+
+class Watcher:
+    """Hears how a search is going."""
+
+    def notice(self, text: str) -> None: ...
+
+    def started(self, request: Request, status: str, left_s: float) -> None: ...
+
+    def ended(self, attempt: Attempt) -> None: ...
+
+    def prepare(self, request: Request) -> bool:
+        """Called before each new trial. False: it cannot be run now, and the search pauses."""
+        return True
+
+
+class _Record(Frozen, frozen=True):
+    """Written last, so a trial that has one is complete."""
+
+    number: int
+    request: Request
+
+
+class Trials:
+    def __init__(
+        self,
+        target: Target,
+        place: Resumable,
+        budget_s: float,
+        options: Options,
+        watcher: Watcher,
+        controls: bool,
+    ) -> None:
+        self.target, self.place, self.budget_s, self.watcher = target, place, budget_s, watcher
+        self.attempts: list[Attempt] = []
+        self.stopped: Ending | None = None  # for good, and not just for a share of the budget
+        self.problem = ""  # why the machine is taken to be wedged
+        self._options = replace(options, details="never", report=False, on_hang="kill")
+        self._end_s = self._share_end_s = time.monotonic() + budget_s
+        self._status = ""
+        self._controls = controls
+        self._killed: Attempt | None = None  # no trial is believed until a control has passed
+        self._saved: dict[str, deque[Attempt]] = {}
+        self._next_number = 1
+        self._load()
+
+    @property
+    def left_s(self) -> float:
+        # Saved trials cost nothing, and the strategy must ask for them as it did before.
+        return (
+            self.budget_s
+            if any(self._saved.values()) and self._replaying
+            else self._share_end_s - time.monotonic()
+        )
+
+    @contextlib.contextmanager
+    def share(self, part: float) -> Iterator[None]:
+        """No trial starts after its end. One that has started may finish."""
+        outer, now = self._share_end_s, time.monotonic()
+        self._share_end_s = now + part * (outer - now)
+        try:
+            yield
+        finally:
+            self._share_end_s = outer
+
+    def status(self, text: str) -> None:
+        self._status = text
+
+    def run(self, request: Request) -> Attempt:
+        if saved := self._saved.get(_key(request)):
+            self.attempts.append(saved.popleft())
+            return self.attempts[-1]
+        self._replaying = False
+        if self.stopped or self.left_s <= 0:
+            raise Stop(self.stopped or "budget")
+        if not self.watcher.prepare(request):
+            raise self._stop("paused")
+        if self._killed and self._controls and request.purpose != "device":
+            self._check_machine(self._killed)
+        return self._fresh(request)
+
+    def rewind(self) -> None:
+        """Put every trial back, for a strategy that starts again."""
+        for attempt in reversed(self.attempts):
+            if attempt.request.purpose != "control":
+                self._saved.setdefault(_key(attempt.request), deque()).appendleft(attempt)
+        self.attempts = [attempt for attempt in self.attempts if attempt.request.purpose == "control"]
+        self._replaying = True
+
+    def output(self, attempt: Attempt) -> list[str]:
+        lines: list[str] = []
+        for name in ("stdout.log", "stderr.log"):
+            with (
+                contextlib.suppress(FileNotFoundError),
+                open(self.place.folder / attempt.folder / name, "rb") as log,
+            ):
+                pieces = iter(lambda log=log: log.readline(_LONGEST_LINE), b"")  # type: ignore[misc]
+                lines += (plain(piece.decode(errors="replace").rstrip("\r\n")) for piece in pieces)
+        return lines
+
+    def stored(self, attempt: Attempt) -> RunResult:
+        """The whole record, of which an attempt keeps only what strategies read."""
+        return _load_run(self.place.folder / attempt.folder)
+
+    def plan(self, request: Request) -> Plan:
+        if request.purpose == "device":
+            return Target.of("peak", request.params).plan()
+        plan = self.target.plan(request.params, () if request.launch else request.args)
+        if launch := request.launch:
+            plan = Plan(
+                name=plan.name,
+                argv=launch.argv + request.args,
+                cwd=launch.cwd or plan.cwd,
+                env=plan.env | launch.env,
+                limits=plan.limits,
+                debug_env=plan.debug_env,
+                checker=plan.checker,
+                checker_fail_on=plan.checker_fail_on,
+                collect=plan.collect,
+            )
+        if request.purpose == "debug" or request.purpose == "checker" or request.purpose == "crash":
+            plan = plan.rerun(request.purpose) or plan
+        return plan
+
+    def supervised_command(self, request: Request) -> str:
+        """The `stallscope run` command that repeats a trial."""
+        flags = ["--catch-crash"] if request.purpose == "crash" else []
+        if request.purpose == "device":
+            return Target.of("peak", request.params).command_line("run")
+        if request.launch or request.purpose in _RERUNS:
+            plan = self.plan(request)
+            bare = Target(self.target.recipe, plan.argv, limits=self.target.limits)
+            return _within(plan, bare.command_line("run", flags=flags))
+        target = self.target
+        if isinstance(target.source, str):
+            target = Target(
+                target.recipe, target.source, target.given, target.args + request.args, target.limits
+            )
+        else:
+            target = Target(target.recipe, target.source + request.args, target.given, (), target.limits)
+        return target.command_line("run", request.params, flags)
+
+    def _stop(self, ending: Ending) -> Stop:
+        self.stopped = ending
+        return Stop(ending)
+
+    def _fresh(self, request: Request) -> Attempt:
+        plan, left_s = self.plan(request), self._end_s - time.monotonic()
+        if left_s <= 0:
+            raise self._stop("budget")
+        predicted_s = request.expected_s.get(WHOLE_RUN)
+        own_s = min(
+            plan.limits.timeout_s or math.inf,
+            request.limit_s or math.inf,
+            max(self.budget_s / 4, 10 * (predicted_s or 0)),
+        )
+        timeout_s = min(own_s, left_s)
+        limits = replace(
+            plan.limits, timeout_s=timeout_s if timeout_s < math.inf else None, expected_s=request.expected_s
+        )
+        # A failed GoogleTest assertion then traps, and so has a stack.
+        trap = {"GTEST_BREAK_ON_FAILURE": "1"} if request.purpose == "crash" else {}
+        options = replace(self._options, catch_crash=self._options.catch_crash or request.purpose == "crash")
+
+        number, self._next_number = self._next_number, self._next_number + 1
+        label = re.sub(r"[^\w.=+]+", "-", request.setting, flags=re.ASCII)[:60].strip("-")
+        folder = self.place.folder / TRIALS / "-".join(filter(None, (f"{number:03}", label)))
+        self.watcher.started(request, self._status, left_s)
+        run = supervise(
+            replace(plan, limits=limits, env=plan.env | request.quiet_env | trap),
+            store.claim(folder, plan.name),
+            options,
+            reproduce=self.supervised_command(request),
+        )
+        if run.outcome == "interrupted":
+            raise self._stop("interrupted")
+        cut_short = run.stopped_for == "timeout" and left_s < own_s and run.duration_s > 0.9 * left_s
+        if cut_short and run.duration_s < 10 * (math.inf if predicted_s is None else predicted_s) + 1:
+            raise self._stop("budget")
+        if run.outcome == "error" and not self.attempts and self.budget_s < math.inf:
+            raise StallscopeError(run.summary, hint=f"see {folder}")
+        self.place.watch(run)
+        store.write_whole(folder / _RECORD, msgspec.json.encode(_Record(number, request)))
+        attempt = self._attempt(number, request, run, folder)
+        self.attempts.append(attempt)
+        self._killed = attempt if run.stopped_for else self._killed
+        if survivors := [finding.text for finding in run.findings if finding.kind == "survivors"]:
+            self.problem = (
+                f"The machine is wedged: a process of trial {number} could not be killed. {survivors[0]}"
+            )
+            self.stopped = "wedged"
+        self.watcher.ended(attempt)
+        return attempt
+
+    def _attempt(self, number: int, request: Request, run: RunResult, folder: Path) -> Attempt:
+        stalls = tuple(replace(stall, stacks=(), threads=(), lanes=(), profile=None) for stall in run.stalls)
+        slim = replace(
+            run,
+            timeline=(),
+            stalls=stalls,
+            output=run.output if stalls else (),
+            environment=type(run.environment)(),
+        )
+        plan = self.plan(request)
+        command = storable(_within(plan, shlex.join(plan.argv)))
+        return Attempt(number, request, slim, signature(run), f"{TRIALS}/{folder.name}", command)
+
+    def _check_machine(self, killed: Attempt) -> None:
+        """Run the cheapest case that has always passed. If a kill broke the machine, it no longer does."""
+        usable = [one for one in self.attempts if one.request.purpose not in ("control", *_RERUNS)]
+        spoiled = {_key(one.request) for one in usable if one.run.outcome != "passed"}
+        passed = [one for one in usable if one.run.outcome == "passed"]
+        good = min(passed, key=lambda one: (_key(one.request) in spoiled, one.run.duration_s), default=None)
+        if good is None:
+            return
+        request = replace(good.request, purpose="control", expected_s=phase_seconds(good.run))
+        # The fault under study may strike a good case by chance. It must not pass for a wedged machine.
+        history = [
+            one for one in self.attempts if one.request.purpose != "control" or one.number in self._trusted
+        ]
+        sound = [one.run.outcome == "passed" for one in history if _key(one.request) == _key(request)]
+        chance = (sound.count(False) + 0.5) / (len(sound) + 1)
+        tries = []
+        while not self.stopped:
+            tries.append(control := self._fresh(request))
+            if control.judge(killed.signature) == "passed":
+                self._killed = None
+                self._trusted.update(one.number for one in tries)
+                return
+            same = control.signature and killed.signature and same_fault(control.signature, killed.signature)
+            if len(tries) >= (min(12, max(3, math.log(0.001) / math.log(chance))) if same else 2):
+                self.stopped = "wedged"
+                self.problem = (
+                    f"The machine is wedged, or a stale lock is left: {good.request.setting} passed before "
+                    f"trial {killed.number} was killed, and has failed {counted(len(tries), 'time')} since. "
+                    f"{control.run.summary}"
+                )
+        raise Stop(self.stopped)
+
+    def _load(self) -> None:
+        self._trusted: set[int] = set()  # controls from times when the machine proved sound
+        folders = {
+            int(path.name.partition("-")[0]): path
+            for path in (self.place.folder / TRIALS).glob("[0-9][0-9][0-9]*")
+        }
+        for number, folder in sorted(folders.items()):
+            self._next_number = number + 1
+            try:
+                record = msgspec.json.decode((folder / _RECORD).read_bytes(), type=_Record)
+                attempt = self._attempt(number, record.request, _load_run(folder), folder)
+            except (OSError, msgspec.DecodeError, RecordError):
+                # It was cut short, so it was killed too.
+                self._killed = Attempt(number, Request(), RunResult(outcome="interrupted"), None)
+                continue
+            self.attempts.append(attempt)
+            if attempt.request.purpose == "control" and attempt.judge(None) == "passed":
+                self._killed = None
+                self._trusted.add(number)
+            elif attempt.run.stopped_for and attempt.request.purpose != "control":
+                self._killed = attempt
+        if self.attempts:
+            self.watcher.notice(f"resuming: {counted(len(self.attempts), 'trial')} already done")
+        self.rewind()
+
+
+def _key(request: Request) -> str:
+    """The same for two requests that run the same thing."""
+    purpose = request.purpose if request.purpose in _RERUNS else ""
+    what = [request.params, request.args, request.launch, purpose]
+    return hashlib.sha256(msgspec.json.encode(what, order="sorted")).hexdigest()
+
+
+def _load_run(folder: Path) -> RunResult:
+    run = store.load(folder)
+    if not isinstance(run, RunResult):
+        raise RecordError(f"{folder} does not hold a run")
+    return run
+
+
+def _within(plan: Plan, command: str) -> str:
+    """A shell command, with the plan's folder and variables."""
+    variables = "".join(f"{name}={shlex.quote(scrub(name, value))} " for name, value in plan.env.items())
+    return (f"cd {shlex.quote(plan.cwd)} && " if plan.cwd else "") + variables + command
