@@ -19,12 +19,13 @@ for (const button of all("[data-copy]")) {
 for (const search of all(".search")) {
   const [input, count] = search.children;
   const log = search.nextElementSibling;
-  const lines = all(":scope > :not(.stall, .skip)", log);
+  const lines = all(":scope > * > :not(.stall, .skip)", log);
   search.hidden = false;
   log.scrollTop = log.scrollHeight;
   input.addEventListener("input", () => {
     const wanted = input.value.toLowerCase();
     let found = 0;
+    log.classList.toggle("filtered", wanted !== "");
     for (const line of lines) {
       line.hidden = !line.lastChild.textContent.toLowerCase().includes(wanted);
       found += !line.hidden;

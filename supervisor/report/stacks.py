@@ -25,6 +25,7 @@ class Group(Frozen, frozen=True):
     stack: Stack
     threads: int
     ranks: tuple[int, ...] = ()
+    shown: bool = True  # False: there is no room for its frames, so it is only counted
 
 
 class Branch(Frozen, frozen=True):
@@ -37,6 +38,10 @@ class Branch(Frozen, frozen=True):
     @property
     def role(self) -> str:
         return min((group.stack.role for group in self.groups), key=ROLES.index)
+
+    @property
+    def shown(self) -> bool:
+        return any(group.shown for group in self.groups)
 
     @property
     def threads(self) -> int:
@@ -57,7 +62,6 @@ class Branch(Frozen, frozen=True):
 
 class Tree(Frozen, frozen=True):
     branches: list[Branch]
-    omitted: int  # stacks
     modules: list[tuple[str, str]]  # the path and build id of each object with a frame that has no name
 
 
@@ -95,16 +99,15 @@ def telling_stack(run: RunResult) -> Stack | None:
 
 
 def tree(groups: Iterable[Group], max_frames: int = 4000) -> Tree:
-    """The most important stacks that fit in max_frames, merged from their outermost frames in."""
-    ordered = by_importance(groups)
-    kept = []
-    for group in ordered:
-        if max_frames <= 0:
-            break
-        kept.append((group, shortened(group.stack.frames)[::-1]))
-        max_frames -= len(kept[-1][1]) + 5
-    modules = {f.module: f.build_id for _, frames in kept for f in frames if f.build_id and not f.function}
-    return Tree(_merge(kept, 0), len(ordered) - len(kept), list(modules.items())[:50])
+    """Merged from the outermost frames in. The most important stacks that fit in max_frames are shown."""
+    paths = []
+    for group in by_importance(groups):
+        frames = shortened(group.stack.frames)[::-1]
+        paths.append((replace(group, shown=max_frames > 0), frames))
+        max_frames -= len(frames) + 5
+    unnamed = (frame for group, frames in paths if group.shown for frame in frames if not frame.function)
+    modules = {frame.module: frame.build_id for frame in unnamed if frame.build_id}
+    return Tree(_merge(paths, 0), list(modules.items())[:50])
 
 
 def shortened(frames: Sequence[Frame]) -> list[Frame]:
@@ -134,14 +137,18 @@ def _merge(paths: list[tuple[Group, list[Frame]]], nesting: int) -> list[Branch]
         key = (group.stack.language, *(_key(frames, i) for i in range(reach)))
         forks.setdefault(key, []).append((group, frames))
     branches = []
+    counted = []
     for fork in forks.values():
+        if not any(group.shown for group, _ in fork):
+            counted += [group for group, _ in fork]
+            continue
         first, shared = fork[0][1], 0
         while shared < len(first) and all(_key(frames, shared) == _key(first, shared) for _, frames in fork):
             shared += 1
         rest = [(group, frames[shared:]) for group, frames in fork]
         further = _merge(rest, nesting + 1) if any(frames for _, frames in rest) else []
         branches.append(Branch(first[:shared], [group for group, _ in fork], further))
-    return branches
+    return branches + [Branch([], counted, [])] * bool(counted)
 
 
 class Box(Frozen, frozen=True):

@@ -3,8 +3,10 @@
 import pytest
 import report_samples as samples
 from axe_playwright_python.sync_playwright import Axe
+from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
 
+from stallscope.model.run import Chunk
 from stallscope.report import html
 from support import need
 
@@ -107,6 +109,15 @@ def test_the_output_is_searched_and_keeps_its_colours(show):
     expect(page.locator("#output output")).to_have_text("1 of 12 lines")
     expect(page.get_by_text("float8 :")).to_be_hidden()
     expect(page.get_by_text("62.2", exact=True)).to_have_css("color", "rgb(22, 107, 56)")
+
+
+def test_long_output_opens_at_its_end_and_all_of_it_is_searched(show):
+    text = "".join(f"line {n}.\n" for n in range(2450))
+    page = show(replace(samples.passed(), output=(Chunk(1, "stdout", text),)))
+    page.get_by_role("link", name="Output").click()
+    expect(page.get_by_text("line 2449.")).to_be_in_viewport()
+    page.get_by_role("searchbox").fill("line 777.")
+    expect(page.get_by_text("line 777.")).to_be_in_viewport()
 
 
 def test_idle_threads_unfold_by_keyboard(show):

@@ -47,7 +47,7 @@ def test_the_culprit_survives_a_thousand_different_stacks():
     idle = [Stack(1, (n,), frames("wait", *["recurse"] * (n % 300), f"task{n % 7}")) for n in range(1000)]
     tree = stacks.tree(stacks.grouped([*idle, Stack(1, (5000,), frames("spin"), role="culprit")]))
     assert outline(tree.branches)[0] == (["spin"], 1, [])
-    assert tree.omitted + sum(branch.threads for branch in tree.branches) == 1001
+    assert [branch.threads for branch in tree.branches] == [1] + [143] * 6 + [142]
 
 
 def test_the_first_screen_shows_the_call_that_was_made_not_the_c_runtimes_insides():
