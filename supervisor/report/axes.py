@@ -36,8 +36,12 @@ class Scale(Frozen, frozen=True):
     def marks(self, most: int = 6) -> list[float]:
         """Round values within the scale."""
         if self.log:
-            powers = range(math.ceil(math.log10(self.low)), math.floor(math.log10(self.high)) + 1)
-            return [10.0**power for power in powers[:: math.ceil(len(powers) / most) or 1]]
+            powers = range(math.floor(math.log10(self.low)), math.floor(math.log10(self.high)) + 1)
+            factors = (1,) if self.high / self.low > 100 else (1, 2, 5)
+            marks = [
+                m for power in powers for f in factors if self.low <= (m := f * 10.0**power) <= self.high
+            ]
+            return marks[:: math.ceil(len(marks) / most) or 1]
         return self._multiples(_round_step((self.high - self.low) / most))
 
     def time_ticks(self, most: int = 6) -> list[Tick]:
@@ -61,9 +65,9 @@ def _round_step(least: float) -> float:
     return next(power * factor for factor in (1, 2, 5, 10) if power * factor >= least)
 
 
-def fitting(values: Sequence[float]) -> Scale:
-    """A scale with room around the values: logarithmic when they span more than two decades."""
+def fitting(values: Sequence[float], log: bool = False) -> Scale:
+    """A scale with room around the values: logarithmic if asked, or if they span more than two decades."""
     low, high = min(values), max(values)
-    if low > 0 and high / low > 100:
+    if low > 0 and (log or high / low > 100):
         return Scale(low / 1.6, high * 1.6, log=True)
     return Scale(min(low, 0), high + (abs(high) * 0.08 or 1))

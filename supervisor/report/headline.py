@@ -35,3 +35,12 @@ class Headline(Frozen, frozen=True, kw_only=True):
 
 def tone(word: str | None) -> str:
     return next((name for name, words in _TONES.items() if word in words), "plain")
+
+
+def title_and_rest(summary: str) -> tuple[str, str]:
+    """What is set large: whole sentences, until they say enough, or else a long sentence's first clause."""
+    for mark, longest in ((". ", 100), (": ", 160)):
+        at = summary.find(mark, 40)
+        if len(summary) > longest and at > 0:
+            return summary[: at + 1], summary[at + 2 :]
+    return summary, ""

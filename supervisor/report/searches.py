@@ -64,7 +64,6 @@ class Chart(Frozen, frozen=True):
 
 def headline(search: SearchResult) -> Headline:
     word, tone = _verdict(search)
-    sentence, _, rest = search.summary.partition(". ")
     run = runs.headline(search.example) if search.example else Headline(word="", sentence="")
     findings = list(search.findings) if isinstance(search, TriageResult) else []
     if search.ending != "finished":
@@ -73,13 +72,13 @@ def headline(search: SearchResult) -> Headline:
         run,
         word=word,
         tone=tone,
-        sentence=f"{sentence}." if rest else sentence or f"{search.name}: {word}.",
-        detail=[text for text in (rest, *search.notes) if text],
+        sentence=search.summary or f"{search.name}: {word}.",
+        detail=search.notes,
         facts=_facts(search),
         findings=list(dict.fromkeys([*findings, *run.findings])),
         # The example's own advice is to run a search, which this is.
         next_step=(
-            "File a bug: `stallscope report DIR --format markdown --redact` writes the issue."
+            "File a bug. `stallscope report DIR` writes the issue, with `--format markdown --redact`."
             if search.reproducer and search.ending == "finished"
             else ""
         ),
@@ -125,7 +124,7 @@ def _facts(search: SearchResult) -> list[tuple[str, str]]:
         )
     elif isinstance(search, TriageResult) and search.hang_rate:
         facts.append(("Showed a fault (95% interval)", rate(search.hang_rate)))
-    if isinstance(search, BisectResult | TriageResult) and search.predicted_s is not None:
+    if isinstance(search, BisectResult | TriageResult) and search.predicted_s and not search.signature:
         count = search.predicted_at if isinstance(search, BisectResult) else search.asked
         facts.append((f"Predicted for {number(count)}", format_duration(search.predicted_s)))
     return [*facts, ("Took", f"{counted(len(trials(search)), 'run')}, {format_duration(search.duration_s)}")]
@@ -181,12 +180,12 @@ def chart(search: BisectResult | TriageResult) -> Chart | None:
     if len({count for count, _ in points}) < 2:
         return None
     x = fitting([count for count, _ in points])
-    y = fitting([max(trial.duration_s, 0.001) for _, trial in points])
+    # Against a logarithmic count, a linear time would look as if it exploded.
+    y = fitting([max(trial.duration_s, 0.001) for _, trial in points], log=x.log)
     fit = next((fit for fit in search.fits or (bisect.fits if bisect else ()) if not fit.phase), None)
     boundary = None
     if bisect and bisect.param == param and type(bisect.last_good) is int and type(bisect.first_bad) is int:
         boundary = x(bisect.last_good), x.width(bisect.last_good, bisect.first_bad)
-    axes = [name for name, scale in (("count", x), ("time", y)) if scale.log]
     return Chart(
         param=param,
         across=[Tick(x(mark), _brief(mark)) for mark in x.marks() if mark == int(mark)],
@@ -201,9 +200,9 @@ def chart(search: BisectResult | TriageResult) -> Chart | None:
             for n, t in points[-1000:]
         ],
         curve=_curve(fit, x, y) if fit else "",
-        formula=formula(fit) if fit else "",
+        formula=_formula(fit, param) if fit else "",
         boundary=boundary,
-        logarithmic=f"The scale of {' and of '.join(axes)} is logarithmic." if axes else "",
+        logarithmic="Both axes are logarithmic." if x.log else "Time is logarithmic." if y.log else "",
     )
 
 
@@ -220,6 +219,6 @@ def _curve(fit: Fit, x: Scale, y: Scale) -> str:
     return "M" + "L".join(steps) if steps else ""
 
 
-def formula(fit: Fit) -> str:
+def _formula(fit: Fit, param: str) -> str:
     power = {1: "", 2: "²", 3: "³"}.get(fit.power, f"^{fit.power}")
-    return f"{fit.fixed_s:.3g} s + {fit.each_s:.3g} s × n{power}"
+    return f"{fit.fixed_s:.3g} s" + (f" + {fit.each_s:.3g} s × {param}{power}" if fit.each_s else "")

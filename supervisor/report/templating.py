@@ -15,7 +15,7 @@ from ..model import units
 from ..model.base import Result
 from ..vendors.runtimes import runtime_of
 from . import machine, output, runs, stacks, timeline, words
-from .headline import tone
+from .headline import title_and_rest, tone
 
 FOLDER = Path(import_module("..templates", __package__).__path__[0])
 
@@ -82,6 +82,7 @@ def environment() -> jinja2.Environment:
         timeline=timeline,
         counted=units.counted,
         runtime_of=runtime_of,
+        title_and_rest=title_and_rest,
     )
     jinja.filters.update(
         basename=words.basename,

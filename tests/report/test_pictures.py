@@ -120,6 +120,13 @@ def test_the_chart_has_the_climb_alone_with_its_boundary_between_the_outcomes():
     assert min(dot.x for dot in chart.dots if dot.judgement == "reproduced") == pytest.approx(left + width)
 
 
+def test_time_is_logarithmic_when_the_count_is():
+    passing = replace(samples.bisect(), trials=samples.bisect().trials[:6])
+    chart = searches.chart(passing)
+    assert [tick.label for tick in chart.across] == ["1", "10", "100", "1,000"]
+    assert [tick.label for tick in chart.up] == ["0.2 s", "0.5 s", "1 s", "2 s"]
+
+
 def test_half_and_double_are_equally_far_from_no_change():
     comparison = samples.compare()
     changes = tuple(replace(comparison.changes[0], ratio=r, low=r, high=r) for r in (0.5, 2))
