@@ -12,6 +12,7 @@ from ..search.inquiry import Subject
 from ..search.scale import Axis
 from ..search.triage import Triage
 from ..search.trial import Attempt, Request
+from ..vendors.runtimes import RUNTIMES
 from .bisect import smallest, whole_number
 from .conduct import Folder, Search, answered, budget_seconds, varied
 from .reduce import selects
@@ -115,14 +116,14 @@ def _subject(trials: Trials, axis: Axis | None) -> Subject:
 
 
 def _device_control(trials: Trials, attempt: Attempt) -> Request | None:
-    """A short `peak`, if the run used a compute device and we can tell which."""
-    libraries = trials.stored(attempt).environment.libraries
-    layers = " ".join(library.layer for library in libraries)
-    if not any(word in layers for word in ("OpenCL", "PoCL", "Level Zero", "CUDA", "ROCm", "HIP")):
+    """A short `peak`, if the run loaded a compute driver."""
+    layers = {library.layer for library in trials.stored(attempt).environment.libraries}
+    roles = {runtime.role for runtime in RUNTIMES if runtime.name in layers}
+    if not roles & {"gpu", "cpu-device"}:
         return None
     picker = trials.target.recipe.device
     picked = as_text(attempt.run.params.get(picker, "")) if picker else ""
     # Every program numbers devices in its own way, so a number means something only to our own kernels.
     ours = trials.plan(attempt.request).program.endswith("stallscope-kernels")
-    device = picked if ours and picked else "auto"
+    device = picked if ours and picked else "gpu" if "gpu" in roles else "cpu"
     return Request(params={"short": True, "device": device}, purpose="device", setting=f"peak on {device}")

@@ -218,7 +218,7 @@ class Belief:
 
     def _gradual(self, n: Array) -> Array:
         steepness = _SHARPNESS[None, :, None] * np.log(n / self._centres)[:, None, :]
-        return 1 / (1 + np.exp(np.clip(-steepness, -30, 30)))
+        return np.asarray(1 / (1 + np.exp(np.clip(-steepness, -30, 30))))
 
     def _iterated(self, n: Array) -> Array:
         return np.asarray(-np.expm1(-self._per_iteration[:, None] * n))

@@ -32,7 +32,7 @@ def value(given: Value) -> str:
 def fate(attempt: Attempt, fault: Signature) -> str:
     """To follow "it"."""
     if attempt.judgement == "reproduced":
-        return f"also {does(fault)}"
+        return f"{does(fault)} too"
     if attempt.run.outcome == "passed":
         return "passes"
     return f"ends differently, {attempt.signature.text}," if attempt.signature else "cannot be run"
