@@ -54,10 +54,11 @@ def gather(environment: Environment, plan: Plan | None) -> Environment:
 
 def opencl_platforms(loader: str, env: Mapping[str, str]) -> tuple[tuple[OpenClPlatform, ...], str | None]:
     """The platforms that this loader finds, and why there are none if it failed."""
-    # The loader that pyopencl bundles finds the driver bundled with it through this variable.
-    home = {"PYOPENCL_HOME": str(Path(loader).parent.parent)} if "/pyopencl/" in loader else {}
+    if "/pyopencl/" in loader:  # Its own loader finds its own PoCL only with what pyopencl would set up.
+        search = filter(None, ({**os.environ, **env}.get("LD_LIBRARY_PATH"), str(Path(loader).parent)))
+        env = {**env, "PYOPENCL_HOME": str(Path(loader).parents[1]), "LD_LIBRARY_PATH": ":".join(search)}
     script = str(Path(__file__).with_name("opencl_lister.py"))
-    result = run_helper([sys.executable, "-I", "-S", script, loader], DEADLINE_S, env={**env, **home})
+    result = run_helper([sys.executable, "-I", "-S", script, loader], DEADLINE_S, env=env)
     _, found, rest = result.stdout.rpartition("\nplatforms:")
     if found:  # Some drivers crash at exit, after the answer.
         return msgspec.json.decode(rest.partition("\n")[0], type=tuple[OpenClPlatform, ...]), None

@@ -90,7 +90,8 @@ class Helper:
         except BaseException:
             self.close()
             raise
-        _send(lifeline.stdin, str(self._process.pid))
+        self.pid = self._process.pid
+        _send(lifeline.stdin, str(self.pid))
         assert self._process.stdout and self._process.stderr
         self._stdout, self._stderr = bytearray(), bytearray()
         self._open = {

@@ -15,7 +15,7 @@ class Rule(Frozen, frozen=True):
 
 _TASK = r"(?P<comm>.{1,15}?)\[(?P<tid>\d+)\]"
 # Where a line opens with the name, only a syslog or driver prefix can come before it.
-_FIRST = r"(?:^|.*(?:: |\] ))" + _TASK
+_FIRST = r"^(?:.*(?:: |\] ))?" + _TASK
 _XID = r"NVRM: Xid \([^)]*\): (?P<code>{}),(?: pid=(?P<pid>\d+)(?:, name=(?P<comm>[^,]*))?)?"
 
 CONTINUATION = r"[Pp]rocess (?P<comm>.{0,15}?) pid (?P<pid>\d+) thread .{0,15}? pid (?P<tid>\d+)"
@@ -165,13 +165,13 @@ RULES = (
     Rule(
         "oom-kill",
         "Memory cgroup out of memory",
-        r"Killed process (?P<pid>\d+) \((?P<comm>.{1,15}?)\)",
+        r"Killed process (?P<pid>\d+) \((?P<comm>.{1,15})\)",
         "The memory limit of a container or job was reached, and the kernel killed this process.",
     ),
     Rule(
         "oom-kill",
         "Killed process",
-        r"Killed process (?P<pid>\d+) \((?P<comm>.{1,15}?)\)",
+        r"Killed process (?P<pid>\d+) \((?P<comm>.{1,15})\)",
         "The machine ran out of memory, and the kernel killed this process.",
     ),
     Rule(
