@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -21,3 +22,12 @@ def missing(reason):
 def need(program):
     """The path of a system program."""
     return shutil.which(program) or missing(f"{program} is not installed")
+
+
+def eventually(condition, limit_s=60):
+    """The condition's first true value. For states that another process announces in no other way."""
+    deadline = time.monotonic() + limit_s
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never came about"
+        time.sleep(0.02)
+    return value

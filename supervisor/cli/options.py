@@ -1,6 +1,7 @@
 """What several commands share: TARGET, parameters, limits, --out and --junit."""
 
 import functools
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,7 @@ class TargetCommand(click.Command):
         return ["[OPTIONS]", "(RECIPE [-- ARGS...] | -- COMMAND...)"]
 
 
-class _Duration(click.ParamType):
+class _Duration(click.ParamType[float]):
     name = "duration"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
@@ -43,7 +44,21 @@ class _Duration(click.ParamType):
             self.fail(f"{error.message}; {error.hint}", param, ctx)
 
 
+class _OutputFile(click.Path):
+    """Its folder is made at once, so that a bad path does not come to light only after the run."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        path = Path(os.fsdecode(super().convert(value, param, ctx)))
+        try:
+            if not (ctx and ctx.resilient_parsing):
+                path.parent.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            self.fail(f"cannot make {path.parent}: {error.strerror}", param, ctx)
+        return path
+
+
 DURATION = _Duration()
+OUTPUT_FILE = _OutputFile(dir_okay=False, writable=True, readable=False)
 
 out_option = click.option(
     "--out",
@@ -52,7 +67,7 @@ out_option = click.option(
     help="Folder for the results.  [default: a new one under stallscope-results/]",
 )
 junit_option = click.option(
-    "--junit", type=click.Path(dir_okay=False, path_type=Path), help="Also write JUnit XML to this file."
+    "--junit", type=OUTPUT_FILE, help="Also write JUnit XML to this file."
 )
 
 

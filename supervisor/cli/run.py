@@ -75,7 +75,7 @@ def command(
     if repeat:
         from .repeat import run_repeatedly
 
-        status = run_repeatedly(target, repeat, out, options)
+        status = run_repeatedly(target, repeat, out, options, junit, plan.limits.expected_s)
         return _for_git(status, usable=status != OUR_ERROR) if git_bisect else status
     folder = claim(out, plan.name)
     narrator = None if quiet else Narrator(folder, plan.limits.hang_after_s)

@@ -17,6 +17,7 @@ from .situation import Situation
 from .suspects import Rank, culprit
 from .work import WorkMeter
 
+_LONGEST_LULL_S = 60.0
 _HORIZON = 10  # times hang_after
 
 
@@ -29,6 +30,8 @@ class Assessment(NamedTuple):
 class Diagnoser:
     def __init__(self, hang_after_s: float) -> None:
         self._horizon_s = _HORIZON * hang_after_s
+        self._lull_s = min(hang_after_s / 2, _LONGEST_LULL_S)
+        self._worked: tuple[Cause, float] | None = None
         self._last: Look | None = None
         self._rhythms = Rhythms()
         self._work = WorkMeter()
@@ -65,6 +68,11 @@ class Diagnoser:
         if suspect.rank == Rank.PROVEN:
             return Assessment(explain(situation, suspect, chain), True, situation)
         cause = device_at_work(situation) or working
+        if cause:
+            self._worked = cause, look.snapshot.at_s
+        elif self._worked and suspect.kind in ("polling", "sleeping"):
+            # Work at a low duty cycle shows in only some of the looks.
+            cause = self._worked[0] if look.snapshot.at_s - self._worked[1] < self._lull_s else None
         return Assessment(
             cause or in_view_of_devices(situation, explain(situation, suspect, chain)), False, situation
         )

@@ -25,7 +25,7 @@ class Verdict(NamedTuple):
 
 
 def signal_name(number: int) -> str:
-    return signal.Signals(number).name if number in iter(signal.Signals) else f"signal {number}"
+    return signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"
 
 
 def stopped(stop: Stop, at_s: float, cause: Cause | None, phase: str | None) -> Verdict:

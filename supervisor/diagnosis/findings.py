@@ -18,8 +18,9 @@ _SWAP_PER_S = 1 << 20
 def of_look(assessment: Assessment) -> list[Finding]:
     interval = assessment.situation.interval
     found = [_straggler(assessment), _exit_hang(assessment), _swapping(interval)]
-    if (share := starved_share(interval)) > 0.5:
-        text = f"It got {1 - share:.0%} of the CPU time that it asked for: the machine is overloaded, or throttled."
+    # A thread that yields gives its time away.
+    if (share := starved_share(interval)) > 0.5 and assessment.cause.kind not in STUCK:
+        text = f"It got {1 - share:.0%} of the CPU time that it asked for, so its timings mean little."
         found.append(Finding("starved", text))
     return [finding for finding in found if finding]
 
@@ -61,8 +62,8 @@ def _exit_hang(assessment: Assessment) -> Finding | None:
     for tid in (*(link.tid for link in cause.chain), cause.pid or 0, cause.tid):
         frames = (*situation.frames(tid), *situation.python.get(tid, ()))
         if any(_EXITING.match(frame.function or "") for frame in frames):
-            text = f"The program had finished: {who(situation, tid)} is stuck on its way out,{where(situation, tid)}."
-            return Finding("exit-hang", text.replace(",.", ".") + " The results that it printed may be good.")
+            text = f"The program had finished: {who(situation, tid)} is stuck{where(situation, tid)}"
+            return Finding("exit-hang", f"{text} on its way out. The results that it printed may be good.")
     return None
 
 

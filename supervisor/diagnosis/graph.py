@@ -10,7 +10,7 @@ from ..model.verdict import Link
 from .interval import Change
 
 Via = Literal["mutex", "join", "lock", "pipe", "child", "thread"]
-_PYTHON_JOINS = ("join", "_wait_for_tstate_lock", "_shutdown")
+_JOINS = ("join", "_wait_for_tstate_lock", "_shutdown")
 
 
 class Edge(NamedTuple):
@@ -52,9 +52,9 @@ class WaitGraph:
             return self._to(named or children, "child", "child {}")
         if wait.kind == "futex":
             inner = self._python.get(change.thread.tid, ())[:1]
-            if any(f.function in _PYTHON_JOINS and f.module.endswith("threading.py") for f in inner):
-                others = (t.tid for t in process.threads if t is not change.thread and t.tid in self._python)
-                return [Edge(tid, "thread", "a Python thread") for tid in others]
+            if any(f.module.endswith("threading.py") and (f.function or "").endswith(_JOINS) for f in inner):
+                tids = (t.tid for t in process.threads if t is not change.thread and t.tid in self._python)
+                return [Edge(tid, "thread", "a Python thread") for tid in tids]
         edges = []
         for channel in wait.channels:
             peers = [self.processes[pid] for pid in channel.peers if pid in self.processes]

@@ -21,5 +21,5 @@ def memory_growth(points: Sequence[Point]) -> Finding | None:
     if growth < max(_LEAST_GROWTH, marks[0] / 10) or any(b - a < growth / 10 for a, b in pairwise(marks)):
         return None
     span = format_duration(late[-1].at_s - late[0].at_s)
-    text = f"Resident memory kept growing: from {format_bytes(marks[0])} to {format_bytes(marks[-1])} in the last {span}."
-    return Finding("memory-growth", text)
+    sizes = f"from {format_bytes(marks[0])} to {format_bytes(marks[-1])}"
+    return Finding("memory-growth", f"Resident memory kept growing: {sizes} in the last {span}.")

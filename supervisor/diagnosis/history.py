@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ..model.evidence import Look
 from ..model.run import Activity, Lane, Profile, Stall, ThreadRow
 from ..model.stacks import Stack
-from ..model.verdict import WORKING, Cause, CauseKind
+from ..model.verdict import Cause, CauseKind
 from .diagnoser import Assessment
 from .interval import Change
 from .places import frame_name
@@ -78,12 +78,7 @@ class StallHistory:
         """`overall`: give the cause that explains the whole stall, not the latest."""
         cause = self.cause
         if overall and self._lasted_s:
-            total_s = sum(self._lasted_s.values())
-            # Work in bursts shows in only some of the looks.
-            weights = {
-                kind: s * (4 if kind in WORKING else 1) / total_s for kind, s in self._lasted_s.items()
-            }
-            cause = self._causes[max(weights, key=weights.__getitem__)]
+            cause = self._causes[max(self._lasted_s, key=self._lasted_s.__getitem__)]
         look = self._look
         return replace(
             self._stall,

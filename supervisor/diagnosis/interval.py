@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ..model.evidence import Io, Process, Snapshot, Thread, Wait
 
 WORK_FLOOR = 0.02  # of a core
-_WAKE_COST_S = 50e-6  # what going to sleep and waking up costs, in a virtual machine too
+_WAKE_COST_S = 20e-6  # going to sleep and waking up; measured at 7 to 20 µs in a virtual machine
 _SOME_READING_PER_S = 256 << 10  # less is a loop starting programs or rereading a status file
 
 
@@ -76,7 +76,7 @@ class Interval:
 
     @property
     def unseen_cpu_s(self) -> float:
-        """Used by threads and processes that have ended. Reaped time comes in ticks, so this can be negative."""
+        """Used by what has ended since. Reaped time comes in ticks, so this can be negative."""
 
         def total(snapshot: Snapshot) -> float:
             return sum(process.cpu_s + process.reaped_s for process in snapshot.processes)

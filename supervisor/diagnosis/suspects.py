@@ -7,11 +7,12 @@ from typing import NamedTuple
 from ..model.evidence import Channel, Wait
 from ..model.verdict import CauseKind
 from ..vendors.runtimes import inside, runtime_of
+from .graph import Via
 from .interval import Change
 from .situation import Situation
 
 _OUTSIDER_FLOOR = 0.05  # of a core; less is a harness that waits for us
-_LOCKS = ("mutex", "join", "lock")
+_LOCKS: tuple[Via, ...] = ("mutex", "join", "lock")
 _A_DAY_S = 86400
 
 

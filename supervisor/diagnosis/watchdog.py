@@ -111,7 +111,7 @@ class Watchdog:
         self._excused_s = {name: 0.0, "": self._excused_s[""]}
 
     def on_sample(self, at_s: float, active: bool, rss_bytes: int) -> list[Action]:
-        """`active`: the tree used CPU or moved data. Until a stall is examined, all of that counts as work."""
+        """`active`: the tree used CPU or moved data. Outside a stall, all of that counts as work."""
         if active and not self._stall:
             self._active_s = at_s
         cap = self._limits.max_rss_bytes
@@ -200,7 +200,8 @@ class Watchdog:
             if (expected_s := self._limits.expected_s.get(name)) is not None:
                 allowed_s = max(_OVERDUE_FACTOR * expected_s, expected_s + self.hang_after_s)
                 what = f'the phase "{name}"' if name else "the run"
-                detail = f"{what} took over {format_duration(allowed_s)}, against {format_duration(expected_s)} predicted"
+                allowed, expected = format_duration(allowed_s), format_duration(expected_s)
+                detail = f"{what} took over {allowed}, against {expected} predicted"
                 began_s = self._phase_began_s if name else 0.0
                 limits.append((began_s + excused_s + allowed_s, End("overdue", detail)))
         return limits

@@ -31,7 +31,7 @@ def attach(
     debuginfod: bool = False,
     kernel_log: StrPath | None = None,
 ) -> AttachResult:
-    """Watch a process and its descendants for a while, and say what they are doing. They are left as found."""
+    """Say what a process and its descendants are doing. They are left as they were found."""
     log = os.fspath(kernel_log) if kernel_log else None
     options = Options(passive=passive, dumps=tuple(dumps), debuginfod=debuginfod, kernel_log=log)
     return look_at(pid, parse_duration(duration), Path(out) if out else None, options)[1]

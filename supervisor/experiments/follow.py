@@ -6,6 +6,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
+from importlib import import_module
 from pathlib import Path
 
 from ..diagnosis.ending import OUR_ERROR
@@ -49,6 +50,8 @@ class Recording:
         with linked(Link(job)) as link:
             for number in received[:1]:
                 link.send(Interrupt(number))
+            if self._with_report:
+                import_module("..report.html", __package__)  # while we would only wait
             while link.open:
                 wait_s = None if publish_at is None else publish_at - time.monotonic()
                 for event in link.events(_STOP_POLL_S if stop else wait_s):

@@ -301,7 +301,7 @@ class Keeper:
         self._write(Noted(findings=(Finding("kept", text),)))
 
     def _hold_terminals(self) -> None:
-        """Closing them would hang the program up. Whoever waits for our own streams must not wait for this."""
+        """Closing them would hang the program up. Whoever reads our streams must not wait for this."""
         prctl(PR_SET_PDEATHSIG, 0)
         null = os.open(os.devnull, os.O_RDWR)
         for fd in self._inherited:

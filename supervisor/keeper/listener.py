@@ -57,7 +57,7 @@ class Listener:
             # The recipe's fault is no reason to end the program: from here on, all output is progress.
             self._meters = {stream: ProgressMeter() for stream in _STREAMS}
             progress, items = True, [*items, Finding("slow-pattern", f"{error.message}; {error.hint}.")]
-        return Heard(at_s, progress, items, getattr(self._reader, "phase_rule", None))
+        return Heard(at_s, progress, items, self._reader.phase_rule)
 
     def finish(self, at_s: float) -> Heard:
         return Heard(at_s, False, self._reader.finish(at_s))

@@ -32,6 +32,6 @@ class Suspension:
             self._stopped = []
 
     def poll(self) -> None:
-        """A job that reads the terminal from the background is stopped as a whole, with no chance to tell us."""
+        """A job that reads the terminal from the background is stopped whole, and cannot tell us."""
         if self._job.group is not None and not self._ordered:
             self._clock.hold("suspended", procfs.state(self._job.caller) == "T")

@@ -137,7 +137,7 @@ class Watch:
         self._leave_phase(None if self.stop else at_s)
         if self.stalled:
             self.stalls.close(None if self.stop else at_s)
-        return max(self.dog.longest_gap_s, at_s - self.dog.progress_s)
+        return min(max(self.dog.longest_gap_s, at_s - self.dog.progress_s), at_s)
 
     def _output_bytes(self) -> int:
         return self._relay.total_bytes if self._relay else 0
@@ -153,7 +153,7 @@ class Watch:
             self._write(PhaseSeen(replace(self._phase, end_s=at_s)))
 
     def _mind_back_pressure(self, now_s: float) -> None:
-        """While our own reader holds the output up, the program is not to blame. Only the wall limit runs on."""
+        """While our reader holds the output up, the program is not to blame. The wall limit runs on."""
         since = self._relay.writing_since if self._relay else None
         if since is not None and (blocked_s := time.monotonic() - since) > min(
             _HELD_UP_S, self.dog.hang_after_s / 4

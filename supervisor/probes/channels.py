@@ -54,7 +54,7 @@ class Channels:
 
     def describe(self, pid: int, fd: int, writing: bool) -> Channel:
         target = self._files[pid].get(fd, "")
-        kind = next((kind for pattern, kind in _KINDS if re.match(pattern, target)), "file")
+        kind: ChannelKind = next((kind for pattern, kind in _KINDS if re.match(pattern, target)), "file")
         peers: tuple[int, ...] = ()
         remote = None
         if kind == "file" and self._is_fifo(pid, fd):
@@ -63,7 +63,10 @@ class Channels:
             peers = self._pipe_ends(self._inside, target, writing)
             if target == self._stdin or not peers or not target.startswith("pipe:"):
                 peers += self._pipe_ends(self._outside, target, writing)
-            remote = None if peers else "a process that this user cannot see"
+            if not peers and not target.startswith("pipe:") and target != self._stdin:
+                kind = "listener"  # a FIFO that nobody has opened yet
+            elif not peers:
+                remote = "a process that this user cannot see"
         elif kind == "socket":
             end = self._socket(target)
             other = f"socket:[{end.peer}]"

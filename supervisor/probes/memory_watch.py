@@ -41,7 +41,8 @@ def watch(pid: int, tid: int, idle_sps: Collection[int]) -> MemoryWatch | None:
         if len(changed) > _MOST_PAGES:
             return MemoryWatch(pid=pid, complete=complete, changing=len(changed), racing=len(changed))
         pages = sorted(changed)
-        reads, began = [], time.monotonic()
+        reads: list[list[bytes]] = []
+        began = time.monotonic()
         while pages and len(reads) < _READS:
             if not _let_run(pid, 0.0002, deadline):
                 return None
@@ -92,7 +93,7 @@ def resident_runs(tid: int, region: Mapping) -> list[tuple[int, int]]:
 
 def _resident(tid: int, regions: list[Mapping]) -> tuple[list[tuple[int, int]], bool]:
     """As many runs as are worth watching, and whether that is all of them."""
-    runs = []
+    runs: list[tuple[int, int]] = []
     resident = virtual = 0
     try:
         for region in regions:

@@ -44,7 +44,7 @@ class NativeStacks:
         return unwinder
 
     def read(self, process: Process, stoppable: Collection[int]) -> tuple[list[Stack], list[Gap]]:
-        """One stack per thread. A sleeper in `stoppable` is stopped only if its stack is partial otherwise."""
+        """One stack per thread. One in `stoppable` is stopped only if its stack is partial otherwise."""
         what = f"native stacks of {process.name} (pid {process.pid})"
         entry = process.threads[0].tid
         try:

@@ -10,6 +10,7 @@ from ..model.run import Chunk, Metric, Pause, Phase, Point, RunResult, Stall
 from ..model.units import format_duration
 from ..model.verdict import Finding, Gap
 
+_THINNED = Gap("this stall's evidence", "only the longest stalls keep theirs", "see journal.jsonl")
 _MOST_POINTS = 1200
 _HEAD_CHARACTERS = _TAIL_CHARACTERS = 256 << 10
 _CHUNK_COST = 40  # characters that a chunk takes besides its text
@@ -91,8 +92,7 @@ class Fold:
         earlier = sorted(list(self._stalls.values())[:-1], key=lambda s: s.start_s - (s.end_s or s.start_s))
         for short in earlier[_DETAILED_STALLS:_MOST_STALLS]:
             if short.threads or short.stacks:
-                gap = Gap("this stall's evidence", "only the longest stalls keep theirs", "see journal.jsonl")
-                bare = replace(short, stacks=(), threads=(), lanes=(), profile=None, gaps=(gap,))
+                bare = replace(short, stacks=(), threads=(), lanes=(), profile=None, gaps=(_THINNED,))
                 self._stalls[short.start_s] = bare
         for shortest in earlier[_MOST_STALLS:]:
             del self._stalls[shortest.start_s]
@@ -119,10 +119,10 @@ class Fold:
         tail = list(self._tail)
         if self._skipped_bytes:
             tail[0] = replace(tail[0], skipped_bytes=tail[0].skipped_bytes + self._skipped_bytes)
-        doing = f" {cause.summary}" if cause else ""
+        doing, age = f" {cause.summary}" if cause else "", format_duration(self._base.duration_s)
         result = replace(
             self._base,
-            summary=f"Still running at the last record, after {format_duration(self._base.duration_s)}.{doing}",
+            summary=f"Still running at the last record, after {age}.{doing}",
             cause=cause,
             longest_stall_s=self._quiet_s,
             stalls=stalls,

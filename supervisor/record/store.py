@@ -92,15 +92,15 @@ def check_format(found: int, path: Path) -> None:
 
 def load(folder: str | os.PathLike[str]) -> Result:
     """The result in a folder. A run that is unfinished, or was killed, is rebuilt from its journal."""
-    from . import journal
+    from .journal import JOURNAL, rebuild
 
     path = Path(folder)
     if not path.is_file():
         path /= RESULT
     stored = _read(path) if path.exists() else None
-    journal_path = path.with_name(journal.JOURNAL)
+    journal_path = path.with_name(JOURNAL)
     if (stored is None or getattr(stored, "outcome", None) == "running") and journal_path.exists():
-        return journal.rebuild(journal_path)
+        return rebuild(journal_path)
     if stored is None:
         raise RecordError(f"no results in {folder}", hint=f"name the folder that holds {RESULT}")
     return stored

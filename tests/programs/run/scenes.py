@@ -1,0 +1,91 @@
+"""Python programs, stuck and healthy. The argument picks one."""
+
+import itertools
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+
+
+def takes_a_lock_twice():
+    lock = threading.Lock()
+    with lock, lock:
+        pass
+
+
+def spins_on_an_event():
+    event = threading.Event()
+    while not event.is_set():
+        pass
+
+
+def spins_on_a_file():
+    while not os.path.exists("never"):
+        pass
+
+
+def polls():
+    while True:
+        time.sleep(0.01)
+
+
+def joins_a_poller():
+    thread = threading.Thread(target=polls)
+    thread.start()
+    thread.join()
+
+
+def retries_aloud():
+    for attempt in itertools.count():
+        print(f"[{time.time():.3f}] device busy, retrying (attempt {attempt})")
+        time.sleep(0.1)
+
+
+def never_reads_its_child():
+    subprocess.Popen(["cat", "/dev/zero"], stdout=subprocess.PIPE).wait(timeout=1000)
+
+
+def wraps_with_a_deadline():
+    subprocess.run([sys.executable, __file__, "takes_a_lock_twice"], capture_output=True, timeout=1000)
+
+
+def wraps_by_polling():
+    subprocess.Popen([sys.executable, __file__, "takes_a_lock_twice"]).wait(timeout=1000)
+
+
+def counts():
+    for _ in range(10**15):
+        pass
+
+
+def recurses(n=90):
+    return n if n < 2 else recurses(n - 1) + recurses(n - 2)
+
+
+def enumerates_bits():
+    for _ in itertools.product((0, 1), repeat=60):
+        pass
+
+
+def scans():
+    haystack = [0] * 5_000_000
+    for _ in range(10**9):
+        haystack.count(1)
+
+
+def grows():
+    hoard = []
+    while True:
+        hoard.append(b"x" * (2 << 20))
+        time.sleep(0.03)
+
+
+def calls_out():
+    socket.create_connection(("127.0.0.1", int(sys.argv[2]))).recv(1)
+
+
+if __name__ == "__main__":
+    print("ready", flush=True)
+    globals()[sys.argv[1]]()

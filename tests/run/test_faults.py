@@ -1,0 +1,153 @@
+"""Faults of the machine and of our surroundings: each ends with a clear message and the evidence kept."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+import stallscope
+from support import STALLSCOPE, eventually, missing, need
+
+
+def shell(script, folder):
+    return subprocess.run(["bash", "-c", script], cwd=folder, capture_output=True, text=True, errors="replace")
+
+
+def in_own_mounts(script, folder):
+    if subprocess.run([need("unshare"), "-rm", "true"]).returncode:
+        missing("namespaces are closed to this user")
+    env = os.environ | {"TMPDIR": str(folder)}
+    return subprocess.run(["unshare", "-rm", "sh", "-c", script], cwd=folder, env=env, capture_output=True, text=True)
+
+
+def rescued(stderr):
+    return stallscope.load(re.search(r"the results are in (\S+) instead", stderr)[1])
+
+
+def test_a_full_disk_harms_neither_the_run_nor_its_evidence(tmp_path):
+    done = in_own_mounts("mkdir d; mount -t tmpfs -o size=16k none d; stallscope run --out d -- seq 20000", tmp_path)
+    assert (done.returncode, done.stdout.split()[-1]) == (125, "20000")
+    assert "No space left on device" in done.stderr
+    result = rescued(done.stderr)
+    assert (result.outcome, result.output[-1].text.split()[-1]) == ("passed", "20000")
+
+
+def test_a_read_only_folder_is_refused_before_the_program_starts(tmp_path):
+    done = in_own_mounts("mkdir d; mount -t tmpfs -o ro none d; stallscope run --out d -- echo ran", tmp_path)
+    assert (done.returncode, done.stdout) == (125, "")
+    assert "Read-only file system" in done.stderr
+
+
+def test_a_folder_that_vanishes_costs_no_evidence(tmp_path):
+    done = shell(f"TMPDIR={tmp_path} stallscope run --out d -- sh -c 'rm -r d; echo after'", tmp_path)
+    assert (done.returncode, rescued(done.stderr).output[0].text) == (125, "after\n")
+
+
+def test_never_writes_among_someone_elses_files(tmp_path):
+    (tmp_path / "report.html").write_text("mine")
+    done = shell("stallscope run --out . -- echo ran", tmp_path)
+    assert (done.returncode, done.stdout, os.listdir(tmp_path)) == (125, "", ["report.html"])
+    assert "already holds files" in done.stderr
+
+
+def test_runs_started_together_get_folders_of_their_own(tmp_path):
+    shell("for i in 1 2 3 4; do stallscope run -- echo $i & done; wait", tmp_path)
+    folders = (tmp_path / "stallscope-results").iterdir()
+    assert sorted(stallscope.load(folder).output[0].text for folder in folders) == ["1\n", "2\n", "3\n", "4\n"]
+
+
+def test_a_closed_stdout_ends_the_program_as_a_pipe_would(tmp_path):
+    done = shell("stallscope run --out d -- yes | head -n 1; echo ${PIPESTATUS[0]}", tmp_path)
+    assert done.stdout == "y\n141\n"
+    assert "reader of its stdout has gone" in done.stderr
+
+
+def test_output_that_cannot_be_written_is_an_error_and_is_kept(tmp_path):
+    done = shell("stallscope run --out d -- echo precious >/dev/full", tmp_path)
+    assert (done.returncode, (tmp_path / "d/stdout.log").read_text()) == (125, "precious\n")
+    assert "No space left" in done.stderr
+
+
+@pytest.mark.parametrize("closed", ["<&-", ">&-", "2>&-"])
+def test_runs_with_a_standard_stream_closed(tmp_path, closed):
+    shell(f"stallscope run --out d -- sh -c 'echo out; echo err >&2' {closed}", tmp_path)
+    result = stallscope.load(tmp_path / "d")
+    assert (result.outcome, result.output_bytes) == ("passed", 8)
+
+
+def test_a_slow_reader_is_no_hang_of_the_programs(start):
+    run = start(["seq", "300000"], "--stall-after", "0.2", "--hang-after", "0.5")
+    eventually(lambda: re.search(r'"at_s":[2-9]', run.journal()))
+    assert (run.finish().status, run.stdout.split()[-1]) == (0, b"300000")
+    assert "back-pressure" in [pause["reason"] for pause in run.result["pauses"]]
+
+
+def test_the_time_limit_holds_although_nobody_reads(start):
+    run = start(["yes"], "--timeout", "0.5", "--details", "never")
+    assert run.process.wait() == 124
+    run.finish()
+
+
+def test_a_program_may_close_and_reopen_its_terminal(start):
+    script = "t=$(readlink /proc/$$/fd/1); exec >&- 2>&-; sleep 0.2; echo back >$t"
+    assert start(["sh", "-c", script]).finish().stdout == b"back\n"
+
+
+@pytest.mark.parametrize("size", [20 << 20, pytest.param(1 << 30, marks=pytest.mark.long)])
+def test_one_huge_line_is_relayed_whole_and_stored_by_its_ends(tmp_path, size):
+    line = f"printf first; head -c {size} /dev/zero | tr '\\0' x; printf last"
+    assert shell(f'stallscope run --out d -- sh -c "{line}" | wc -c', tmp_path).stdout == f"{size + 9}\n"
+    output = stallscope.load(tmp_path / "d").output
+    assert output[0].text.startswith("first") and output[-1].text.endswith("last")
+    assert sum(len(chunk.text) + chunk.skipped_bytes for chunk in output) == size + 9
+    assert (tmp_path / "d/result.json").stat().st_size < 1 << 20
+
+
+def test_a_process_that_we_may_not_trace_is_unknown_and_the_gap_is_explained(watch):
+    code = "import ctypes, signal; ctypes.CDLL(None).prctl(4, 0, 0, 0, 0); signal.pause()"
+    without_privilege = [need("setpriv"), "--bounding-set", "-sys_ptrace"] if os.geteuid() == 0 else []
+    run = watch([sys.executable, "-c", code], timeout=4, prefix=without_privilege)
+    assert run.verdict == ("timeout", "unknown")
+    assert "may not trace" in run.stderr and "stallscope doctor" in run.stderr
+
+
+def test_a_busy_program_under_another_tracer_is_never_called_hung(watch, build):
+    run = watch([need("strace"), "-o", "/dev/null", build("run/healthy.c"), "computes"], timeout=4)
+    assert run.verdict == ("timeout", "unknown")
+    assert "is tracing it" in run.stderr
+
+
+def test_a_step_of_the_wall_clock_changes_nothing(watch, build, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import itertools, time\ntime.time = itertools.count(1e9, 86400).__next__\n"
+    )
+    assert watch(["sleep", "2"], env={"PYTHONPATH": str(tmp_path)}).verdict == ("passed", None)
+
+
+def test_a_pattern_that_backtracks_without_end_does_not_hold_the_watchdog_up(start, build, tmp_path):
+    command = f"[sh, -c, 'echo {'a' * 60}!; exec {build('run/stuck.c')} never_woken']"
+    (tmp_path / "r.yaml").write_text(f"command: {command}\nwatch: {{ignore: '^(a|aa|a+)+$'}}\n")
+    run = start([], "r.yaml", "--stall-after", "0.3", "--hang-after", "3").finish()
+    assert run.verdict == ("hung", "deadlock")
+    assert "took over" in run.findings["slow-pattern"]
+
+
+def test_a_torn_last_line_is_no_error_and_a_newer_format_is_refused(start, tmp_path):
+    run = start(["echo", "kept"]).finish()
+    shutil.copytree(run.out, tmp_path / "torn", ignore=shutil.ignore_patterns("result.json", "report.html"))
+    (tmp_path / "torn/journal.jsonl").write_text(run.journal().partition('"Ended"')[0])
+    assert subprocess.run([STALLSCOPE, "report", tmp_path / "torn"]).returncode == 0
+    assert "kept" in (tmp_path / "torn/report.html").read_text()
+    (run.out / "result.json").write_text(json.dumps(run.result | {"format": 99}))
+    with pytest.raises(stallscope.StallscopeError, match="format 99"):
+        stallscope.load(run.out)
+
+
+def test_no_secret_from_the_environment_is_stored(start):
+    secret = "hunter2-correct-horse"
+    run = start(["sh", "-c", "exit 1", f"--key={secret}"], env={"HF_TOKEN": secret}).finish()
+    assert not [path for path in run.out.iterdir() if secret.encode() in path.read_bytes()]

@@ -1,0 +1,194 @@
+"""Stacks, dumps and `attach`, on real processes."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from support import PROGRAMS, eventually, missing, need
+
+
+def culprit(run):
+    return run.result["stalls"][-1]["stacks"][0]
+
+
+@pytest.fixture
+def running():
+    """running(command) starts a program of our own, outside stallscope, and waits until it is ready."""
+    started = []
+
+    def running(command):
+        started.append(subprocess.Popen(command, stdout=subprocess.PIPE))
+        assert started[-1].stdout.readline() == b"ready\n"
+        return psutil.Process(started[-1].pid)
+
+    yield running
+    for process in started:
+        process.kill()
+        process.communicate()
+
+
+def test_groups_identical_stacks_and_demangles_names(watch, build):
+    stacks = watch([build("run/crowd.cpp"), "40"]).result["stalls"][-1]["stacks"]
+    assert [(len(stack["tids"]), stack["partial"]) for stack in stacks] == [(1, False), (39, False)]
+    assert any("pool::await_work<int>(sem_t*)" in (frame["function"] or "") for frame in stacks[1]["frames"])
+
+
+def test_a_stripped_frame_has_the_offset_and_build_id_that_addr2line_needs(watch, build, tmp_path):
+    program = build("run/stuck.c", "-g")
+    subprocess.run([need("strip"), "-o", tmp_path / "vendor", program], check=True)
+    frame = culprit(watch(["./vendor", "flag"]))["frames"][0]
+    assert (frame["function"], frame["module"]) == (None, str(tmp_path / "vendor"))
+    assert frame["build_id"] in subprocess.check_output(["readelf", "-n", program], text=True)
+    assert subprocess.check_output(["addr2line", "-fe", program, hex(frame["offset"])]).split()[0] == b"flag"
+
+
+def test_finds_a_separate_debug_file(watch, build, tmp_path):
+    program = build("run/stuck.c", "-g")
+    subprocess.run([need("objcopy"), "--only-keep-debug", program, "vendor.debug"], cwd=tmp_path, check=True)
+    subprocess.run(["objcopy", "-S", "--add-gnu-debuglink=vendor.debug", program, "vendor"], cwd=tmp_path, check=True)
+    frame = culprit(watch(["./vendor", "flag"]))["frames"][0]
+    assert (frame["function"], os.path.basename(frame["file"])) == ("flag", "stuck.c")
+
+
+def test_names_frames_in_a_deleted_program(watch, build, tmp_path):
+    shutil.copy(build("run/stuck.c"), tmp_path / "gone")
+    run = watch(["sh", "-c", "exec 3<gone; rm gone; exec /proc/self/fd/3 never_woken"])
+    assert "never_woken" in run.functions("culprit")
+
+
+def test_names_frames_in_another_mount_and_pid_namespace(watch, build, tmp_path):
+    if subprocess.run([need("unshare"), "-rmpf", "true"]).returncode:
+        missing("namespaces are closed to this user")
+    script = f"mount -t tmpfs none /mnt && cp {build('run/stuck.c')} /mnt/inside && /mnt/inside lock_order"
+    run = watch(["unshare", "-rmpf", "sh", "-c", script])
+    assert len(run.result["cause"]["cycle"]) == 2
+    assert "take_second_then_first" in run.functions("culprit")
+
+
+def test_completes_a_stack_that_needs_its_frame_pointer(watch, build):
+    stack = culprit(watch([build("run/stuck.c", "-O0"), "timed_semaphore"]))
+    assert not stack["partial"]
+    assert "main" in [frame["function"] for frame in stack["frames"]]
+
+
+@pytest.mark.skipif(os.uname().machine != "x86_64", reason="32-bit x86 only")
+@pytest.mark.parametrize(("scene", "cause"), [("lock_order", "deadlock"), ("yield", "spinning")])
+def test_reads_a_32_bit_program(watch, build, scene, cause):
+    try:
+        program = build("run/stuck.c", "-m32")
+    except subprocess.CalledProcessError:
+        missing("gcc-multilib is not installed")
+    run = watch([program, scene])
+    assert run.verdict == ("hung", cause)
+    assert scene in run.functions("culprit")
+
+
+@pytest.mark.parametrize(
+    ("scene", "wrapper", "number", "frame"),
+    [
+        ("in_a_thread", "exec", signal.SIGSEGV, "write_to_nowhere"),
+        ("past_a_handler", "exec", signal.SIGSEGV, "write_to_nowhere"),
+        ("aborts", "", signal.SIGABRT, "abort"),
+    ],
+)
+def test_catches_the_stack_of_a_crash(watch, build, scene, wrapper, number, frame):
+    run = watch(["sh", "-c", f"{wrapper} {build('run/crash.c')} {scene}; exit $?"], "--catch-crash")
+    crash = run.result["crash"]
+    assert (run.status, run.result["outcome"], crash["signal"]) == (128 + number, "crashed", number)
+    assert any(frame in (each["function"] or "") for each in crash["stacks"][0]["frames"])
+    assert crash["address"] == (16 if number == signal.SIGSEGV else None)
+
+
+def test_a_crash_without_the_flag_suggests_it(watch, build):
+    run = watch([build("run/crash.c"), "in_a_thread"])
+    assert (run.result["crash"]["name"], run.result["crash"]["stacks"]) == ("SIGSEGV", [])
+    assert "--catch-crash" in run.stderr
+
+
+@pytest.mark.parametrize(("scene", "cause"), [("worker_spins", "spinning"), ("child_stopped", "stopped")])
+def test_hangs_are_still_named_while_crashes_are_caught(watch, build, scene, cause):
+    run = watch([build("run/stuck.c"), scene], "--catch-crash")
+    assert run.verdict == ("hung", cause)
+    assert scene in run.functions()
+
+
+def test_passive_stops_nothing_before_the_verdict(watch, build):
+    result = watch([build("run/stuck.c"), "flag"], "--passive", timeout=3).result
+    assert (result["outcome"], result["cause"]["kind"]) == ("timeout", "unknown")
+    assert all(pause["at_s"] >= 3 for pause in result["pauses"])
+    assert result["stalls"][-1]["stacks"][0]["frames"][0]["function"] == "flag"
+
+
+def test_saves_dumps_and_runs_the_recipes_hook_before_the_kill(start, build, tmp_path):
+    program = build("run/stuck.c")
+    hook = "before_kill: [[sh, -c, 'cat /proc/$STALLSCOPE_PID/comm']]"
+    (tmp_path / "r.yaml").write_text(f"command: [{program}, lock_order]\n{hook}\n")
+    need("gdb")
+    run = start([], "r.yaml", "--stall-after", "0.2", "--dump", "core", "--dump", "gdb").finish()
+    core = f"core.{run.result['pid']}"
+    assert sorted(run.result["attachments"]) == ["before-kill-1.txt", core, "gdb.txt"]
+    assert (run.out / "before-kill-1.txt").read_text() == "stuck\n"
+    assert "take_second_then_first" in (run.out / "gdb.txt").read_text()
+    read = subprocess.run(["gdb", "-batch", "-ex", "thread apply all bt", program, run.out / core], capture_output=True)
+    assert b"take_second_then_first" in read.stdout
+
+
+def test_a_missing_or_hanging_py_spy_costs_only_the_python_frames(watch, tmp_path):
+    (tmp_path / "py-spy").write_text("#!/bin/sh\nexec /bin/sleep 1000\n")
+    (tmp_path / "py-spy").chmod(0o755)
+    run = watch([sys.executable, PROGRAMS / "run/scenes.py", "takes_a_lock_twice"], env={"PATH": str(tmp_path)})
+    assert run.verdict == ("hung", "deadlock")
+    assert "py-spy did not finish" in run.stderr
+    assert run.functions("culprit")
+
+
+@pytest.mark.parametrize(
+    ("source", "scene", "cause"),
+    [
+        ("run/stuck.c", "yield", "spinning"),
+        ("run/stuck.c", "lock_order", "deadlock"),
+        ("run/healthy.c", "computes_between_fragile_waits", "computing"),
+    ],
+)
+def test_attach_names_the_cause_and_leaves_the_process_running(start, build, running, source, scene, cause):
+    target = running([build(source), scene])
+    run = start([], str(target.pid), "--for", "1.5", verb="attach").finish()
+    assert (run.status, run.result["kind"], run.verdict) == (0, "attach", ("running", cause)), run.stderr
+    assert run.result["stalls"][-1]["end_s"] is None and scene in run.functions()
+    assert target.status() in (psutil.STATUS_RUNNING, psutil.STATUS_SLEEPING)
+
+
+def test_attach_leaves_a_stopped_process_stopped(start, build, running):
+    target = running([build("run/stuck.c", "-O0"), "flag"])
+    target.suspend()
+    run = start([], str(target.pid), "--for", "0.5", verb="attach").finish()
+    assert run.verdict == ("running", "stopped") and "flag" in run.functions()
+    assert target.status() == psutil.STATUS_STOPPED
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("attempt", range(12))
+def test_killing_the_keeper_in_mid_capture_leaves_its_target_running(start, build, running, attempt):
+    target = running([build("run/stuck.c"), "yield"])
+    run = start([], str(target.pid), "--for", "1m", verb="attach")
+    keeper = eventually(lambda: psutil.Process(run.process.pid).children(recursive=True)[1:])[0]
+    with open(f"/proc/{target.pid}/status") as status:
+        while "TracerPid:\t0" in status.read():
+            status.seek(0)
+    keeper.kill()
+    run.finish()
+    used = sum(target.cpu_times())
+    eventually(lambda: sum(target.cpu_times()) > used)
+
+
+def test_someone_elses_debugger_pauses_the_clocks(start, build):
+    run = start([build("run/healthy.c"), "computes"], "--stall-after", "30", "--timeout", "4", "--details", "never")
+    program = run.lineage()[-1]
+    subprocess.run([need("gdb"), "-batch", "-p", str(program.pid), "-ex", "shell sleep 6"], capture_output=True)
+    assert program.is_running()
+    assert [pause["reason"] for pause in run.finish().result["pauses"]][0] == "debugger"

@@ -1,0 +1,86 @@
+"""At a person's terminal, under a real shell with job control."""
+
+import json
+import os
+import sys
+
+import pexpect
+import psutil
+import pytest
+
+from support import eventually, need
+
+
+@pytest.fixture
+def shell(tmp_path):
+    env = os.environ | {"PS1": "prompt> ", "TERM": "xterm"}
+    shell = pexpect.spawn(need("bash"), ["--norc"], cwd=tmp_path, env=env, encoding="utf-8", timeout=60)
+    shell.delaybeforesend = None
+    shell.expect("prompt> ")
+    yield shell
+    shell.close(force=True)
+
+
+def status(shell):
+    shell.expect("prompt> ")
+    shell.sendline("echo status=$?")
+    shell.expect(r"status=(\d+)")
+    return int(shell.match[1])
+
+
+def result(folder):
+    return json.loads((folder / "out/result.json").read_text())
+
+
+@pytest.mark.parametrize("redirect", ["", "</dev/null"])
+def test_ctrl_c_reaches_the_program_once(shell, tmp_path, redirect):
+    (tmp_path / "bench.py").write_text(
+        "import signal\n"
+        "signal.pthread_sigmask(signal.SIG_BLOCK, {2})\n"
+        "print('armed')\n"
+        "signal.sigwait({2})\n"
+        "print('again' if signal.sigtimedwait({2}, 0.3) else 'once')\n"
+    )
+    shell.sendline(f"stallscope run --out out --grace 30 -- {sys.executable} bench.py {redirect}")
+    shell.expect("armed")
+    shell.sendintr()
+    assert shell.expect(["once", "again"]) == 0
+    assert (status(shell), result(tmp_path)["outcome"]) == (130, "interrupted")
+
+
+@pytest.mark.parametrize("redirect", ["", "</dev/null"])
+def test_ctrl_z_stops_the_program_and_every_clock(shell, tmp_path, redirect):
+    os.mkfifo(tmp_path / "go")
+    limits = "--stall-after 1 --hang-after 3 --timeout 3"
+    shell.sendline(f"stallscope run --out out {limits} -- sh -c 'echo pid=$$; read x <go' {redirect}")
+    shell.expect(r"pid=(\d+)")
+    program = psutil.Process(int(shell.match[1]))
+    shell.sendcontrol("z")
+    shell.expect("Stopped")
+    eventually(lambda: program.status() == psutil.STATUS_STOPPED)
+    shell.sendline("sleep 4; fg")  # longer than every limit
+    (tmp_path / "go").write_text("\n")
+    shell.expect("Passed")
+    (pause,) = (pause for pause in result(tmp_path)["pauses"] if pause["reason"] == "suspended")
+    assert pause["length_s"] > 3 > result(tmp_path)["duration_s"]
+
+
+def test_a_wait_for_a_person_is_announced_and_never_ended(shell, tmp_path):
+    shell.sendline("stallscope run --out out --stall-after 0.2 --hang-after 0.5 -- sh -c 'read a; echo got-$a'")
+    shell.expect("for input from the terminal")
+    eventually(lambda: (tmp_path / "out/journal.jsonl").read_text().count("StallSeen") > 3)
+    shell.sendline("it")
+    shell.expect("got-it")
+    assert status(shell) == 0
+
+
+def test_the_status_line_says_what_is_going_on_and_output_erases_it(shell, tmp_path):
+    os.mkfifo(tmp_path / "go")
+    (tmp_path / "r.yaml").write_text(
+        "command: [sh, -c, 'echo Copying; read x <go; echo done']\nphases: [{name: copy, start: Copying}]\n"
+    )
+    shell.sendline("stallscope run r.yaml --out out --stall-after 0.5")
+    shell.expect(r"copy · quiet for \d s · pipe-wait")
+    (tmp_path / "go").write_text("\n")
+    shell.expect(r"\x1b\[Jdone")
+    assert status(shell) == 0
