@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from .errors import BadRequest, DeviceFault
 
@@ -103,9 +104,9 @@ def peak(
         raise click.UsageError("--tests and --widths each need at least one value")
     pace = Pace(iterations, wait == "each")
     if short:
-        # It narrows only what was left at its default.
-        tests = ["bandwidth", "single"] if tuple(tests) == PEAK_TESTS else tests
-        widths = ["4"] if tuple(widths) == WIDTHS else widths
+        source = click.get_current_context().get_parameter_source
+        tests = ["bandwidth", "single"] if source("tests") is ParameterSource.DEFAULT else tests
+        widths = ["4"] if source("widths") is ParameterSource.DEFAULT else widths
         pace = Pace(iterations, wait == "each", iteration_s=0.002)
     peak.run(Device(device, flags), tests, [int(width) for width in widths], pace, short)
 
@@ -140,7 +141,11 @@ def photon(
         raise click.BadParameter(f'the folder of "{save}" is missing or read-only', param_hint="--save")
     outcome = photon.run(Device(device, flags), photon.Scene(reflect, sphere), photons, level, seed)
     if save:
-        np.save(save, outcome.fluence.T)
+        try:
+            with open(save, "wb") as file:
+                np.save(file, outcome.fluence.T)
+        except OSError as error:
+            raise BadRequest(f"cannot write {save}: {error}", hint="give --save another path") from error
 
 
 @program.command()

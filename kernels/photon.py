@@ -100,7 +100,7 @@ def simulate(device: Device, scene: Scene, photons: int, level: int = 3, seed: i
 
     launch(0, 0)  # some drivers finish compiling here
     print(f"Simulating {photons:,} photons")
-    progress, done, elapsed_s, count = Progress(photons, "photons"), 0, 0.0, items * claim
+    progress, done, elapsed_s, count = Progress(photons, "photons"), 0, 0.0, 4 * items * claim
     while done < photons:
         count = min(count, photons - done, MOST_PER_LAUNCH)
         took_s = launch((seed << 32) + done, count)
