@@ -53,13 +53,17 @@ def replay_a_day(out, stall):
 
 
 def seconds_to_open(browser, report):
+    """By the clock, and as the page's own CPU time, which a busy machine does not stretch."""
     page = browser.new_page()
+    tools = page.context.new_cdp_session(page)
+    tools.send("Performance.enable", {"timeDomain": "threadTicks"})
     began = time.perf_counter()
     page.goto(report.as_uri())
     page.evaluate(PAINTED)
     took = time.perf_counter() - began
+    metrics = {metric["name"]: metric["value"] for metric in tools.send("Performance.getMetrics")["metrics"]}
     page.close()
-    return took
+    return took, metrics["TaskDuration"]
 
 
 def main():
@@ -70,18 +74,21 @@ def main():
         run(folder / "crowd", folder / "program", "1000", "1000")
         replay_a_day(folder / "day", store.load(folder / "crowd").stalls[-1])
         names = {"true": "`true`", "crowd": "1,000 threads, 1 GB of output", "day": "24 hours, replayed"}
-        print("| Run | Report | Opens in: median of 7 (slowest) | Against `true` |\n|---|---|---|---|")
+        print(
+            "| Run | Report | Opens in: median of 7 (slowest) | Against `true` | CPU |\n|---|---|---|---|---|"
+        )
         with sync_playwright() as playwright:
             browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
             rounds = [
                 {n: seconds_to_open(browser, folder / n / "report.html") for n in names} for _ in range(7)
             ]
-        base = median(times["true"] for times in rounds)
+        base = median(times["true"][0] for times in rounds)
         for name, title in names.items():
-            times = [each[name] for each in rounds]
+            times, cpu = zip(*(each[name] for each in rounds), strict=True)
             size = (folder / name / "report.html").stat().st_size / 1e6
             took = median(times)
-            print(f"| {title} | {size:.2f} MB | {took:.2f} s ({max(times):.2f} s) | {took / base:.1f}× |")
+            opens = f"{took:.2f} s ({max(times):.2f} s) | {took / base:.1f}×"
+            print(f"| {title} | {size:.2f} MB | {opens} | {median(cpu):.2f} s |")
 
 
 if __name__ == "__main__":

@@ -82,7 +82,7 @@ def headline(search: SearchResult) -> Headline:
             if search.reproducer and search.ending == "finished"
             else ""
         ),
-        smallest=search.reproducer,
+        smallest="" if isinstance(search, RepeatResult) else search.reproducer,
         reproduce=search.reproduce,
         environment=search.environment,
     )
