@@ -98,13 +98,14 @@ def _some(items: Sequence[str]) -> str:
 
 def _pair_up(side: str, old: Sequence[SweepTrial], new: Sequence[SweepTrial]) -> tuple[list[Pair], list[str]]:
     """Match runs by the parameters that vary within a side. The rest are what is being compared."""
-    axes = {
-        name: None
+    varying = {
+        name
         for runs in (old, new)
         for run in runs
         for name, value in run.params.items()
         if runs[0].params.get(name) != value
     }
+    axes = [name for name in {n: None for run in (*old, *new) for n in run.params} if name in varying]
     cells: dict[str, tuple[dict[str, Value], list[SweepTrial], list[SweepTrial]]] = {}
     for is_new, runs in enumerate((old, new)):
         for run in runs:

@@ -72,17 +72,22 @@ def command(
 
 def _show(result: CompareResult) -> None:
     several = len(result.sides) > 2
-    rows: list[Change | RateChange] = [*result.changes, *result.rates]
+    rows: list[Change | RateChange] = [
+        *result.changes,
+        *(r for r in result.rates if not r.params or r.verdict == "worse"),
+    ]
     rows.sort(key=lambda row: list(_COLOURS).index(row.verdict))
     changes = [
         f"{click.style(row.verdict.ljust(8), fg=_COLOURS[row.verdict])} {inert(describe(row, several))}"
         for row in rows
     ]
+    told = {describe(row, several) for row in rows}
+    gate = [f"{click.style('gate'.ljust(8), fg='red')} {inert(p)}" for p in result.problems if p not in told]
     differences = [
         inert(f"differs  {d.what}{place(d.side * several, {})}: {d.old or '(none)'} → {d.new or '(none)'}")
         for d in result.differences
     ]
-    for lines in (changes, differences):
+    for lines in (changes, gate, differences):
         for line in lines[:_MOST_LINES]:
             click.echo(line)
         if len(lines) > _MOST_LINES:

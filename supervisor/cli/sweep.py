@@ -20,7 +20,7 @@ from ..model.units import format_duration
 from ..record.store import write_whole
 from ..report import csv_table
 from ..report.words import number
-from .options import TargetCommand, assignments, conclude, target_options
+from .options import OUTPUT_FILE, TargetCommand, assignments, conclude, target_options
 from .terminal import LiveLine, inert, say, shown
 
 _MOST_ROWS = 60
@@ -90,9 +90,7 @@ def _slurm(wanted: bool, sbatch: tuple[str, ...], **named: Any) -> Slurm | None:
 @click.option("--warmup", type=click.IntRange(0), default=0, metavar="N", help="Uncounted runs before those.")
 @click.option("--jobs", "-j", type=click.IntRange(1), metavar="N", help="Trials at once, one on each device.")
 @click.option("--devices", default="", metavar="A,B", help="Spread the trials over these devices.")
-@click.option(
-    "--csv", type=click.Path(dir_okay=False, path_type=Path), help="Also write the trials to this file."
-)
+@click.option("--csv", type=OUTPUT_FILE, help="Also write the trials to this file.")
 @target_options
 @click.option("--slurm", is_flag=True, help="Send the trials to Slurm. The options below imply it.")
 @click.option("--partition", metavar="NAME", help="Slurm partition.")

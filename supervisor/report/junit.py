@@ -111,7 +111,9 @@ def _sweep(sweep: SweepResult) -> Iterator[_Case]:
         details = [f"evidence: {trial.folder}"]
         if group := groups.get(index):
             rule = [f"this fault occurs {group.when}"] if group.when else []
-            details = [*rule, *_evidence(group.cause, group.frames), *details]
+            example = sweep.trials[group.trials[0]]
+            first = [] if example is trial else [f"it has the signature of {example.folder}, which showed:"]
+            details = [*rule, *first, *_evidence(group.cause, group.frames), *details]
         yield _Case(
             name + (f" #{trial.repeat + 1}" if sweep.repeat > 1 else ""),
             _status(trial.outcome),

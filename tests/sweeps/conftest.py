@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -66,6 +66,16 @@ class Cluster:
 
     def start(self, *argv, **options):
         return subprocess.Popen([*self.prefix, *map(str, argv)], **options)
+
+    @contextmanager
+    def running(self, *argv, **options):
+        """Waits for the command at the end of the block, or ends it if the test has failed."""
+        with self.start(*argv, **options) as process:
+            try:
+                yield process
+                process.wait(120)
+            finally:
+                process.terminate()
 
     def queue(self):
         return self.run("squeue", "--noheader", "--array", "--format=%i", check=True).stdout.split()

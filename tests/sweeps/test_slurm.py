@@ -13,7 +13,7 @@ pytestmark = pytest.mark.long
 
 # Notes each start with its job. `held` works until the file `go` exists.
 BENCH = """
-echo "$1 $SLURM_JOB_ID" >> starts
+echo "$1 ${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID" >> starts
 case $1 in
 hang) kill -STOP $$ ;;
 held*) until [ -e go ]; do echo working; sleep 0.1; done ;;
@@ -45,7 +45,7 @@ def test_tells_a_hang_from_a_cancelled_job_and_resumes(cluster, cli, stored, unt
         "j.xml",
         *COMMAND,
     )
-    with cluster.start(STALLSCOPE, *argv, cwd=tmp_path) as sweep:
+    with cluster.running(STALLSCOPE, *argv, cwd=tmp_path) as sweep:
         cluster.run(
             "scancel", until(lambda: dict(starts(tmp_path)).get("held"), "the held trial"), check=True
         )
@@ -61,7 +61,8 @@ def test_tells_a_hang_from_a_cancelled_job_and_resumes(cluster, cli, stored, unt
     assert [trial["scheduler"] for trial in result["trials"]] == [None, None, "CANCELLED", None, None]
     assert [rule["text"] for rule in result["rules"]] == ["hangs exactly when mode=hang"]
     assert len({trial["job"].split("_")[0] for trial in result["trials"][:4]}) == 1
-    assert {trial["host"] for trial in result["trials"]} <= {"n1", "n2"}
+    assert {trial["host"] for trial in result["trials"] if not trial["scheduler"]} <= {"n1", "n2"}
+    assert stored(f"out/{result['trials'][2]['folder']}")["outcome"] == "interrupted"
     junit = ElementTree.parse(tmp_path / "j.xml")
     assert [(e.tag, e.get("type")) for e in junit.iterfind(".//testcase/*[@type]")] == [
         ("failure", "hung"),
@@ -79,7 +80,7 @@ def test_interrupting_cancels_our_jobs_and_no_others(cluster, stored, until, tmp
         "sbatch", "--parsable", "--hold", "--wrap=true", cwd=tmp_path, check=True
     ).stdout.strip()
     argv = ("sweep", "--slurm", "--jobs", "1", "--vary", "mode=a,held,b", "--out", "out", *COMMAND)
-    with cluster.start(STALLSCOPE, *argv, cwd=tmp_path) as sweep:
+    with cluster.running(STALLSCOPE, *argv, cwd=tmp_path) as sweep:
         until(lambda: "held" in dict(starts(tmp_path)), "the held trial")
         sweep.send_signal(signal.SIGINT)
     assert sweep.returncode == 130
@@ -91,10 +92,10 @@ def test_interrupting_cancels_our_jobs_and_no_others(cluster, stored, until, tmp
 
 def test_jobs_that_outlive_us_are_waited_for_and_not_sent_again(cluster, stored, until, tmp_path):
     argv = (STALLSCOPE, "sweep", "--slurm", "--vary", "mode=held1,held2", "--out", "out", *COMMAND)
-    with cluster.start(*argv, cwd=tmp_path) as sweep:
+    with cluster.running(*argv, cwd=tmp_path) as sweep:
         until(lambda: len(starts(tmp_path)) == 2, "both trials")
         sweep.kill()
-    with cluster.start(*argv, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as sweep:
+    with cluster.running(*argv, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as sweep:
         assert any("from an earlier start" in line for line in sweep.stderr)
         (tmp_path / "go").touch()
         sweep.communicate()

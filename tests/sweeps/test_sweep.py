@@ -129,7 +129,8 @@ def test_resumes_after_an_interruption(cli, stored, until, tmp_path, ending):
     if ending != signal.SIGKILL:
         assert sweep.returncode == 128 + ending
         assert stored("out")["summary"] == "Of 3 trials: 1 passed, 2 still to run."
-    (tmp_path / "go").touch()
+    # A killed sweep's keeper holds the folder until it has ended the trial.
+    subprocess.run(["flock", tmp_path / "out", "touch", tmp_path / "go"], check=True)
     cli(*argv)
     assert starts(tmp_path) == ["1", "2", "2", "3"]
     assert stored("out")["summary"] == "All 3 trials passed."
@@ -181,6 +182,14 @@ def test_a_mistake_is_named_before_anything_runs(tmp_path, options, message):
     assert not (tmp_path / "out").exists()
 
 
+def test_a_secret_is_not_stored(tmp_path, monkeypatch):
+    monkeypatch.setenv("API_TOKEN", "hunter2hunter2")
+    stallscope.sweep(["true", "{{key}}"], vary={"key": ["hunter2hunter2", "other"]}, out=tmp_path)
+    for path in tmp_path.rglob("*"):
+        assert "hunter2" not in path.name
+        assert path.is_dir() or b"hunter2" not in path.read_bytes(), path
+
+
 def test_a_command_must_use_what_is_varied(cli):
     assert "write {{n}} where" in cli("sweep", "--vary", "n=1,2", "--", "echo", "{n}", status=125).stderr
 
@@ -193,7 +202,7 @@ def test_compare_gates_on_sweeps_repeats_and_folders_of_runs(cli, stored, tmp_pa
         metrics=[{"name": "speed", "pattern": r"speed: (?P<value>\d+)", "better": "higher"}],
     )
     stallscope.sweep(path, repeat=2, out=tmp_path / "sweep")
-    stallscope.repeat(path, {"speed": 101}, times=2, out=tmp_path / "repeat")
+    stallscope.repeat(path, {"speed": 101}, count=2, out=tmp_path / "repeat")
     for name in ("one", "two"):
         stallscope.run(path, {"speed": 80}, out=tmp_path / "runs" / name)
 

@@ -1,0 +1,42 @@
+from stallscope.model.sweeps import Cell, SweepResult, SweepTrial
+from stallscope.search.sweep import Finished, schedule, summarise
+
+
+def summary(outcomes, repeat=1):
+    """`outcomes` are in the order run."""
+    cells = len(outcomes) // repeat
+    blank = SweepResult(
+        axes={"n": tuple(range(cells))},
+        cells=tuple(Cell(params={"n": n}) for n in range(cells)),
+        repeat=repeat,
+        planned=len(outcomes),
+    )
+    finished = [
+        Finished(
+            slot,
+            SweepTrial(
+                params={"n": slot.cell},
+                outcome=outcome,
+                folder=f"t{number}",
+                cell=slot.cell,
+                scheduler="PREEMPTED" if outcome == "interrupted" else None,
+            ),
+        )
+        for number, (slot, outcome) in enumerate(zip(schedule(cells, repeat, 0), outcomes, strict=True))
+    ]
+    return summarise(blank, reversed(finished))
+
+
+def test_a_job_that_the_scheduler_took_is_in_no_rule():
+    result = summary(["passed", "hung", "passed", "interrupted"], repeat=2)
+    assert (
+        result.summary
+        == "So far it hangs exactly when n=1. Of 4 trials: 1 hung, 2 passed, 1 lost to the scheduler."
+    )
+    assert not result.complete
+
+
+def test_warns_when_nothing_passes_after_a_kill():
+    result = summary(["passed", "passed", "hung", "failed", "failed", "failed"], repeat=2)
+    assert any("Nothing passed after t2 was ended" in note for note in result.notes)
+    assert summary(["passed", "hung", "hung"] * 2, repeat=2).notes == ()
