@@ -225,11 +225,13 @@ def _rates(pairs: Sequence[Pair]) -> list[RateChange]:
 def _rate(side: str, fault: Fault, params: dict[str, Value], tables: list[Table], alpha: float) -> RateChange:
     p_value, excess = exact_test(tables)
     old_faults, old_runs, new_faults, new_runs = map(sum, zip(*tables, strict=True))
+    # A combination that always has the fault, or never, says nothing about the sides.
+    mixed = [table for table in tables if 0 < table[0] + table[2] < table[1] + table[3]]
     verdict: Judgement = "unknown"
     if p_value <= alpha:
         verdict = "worse" if excess > 0 else "better"
-    elif all(table[0] + table[2] in (0, table[1] + table[3]) for table in tables):
-        verdict = "same"  # every combination always has the fault, or never
+    elif not mixed:
+        verdict = "same"
     return RateChange(
         fault=fault,
         verdict=verdict,
@@ -240,7 +242,7 @@ def _rate(side: str, fault: Fault, params: dict[str, Value], tables: list[Table]
         new_faults=new_faults,
         new_runs=new_runs,
         p_value=p_value,
-        more_runs=more_runs_for_rates(tables[0], alpha) if verdict == "unknown" and not tables[1:] else None,
+        more_runs=more_runs_for_rates(mixed[0], alpha) if verdict == "unknown" and not mixed[1:] else None,
     )
 
 

@@ -47,7 +47,8 @@ class _Progress(Listener):
     def ended(self, trial: SweepTrial, measured: bool, done: int) -> None:
         if trial.outcome != "passed":
             place = f"{done:,}/{self._planned:,}" if measured else "warm-up"
-            self.notice(f"[{place}] {label(self._cells[trial.cell].params)}: {trial.summary}")
+            said = ": ".join(filter(None, [label(self._cells[trial.cell].params), trial.summary]))
+            self.notice(f"[{place}] {said}")
         if measured:
             since, then = self._first = self._first or (time.monotonic(), done)
             self._status = f"{done:,}/{self._planned:,}"

@@ -78,7 +78,7 @@ class _Grid:
                 return f"{axis}≥{min(numbers[0])}", 1
             if max(numbers[0]) < min(numbers[1]):
                 return f"{axis}≤{max(numbers[0])}", 1
-        sign, named = ("∉", outside) if len(inside) > max(2, len(outside)) else ("∈", inside)
+        sign, named = (" not in ", outside) if len(inside) > max(2, len(outside)) else (" in ", inside)
         words = [spell(value) or "(none)" for value in named]
         if len(words) == 1:
             return f"{axis}≠{words[0]}", 1

@@ -20,7 +20,6 @@ from ..model.sweeps import (
     Spread,
     SweepResult,
     SweepTrial,
-    label,
     spell,
     tally,
 )
@@ -170,7 +169,7 @@ def _notes(result: SweepResult) -> Iterator[str]:
             f"{first.folder}: {first.summary}"
         )
     for trial in [trial for trial in result.trials if trial.outcome == "error" and not trial.scheduler][:1]:
-        yield f"{label(result.cells[trial.cell].params)} could not be run: {trial.summary}"
+        yield f"The first trial that could not be run was {trial.folder}. {trial.summary}"
     yield from _wedged(result)
 
 

@@ -22,11 +22,11 @@ def when(faults, axes=AXES, runs=1):
     [
         (lambda bench, opt, driver: opt == 1 and driver == "1.7", "exactly when opt=1 and driver=1.7"),
         (lambda bench, opt, driver: opt >= 2, "exactly when opt≥2"),
-        (lambda bench, opt, driver: opt in (1, 2), "exactly when opt∈{1, 2}"),
+        (lambda bench, opt, driver: opt in (1, 2), "exactly when opt in {1, 2}"),
         (lambda bench, opt, driver: opt != 2 and bench == "c", "exactly when bench=c and opt≠2"),
         (
             lambda bench, opt, driver: (opt == 1 and driver != "pro") or (bench == "b" and driver == "1.7"),
-            "exactly when opt=1 and driver∈{1.7, 1.8}, or when bench=b and driver=1.7",
+            "exactly when opt=1 and driver in {1.7, 1.8}, or when bench=b and driver=1.7",
         ),
         (lambda **_: True, "in every trial"),
     ],

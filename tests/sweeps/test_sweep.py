@@ -34,8 +34,8 @@ def test_the_mcxcl_table_rule_and_slowdown_come_from_one_sweep_and_one_compare(c
         ("benchmark1", 3, "rocm-1.7"),
     }
     assert [rule["text"] for rule in table["rules"]] == [
-        "hangs exactly when opt=1 and driver∈{rocm-1.7, rocm-1.7.1b3}, "
-        "or when bench∈{benchmark2, benchmark2a} and driver=rocm-1.7"
+        "hangs exactly when opt=1 and driver in {rocm-1.7, rocm-1.7.1b3}, "
+        "or when bench in {benchmark2, benchmark2a} and driver=rocm-1.7"
     ]
     (fault,) = table["faults"]
     assert (fault["cause"]["kind"], len(fault["trials"])) == ("spinning", 24)
