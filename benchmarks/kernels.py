@@ -69,7 +69,8 @@ def nvidia_limits(name):
 
 
 def spread(values):
-    return f"{median(values):,.{0 if median(values) >= 1000 else 1}f} ± {(max(values) - min(values)) / 2 / median(values):.1%}"
+    middle = median(values)
+    return f"{middle:,.{0 if middle >= 1000 else 1}f} ± {(max(values) - min(values)) / 2 / middle:.1%}"
 
 
 def row(what, peer, ours, theirs, note):
