@@ -1,6 +1,6 @@
 """A long sweep: whether our memory stays flat, and how soon its report opens.
 
-python benchmarks/sweep_scale.py [TRIALS]
+python benchmarks/sweep_scale.py [TRIALS [METRICS]]
 """
 
 import json
@@ -15,18 +15,19 @@ from statistics import median
 import psutil
 from playwright.sync_api import sync_playwright
 
-# Ten metrics and 20 kB of output a trial. One trial in a hundred fails.
-SCRIPT = "seq 4000; for m in 0 1 2 3 4 5 6 7 8 9; do echo m$m: $$; done; [ {{ a }}{{ b }} != 37 ]"
-RECIPE = {
-    "command": ["sh", "-c", SCRIPT],
-    "params": {"a": 0, "b": 0, "c": 0},
-    "metrics": [{"name": f"m{n}", "pattern": rf"m{n}: (?P<value>\d+)", "unit": "GB/s"} for n in range(10)],
-}
+
+def recipe(metrics):
+    """20 kB of output a trial. One trial in a hundred fails."""
+    script = f"seq 4000; for m in $(seq {metrics}); do echo m$m: $$; done; " + "[ {{ a }}{{ b }} != 37 ]"
+    rules = [
+        {"name": f"m{n}", "pattern": rf"m{n}: (?P<value>\d+)", "unit": "GB/s"} for n in range(1, metrics + 1)
+    ]
+    return {"command": ["sh", "-c", script], "params": {"a": 0, "b": 0, "c": 0}, "metrics": rules}
 
 
-def sweep(folder, trials):
+def sweep(folder, trials, metrics):
     """The sweep's resident memory as each tenth of its trials starts, and its peak."""
-    (folder / "bench.yaml").write_text(json.dumps(RECIPE))
+    (folder / "bench.yaml").write_text(json.dumps(recipe(metrics)))
     sizes = {"a": 10, "b": 10, "c": trials // 100}
     axes = [f"--vary={name}={','.join(map(str, range(size)))}" for name, size in sizes.items()]
     argv = [Path(sys.executable).with_name("stallscope"), "sweep", "bench.yaml", *axes, "--out=out"]
@@ -55,11 +56,11 @@ def seconds_to_open(report):
         return median(times)
 
 
-def main(trials=1000):
+def main(trials=1000, metrics=1):
     with tempfile.TemporaryDirectory() as name:
         out = Path(name) / "out"
         began = time.perf_counter()
-        memory, peak = sweep(out.parent, trials)
+        memory, peak = sweep(out.parent, trials, metrics)
         print(
             json.loads((out / "result.json").read_text())["summary"], f"({time.perf_counter() - began:.0f} s)"
         )
