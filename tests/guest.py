@@ -1,0 +1,103 @@
+"""Boots Debian's kernel under qemu, to test what this machine's kernel may lack or root would hide."""
+
+import lzma
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from support import PROGRAMS, missing, need
+
+MODULES = ("virtio_pci", "9pnet_virtio", "9p")
+_INIT = """#!/busybox sh
+/busybox mkdir -p /proc /sys /dev /run /tmp /out
+/busybox chmod 1777 /tmp
+/busybox chmod 755 /root  # an empty folder here, but Python may be mounted below it
+for module in /modules/*; do /busybox insmod $module; done
+/busybox mount -t proc proc /proc
+/busybox mount -t sysfs sys /sys
+/busybox mount -t cgroup2 cgroup2 /sys/fs/cgroup
+/busybox mount -t devtmpfs dev /dev
+/busybox mkdir /dev/pts
+/busybox mount -t devpts devpts /dev/pts
+{mounts}
+/busybox mount -t 9p -o trans=virtio out /out
+export PATH={path} HOME=/tmp PYTHONDONTWRITEBYTECODE=1
+cd /tmp
+/bin/sh -x /script
+/busybox cp -r /tmp/. /out
+/busybox poweroff -f
+"""
+
+
+def debian_kernel(cache):
+    """The folder of the unpacked linux-image-amd64. It is downloaded once, and never installed."""
+    if not (unpacked := cache / "unpacked").exists():
+        depends = subprocess.run(
+            [need("apt-cache"), "depends", "linux-image-amd64"], capture_output=True, text=True
+        )
+        if not (package := re.search(r"Depends: (linux-image-\S+)", depends.stdout)):
+            missing(
+                "apt does not know linux-image-amd64; this needs Debian on x86-64, after `apt-get update`"
+            )
+        subprocess.run(["apt-get", "download", "-qq", package[1]], cwd=cache, check=True)
+        [archive] = cache.glob("*.deb")
+        wanted = "'*/vmlinuz-*' '*/drivers/virtio/*' '*/9p/*' '*/fs/netfs/*' '*/modules.builtin'"
+        unpack = (
+            f"dpkg-deb --fsys-tarfile {archive.name} | tar -x -C partial --wildcards {wanted} '*/fs/*cache*'"
+        )
+        (cache / "partial").mkdir(exist_ok=True)
+        subprocess.run(unpack, shell=True, cwd=cache, check=True)
+        archive.unlink()
+        (cache / "partial").rename(unpacked)
+    return unpacked
+
+
+def _in_load_order(kernel, names, loaded):
+    for name in names:
+        # One that is not there is built in.
+        if name not in loaded and (module := next(kernel.rglob(f"{name}.ko*"), None)):
+            code = module.read_bytes()
+            code = lzma.decompress(code) if module.suffix == ".xz" else code
+            _in_load_order(kernel, re.search(rb"\0depends=([^\0]*)", code)[1].decode().split(","), loaded)
+            loaded[name] = code
+    return loaded
+
+
+def run_in_guest(kernel, script, programs, folder):
+    """Runs a script as the guest's root, and returns the folder with what it left in its /tmp.
+
+    The guest has no network. It sees this machine's programs, this Python and the project, all read-only.
+    """
+    qemu, busybox, cpio = need("qemu-system-x86_64"), need("busybox"), need("cpio")
+    root, out = folder / "root", folder / "out"
+    (root / "modules").mkdir(parents=True)
+    out.mkdir()
+    (root / "programs").mkdir()
+    for program in programs:
+        shutil.copy(program, root / "programs")
+    shutil.copy(busybox, root / "busybox")
+    for number, code in enumerate(_in_load_order(kernel, MODULES, {}).values()):
+        (root / f"modules/{number:02}.ko").write_bytes(code)
+    for name in ("bin", "sbin", "lib", "lib64"):
+        (root / name).symlink_to(f"usr/{name}")
+    wanted = {Path(path) for path in ("/usr", "/etc", sys.prefix, sys.base_prefix, PROGRAMS.parents[1])}
+    shares = sorted(path for path in wanted if not wanted.intersection(path.parents))
+    mount = "/busybox mkdir -p {1}; /busybox mount -t 9p -o trans=virtio,ro,cache=loose,msize=512000 s{0} {1}"
+    mounts = "\n".join(mount.format(number, shlex.quote(str(path))) for number, path in enumerate(shares))
+    path = shlex.quote(f"{Path(sys.executable).parent}:/usr/bin:/usr/sbin")
+    (root / "init").write_text(_INIT.format(mounts=mounts, path=path))
+    (root / "init").chmod(0o755)
+    (root / "script").write_text(script)
+    subprocess.run(f"find . | {cpio} --quiet -o -H newc -R 0:0 > ../initrd", shell=True, cwd=root, check=True)
+    command = [qemu, "-m", "1G", "-cpu", "max", "-nographic", "-no-reboot", "-nic", "none"]
+    command += ["-kernel", next(kernel.rglob("vmlinuz-*")), "-initrd", folder / "initrd"]
+    command += ["-append", "console=ttyS0 quiet panic=-1"]
+    command += ["-virtfs", f"local,path={out},mount_tag=out,security_model=none"]
+    for number, path in enumerate(shares):
+        options = "security_model=none,readonly=on,multidevs=remap"
+        command += ["-virtfs", f"local,path={path},mount_tag=s{number},{options}"]
+    subprocess.run(command, stdin=subprocess.DEVNULL, check=True, timeout=800)
+    return out

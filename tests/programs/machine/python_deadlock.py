@@ -1,0 +1,10 @@
+import threading
+
+
+def take_twice(lock):
+    lock.acquire()
+    print("ready", flush=True)
+    lock.acquire()
+
+
+take_twice(threading.Lock())
