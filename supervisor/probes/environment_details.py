@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from ..analysis.secrets import scrub_text
+from ..analysis.secrets import scrub_command, scrub_text
 from ..model.environment import Collected, Environment, Library, OpenClPlatform
 from ..model.plan import Command, Plan
 from ..model.verdict import Gap
@@ -84,7 +84,7 @@ def _collect(command: Command, plan: Plan) -> Collected:
     if len(output) > COLLECTED_CHARACTERS:
         output = output[:COLLECTED_CHARACTERS] + "\n[the rest is left out]"
     return Collected(
-        command=tuple(scrub_text(word, variables) for word in command),
+        command=scrub_command(command, variables),
         status=result.status,
         output=output,
         problem=result.problem and scrub_text(result.problem, variables),

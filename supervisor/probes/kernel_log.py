@@ -10,12 +10,12 @@ from glob import glob
 import msgspec
 from msgspec.structs import replace
 
-from ..analysis.kernel_log import Recogniser, Record, Sighting, parse_record, whose
 from ..model.machine import KernelLog, KernelMessage
 from ..model.units import counted
 from . import files
 from .gpu_inventory import addresses_open_in
 from .helper import Helper
+from .kernel_messages import Recogniser, Record, Sighting, parse_record, whose
 
 KMSG = "/dev/kmsg"
 JOURNALS = ("/var/log/journal/*/system.journal", "/run/log/journal/*/system.journal")

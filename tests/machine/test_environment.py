@@ -10,7 +10,7 @@ import pytest
 from msgspec.structs import replace
 
 from stallscope.analysis.differences import environment_differences
-from stallscope.analysis.secrets import HIDDEN, scrub, scrub_text
+from stallscope.analysis.secrets import HIDDEN, scrub, scrub_command, scrub_text
 from stallscope.model.environment import Difference, Environment, Gpu, Library
 from stallscope.model.plan import Plan
 from stallscope.probes import environment, environment_details
@@ -34,6 +34,8 @@ RANDOM = "q7Zk2Lw9" + "Xv4Tb8Nc" + "1Rj6Hd3M" + "y5Fp0GsA"
         ("OMP_X", RANDOM[:20] + "/" + RANDOM[20:] + "+Q==", HIDDEN),
         ("OMP_X", "0123456789abcdef" * 2, HIDDEN),
         ("OMP_X", f"use ghp_{RANDOM}", f"use {HIDDEN}"),
+        ("URL", f"https://example.org/a?sig={RANDOM}&n=1", f"https://example.org/a?sig={HIDDEN}&n=1"),
+        ("flags", "-v --db-password hunter2 -n 4", f"-v --db-password {HIDDEN} -n 4"),
         ("OMP_X", "AKIA" + "Q" * 16, HIDDEN),
         ("AMD_PROXY", "https://me:p@ss@example.org/a@b", f"https://{HIDDEN}@example.org/a@b"),
         ("POCL_EXTRA_BUILD_FLAGS", "-O2 -DAUTH_TOKEN=abc -DN=4", f"-O2 -DAUTH_TOKEN={HIDDEN} -DN=4"),
@@ -53,6 +55,7 @@ def test_hides(name, value, shown):
         ("ONEAPI_DEVICE_SELECTOR", "level_zero:0"),
         ("CL_CONFIG_BYPASS_CACHE", "yes"),
         ("MAX_TOKENS", "4096"),
+        ("flags", "--sort-key=name pass=2 --model hf_resnet50_v2_large_fp16"),
         ("CUDA_PATH", "/usr/local/cuda"),
         ("GTEST_FILTER", "SvdSquareFloat32_InPlace2D_Rect0"),
         ("tests", "Small/Sized_Run_f32_4x4_v2/0"),
@@ -73,6 +76,17 @@ def test_hides_known_secrets_wherever_they_are_printed():
         "Authorization: Bearer *",
         "Max clock: 1500",
     ]
+
+
+def test_hides_the_word_after_a_secret_flag():
+    argv = ("smi", "--password", "hunter2", "--max-tokens", "9", "--api-key=abc")
+    assert scrub_command(argv) == ("smi", "--password", HIDDEN, "--max-tokens", "9", f"--api-key={HIDDEN}")
+
+
+@pytest.mark.timeout(20)
+@pytest.mark.parametrize("unit", ["eyJ-", "sk-", "://", "--a", "key", "-----BEGIN "])
+def test_repetitive_output_is_searched_in_one_pass(unit):
+    assert scrub_text(unit * 50_000) == unit * 50_000
 
 
 def test_stores_only_runtime_variables_and_those_of_the_recipe():

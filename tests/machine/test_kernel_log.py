@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from stallscope.analysis.kernel_log import Recogniser, whose
 from stallscope.probes import files, kernel_log
 from stallscope.probes.kernel_log import KernelLogReader
+from stallscope.probes.kernel_messages import Recogniser, whose
 from stallscope.vendors.kernel_log import RULES
 from support import missing
 
