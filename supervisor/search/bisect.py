@@ -14,6 +14,7 @@ from .scale import Series
 from .trial import Attempt, Stop, tables
 
 MOST_TRIALS = 400
+MOST_CONFIRMATIONS = 24  # in a row, all as expected: more would say next to nothing
 CLEAN_RUNS = 6  # at the top, before saying that nothing fails: a coin-flip fault escapes 1 time in 64
 QUICK_S = 30.0
 _NO_THRESHOLD: tuple[BisectAnswer, ...] = ("chance", "chance-per-iteration", "scattered")
@@ -32,7 +33,7 @@ class Bisection:
         self.too_slow: set[int] = set()
         self._floor = self.axis.low  # below it, the program rejects the value
         self._out_of_time = False
-        self._describing = 0
+        self._describing = self._confirming = 0
 
     def search(self) -> BisectResult:
         ending: Ending = "finished"
@@ -60,11 +61,13 @@ class Bisection:
         position = belief.next_value(self.skipped, self._cost())
         if position is None:
             return self._describe(belief)
-        sound = max((x for x, tally in self.tallies.items() if tally.passes), default=None)
-        if self.axis.counts and sound is not None and position not in self.tallies:
-            position = min(position, max(1, REACH * max([sound, *self.skipped])))
+        if belief.bracket and belief.bracket[0] < (reach := self._reach()) < position < belief.bracket[1]:
+            position = reach
         bracket = belief.bracket
         closed = bracket is not None and not bracket[0] < position < bracket[1]
+        self._confirming = self._confirming + 1 if closed else 0
+        if self._confirming > MOST_CONFIRMATIONS:
+            return None
         return position, "confirmation" if closed else "search"
 
     def _identify(self) -> int | None:
@@ -122,9 +125,16 @@ class Bisection:
         if not any(tally.failures for tally in self.tallies.values()):
             return None
         high = self.axis.high
-        if self.axis.open_ended:
+        if self.fault and self.fault.outcome in ("overdue", "unfinished"):
+            high = min(high, max(self._reach(), *self.tallies))  # nothing would end a run beyond it early
+        elif self.axis.open_ended:
             high = min(high, REACH * max(1, *self.tallies))
         return Belief(self.tallies, min(self.tallies), high, self.axis.counts)
+
+    def _reach(self) -> int:
+        """The largest value that is only one rung above those without the fault."""
+        sound = [x for x, tally in self.tallies.items() if tally.passes]
+        return max(1, REACH * max([*sound, *self.skipped], default=0)) if self.axis.counts else self.axis.high
 
     def _climb(self) -> tuple[int, Purpose] | None:
         """Nothing has shown the fault yet: go up a rung, or try the top again."""

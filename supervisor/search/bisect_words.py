@@ -68,6 +68,8 @@ def explained(
     notes += [
         f"Left out as another fault, at {_some(series.axis, at)}: {text}." for text, at in others.items()
     ]
+    if others and result.answer == "no-fault":
+        notes.append("To find where a fault stops, give --good the larger value and --bad the smaller.")
     return replace(result, summary=summary, notes=tuple(notes), time_limit_s=limit_s)
 
 

@@ -19,7 +19,7 @@ from ..model.searches import BisectAnswer
 Array = NDArray[np.float64]
 CONFIDENCE = 0.95
 # Any run of luck looks like some threshold, so the search goes on until "none" is far less likely than 5%.
-_DOUBT = 0.008
+_DOUBT = 0.01
 
 _PRIOR: dict[BisectAnswer, float] = {
     "threshold": 0.7,
@@ -117,6 +117,8 @@ class Belief:
             return None
         candidates = sorted(self._candidates(skipped))
         gain, chance = self._information(candidates)
+        if gain.max(initial=0) < 1e-4 and not self._open(skipped):
+            return None  # what is left to know lies in values that cannot be tested
         return max(zip(candidates, gain, chance, strict=True), key=lambda c: c[1] / cost(c[0], c[2]))[0]
 
     def _open(self, skipped: Collection[int]) -> list[int]:
@@ -214,7 +216,10 @@ class Belief:
 
     def _scattered_fit(self) -> Array:
         bad, good = int((self._failures > 0).sum()), int((self._passes > 0).sum())
-        return bad * _log(_RATES) + good * _log(1 - _RATES) + _log(bad + good == len(self.tried))
+        # Bad values that fill the top of the range, with none below, are not scattered.
+        in_order = self.bracket is not None and bad > self.high - self.bracket[1]
+        possible = bad + good == len(self.tried) and not in_order
+        return bad * _log(_RATES) + good * _log(1 - _RATES) + _log(possible * (_RATES < 0.9))
 
     def _gradual(self, n: Array) -> Array:
         steepness = _SHARPNESS[None, :, None] * np.log(n / self._centres)[:, None, :]

@@ -149,7 +149,7 @@ class OrderSearch:
             needed = oracle.passes_needed
             culprits = _fewest(earlier, oracle.shows)
             oracle.confirm(culprits, 3)
-            oracle.confirm((), 2)
+            oracle.confirm((), 4 if oracle.passes_needed == 1 else 10)
             if oracle.shows(()):
                 self._answer = "fails-anyway"
                 self._notes.append("It fails only some of the time, so this is chance and not order.")
@@ -170,7 +170,7 @@ class OrderSearch:
         if not oracle.passes(earlier):
             return
         needed = _fewest(earlier, oracle.passes)
-        oracle.confirm(needed, 3)
+        oracle.confirm(needed, 4)
         oracle.confirm((), 3)
         if oracle.passes(needed) and oracle.passes_needed == 1:
             self._answer, self._culprits, self._passing = "dependent", needed, oracle.tried[needed][0]

@@ -106,8 +106,9 @@ class Triage:
         return self._slow(self._position, attempt)
 
     def _confirm(self, first: Attempt) -> None:
-        # Another quarter of the budget would teach less than a search does. A bisection repeats it anyway.
-        if first.run.stopped_for != "timeout":
+        # Where runs are dear, the budget is better spent on the searches, which meet the fault again anyway.
+        dear = self.series is not None and first.run.duration_s > self.lab.left_s / 8
+        if first.run.stopped_for != "timeout" and not dear:
             self.lab.status("confirming")
             while self._wants_more(2, self.runs or (10 if self._mixed(first) else 2 if self.series else 6)):
                 self._run("confirmation").judge(first.signature)

@@ -1,10 +1,14 @@
 import json
 import os
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
 from support import STALLSCOPE, missing
+
+sys.path.append(str(Path(__file__).parents[2] / "benchmarks"))  # for its simulated lab
 
 SHORT_LIMITS = ("--stall-after", "0.2", "--hang-after", "0.6", "--grace", "0.2")
 

@@ -90,6 +90,6 @@ def test_arrayfire_svd_fails_unless_doubles_run_before_floats(search, build_gtes
             ["svd/0.Square"],
         )
         assert order["passing_order"] == ["svd/1.Square", "svd/0.Square"]
-        assert "svd_standin.cc:17" in step(result, "crash")["text"]
+        assert "svd_standin.cc:16" in step(result, "crash")["text"]
     assert "[jit]" in step(result, "debug")["output"]
     assert ["clinfo"] in [one["command"] for one in result["environment"]["collected"]]
