@@ -19,7 +19,9 @@ def build(tmp_path_factory):
         if (source, flags) not in built:
             program = tmp_path_factory.mktemp("build") / Path(source).stem
             compiler = need(compiler or ("cc" if source.endswith(".c") else "c++"))
-            subprocess.run([compiler, "-O2", "-pthread", PROGRAMS / source, "-o", program, *flags], check=True)
+            subprocess.run(
+                [compiler, "-O2", "-pthread", PROGRAMS / source, "-o", program, *flags], check=True
+            )
             built[source, flags] = str(program)
         return built[source, flags]
 

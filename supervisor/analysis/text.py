@@ -7,6 +7,8 @@ _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\r\n]*(?:\x0
 _CONTROL = re.compile(r"[\x00-\x07\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 _DELETIONS = {code: None for code in range(128) if _CONTROL.match(chr(code))}
 _BACKSPACES = re.compile(r"(\x08+)")
+# Controls, the overrides that reorder text, and the lone surrogates that UTF-8 cannot hold.
+_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def without_codes(text: str) -> str:
@@ -40,3 +42,8 @@ def _overtyped(text: str) -> str:
             cells[cursor : cursor + len(piece)] = piece
             cursor += len(piece)
     return "".join(cells)
+
+
+def visible(text: str) -> str:
+    """The text with each character that would act, rather than show, spelt as an escape."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)

@@ -5,10 +5,11 @@ from pathlib import Path
 import click
 
 from ..analysis.compare_words import describe, place
+from ..analysis.text import visible
 from ..experiments.compare import compare_into
 from ..model.sweeps import Change, CompareResult, RateChange
 from .options import conclude, junit_option, out_option
-from .terminal import inert, say
+from .terminal import say
 
 _COLOURS = {"worse": "red", "better": "green", "unknown": "yellow", "same": None}
 _MOST_LINES = 30
@@ -78,13 +79,15 @@ def _show(result: CompareResult) -> None:
     ]
     rows.sort(key=lambda row: list(_COLOURS).index(row.verdict))
     changes = [
-        f"{click.style(row.verdict.ljust(8), fg=_COLOURS[row.verdict])} {inert(describe(row, several))}"
+        f"{click.style(row.verdict.ljust(8), fg=_COLOURS[row.verdict])} {visible(describe(row, several))}"
         for row in rows
     ]
     told = {describe(row, several) for row in rows}
-    gate = [f"{click.style('gate'.ljust(8), fg='red')} {inert(p)}" for p in result.problems if p not in told]
+    gate = [
+        f"{click.style('gate'.ljust(8), fg='red')} {visible(p)}" for p in result.problems if p not in told
+    ]
     differences = [
-        inert(f"differs  {d.what}{place(d.side * several, {})}: {d.old or '(none)'} → {d.new or '(none)'}")
+        visible(f"differs  {d.what}{place(d.side * several, {})}: {d.old or '(none)'} → {d.new or '(none)'}")
         for d in result.differences
     ]
     for lines in (changes, gate, differences):

@@ -4,10 +4,10 @@ import click
 import msgspec
 
 from .. import __version__
+from ..analysis.text import visible
 from ..experiments.doctor import Check, examine
 from ..model.units import counted
 from ..probes import environment
-from .terminal import inert
 
 _COLOURS = {"ok": "green", "gap": "yellow", "failed": "red"}
 
@@ -34,7 +34,7 @@ def command(device: str, no_health_check: bool, as_json: bool) -> int:
     else:
         place = f", in a container ({machine.container})" if machine.container else ""
         system = f"{machine.distribution}, Linux {machine.kernel.partition(' ')[0]}"
-        click.echo(inert(f"stallscope {__version__} as {machine.user or 'this user'} on {system}{place}\n"))
+        click.echo(visible(f"stallscope {__version__} as {machine.user or 'this user'} on {system}{place}\n"))
         checks = [_shown(check) for check in pending]
         gaps, failed = (sum(check.state == state for check in checks) for state in ("gap", "failed"))
         click.echo(f"\n{counted(len(checks), 'check')}: {counted(gaps, 'gap')}, {failed} failed")
@@ -43,7 +43,7 @@ def command(device: str, no_health_check: bool, as_json: bool) -> int:
 
 def _shown(check: Check) -> Check:
     state = click.style(check.state.ljust(6), fg=_COLOURS[check.state], bold=True)
-    click.echo(f"{state}  {inert(f'{check.what}: {check.detail}'.removesuffix(': '))}")
+    click.echo(f"{state}  {visible(f'{check.what}: {check.detail}'.removesuffix(': '))}")
     if check.fix:
-        click.echo(f"        {click.style('fix:', bold=True)} {inert(check.fix)}")
+        click.echo(f"        {click.style('fix:', bold=True)} {visible(check.fix)}")
     return check

@@ -1,5 +1,6 @@
 """The `stallscope` command. A subcommand's module is imported only when it is used."""
 
+import gc
 import signal
 import sys
 from importlib import import_module
@@ -56,6 +57,7 @@ def stallscope() -> None:
 
 def main() -> None:
     """A subcommand returns its exit status, or None for 0."""
+    gc.set_threshold(50_000)  # Imports make many objects and no garbage.
     try:
         status = stallscope.main(prog_name="stallscope", standalone_mode=False)
     except StallscopeError as error:
@@ -78,4 +80,5 @@ def main() -> None:
             StallscopeError("stallscope itself failed", hint="this is a bug: please report the lines above")
         )
         status = OUR_ERROR
+    gc.freeze()  # or the interpreter spends an eighth of a short run collecting on its way out
     sys.exit(status)

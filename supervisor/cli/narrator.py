@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from ..analysis.text import visible
 from ..experiments.publish import REPORT
 from ..keeper.job import Show
 from ..model import events
@@ -12,7 +13,7 @@ from ..model.run import RunResult, Stall
 from ..model.stacks import Frame
 from ..model.units import format_duration
 from ..model.verdict import STUCK, Cause
-from .terminal import inert, live_width, prefixed, say, shown, write
+from .terminal import live_width, prefixed, say, shown, write
 
 _COLOURS = {"passed": "green", "running": None, "interrupted": "yellow", "timeout": "yellow"}
 _FRAMES = 8
@@ -47,7 +48,7 @@ class Narrator:
             return ""
         doing = self._cause.kind if self._cause else f"{cpu_cores:.1f} cores busy"
         parts = (self._phase, f"quiet for {format_duration(round(quiet_s))}" if quiet_s >= 1 else None, doing)
-        return click.style(inert(" · ".join(filter(None, parts)))[: width - 1], dim=True)
+        return click.style(visible(" · ".join(filter(None, parts)))[: width - 1], dim=True)
 
     def _on_stall(self, stall: Stall) -> Show | None:
         cause = self._cause = stall.cause if stall.end_s is None else None
@@ -87,12 +88,13 @@ def tell(result: RunResult) -> None:
     lines += [f"missing: {gap.what}: {gap.why}" + f"; {gap.fix}" * bool(gap.fix) for gap in gaps[:5]]
     if cause and result.outcome != "interrupted":
         lines.append(f"next: {cause.next_step}")
-    write("".join(f"  {inert(line)}\n" for line in lines))
+    write("".join(f"  {visible(line)}\n" for line in lines))
 
 
 def _frame(frame: Frame) -> str:
-    module = frame.module.rpartition("/")[2]
     place = (
-        f"{frame.file.rpartition('/')[2]}:{frame.line}" if frame.file else f"{module}+{frame.offset or 0:#x}"
+        f"{frame.file.rpartition('/')[2]}:{frame.line}"
+        if frame.file
+        else f"{frame.library}+{frame.offset or 0:#x}"
     )
     return f"{frame.function[:100]}  ({place})" if frame.function else place

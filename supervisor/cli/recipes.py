@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from ..analysis.text import visible
 from ..model.base import Value
 from ..model.run import Metric, Phase
 from ..model.units import counted
@@ -18,7 +19,6 @@ from ..recipe.params import Param, as_text
 from ..recipe.reader import Event, OutputReader
 from ..recipe.schema import json_schema
 from .options import assignments
-from .terminal import inert
 
 _VERIFIED = {"program": "the real program", "documentation": "documented output"}
 
@@ -113,7 +113,7 @@ def _row(event: Event) -> tuple[str, str]:
 
 
 def _table(rows: Iterable[Sequence[str]]) -> None:
-    cells = [[inert(cell) for cell in row] for row in rows]
+    cells = [[visible(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         click.echo("  ".join(map(str.ljust, row, widths)).rstrip())

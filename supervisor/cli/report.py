@@ -7,11 +7,11 @@ from pathlib import Path
 
 import click
 
+from ..analysis.text import visible
 from ..experiments import ranks
 from ..experiments.publish import REPORT
 from ..model.errors import RecordError
 from ..record import store
-from .terminal import inert
 
 _RENDERERS = {"html": "html", "markdown": "markdown", "junit": "junit", "csv": "csv_table"}
 
@@ -49,7 +49,7 @@ def command(source: Path, form: str, redact: bool, output: Path | None) -> None:
         sys.stdout.flush()
     else:
         _write(output, data)
-        click.echo(inert(str(output.absolute())))
+        click.echo(visible(str(output.absolute())))
     if source.is_dir() and (result.kind == "ranks" or not (folder / store.RESULT).exists()):
         # Only a convenience: the folder may be someone else's, or on a read-only disk.
         with contextlib.suppress(RecordError):

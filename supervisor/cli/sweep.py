@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from ..analysis.text import visible
 from ..experiments.slurm import Slurm
 from ..experiments.sweep import Listener, Sweep
 from ..experiments.sweep_local import Interrupted
@@ -21,7 +22,7 @@ from ..record.store import write_whole
 from ..report import csv_table
 from ..report.words import number
 from .options import OUTPUT_FILE, TargetCommand, assignments, conclude, target_options
-from .terminal import LiveLine, inert, say, shown
+from .terminal import LiveLine, say, shown
 
 _MOST_ROWS = 60
 _MOST_METRICS = 3
@@ -202,7 +203,7 @@ def _show(result: SweepResult) -> None:
         medians = {(m.name, m.phase): float(f"{m.median:.4g}") for m in cell.metrics}
         values = [spell(value) or "(none)" for value in cell.params.values()]
         rows.append([*values, _outcomes(cell), *(number(medians.get(metric)) for metric in metrics)])
-    rows = [[inert(text).replace("\n", " ") for text in row] for row in rows]
+    rows = [[visible(text).replace("\n", " ") for text in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     outcome = len(result.axes)
     for row, own in zip(rows, [None, *cells], strict=True):

@@ -2,20 +2,14 @@
 
 import contextlib
 import os
-import re
 from pathlib import Path
 
 import click
 
+from ..analysis.text import visible
 from ..model.errors import StallscopeError
 
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _ERASE_LINE = "\r\x1b[K"
-
-
-def inert(text: str) -> str:
-    """Spell out control characters, apart from newlines."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def write(text: str) -> None:
@@ -25,7 +19,7 @@ def write(text: str) -> None:
 
 
 def prefixed(text: str, colour: str | None = None) -> str:
-    return f"{click.style('stallscope:', bold=True, fg=colour)} {inert(text)}\n"
+    return f"{click.style('stallscope:', bold=True, fg=colour)} {visible(text)}\n"
 
 
 def say(text: str, colour: str | None = None) -> None:
@@ -48,9 +42,9 @@ def live_width() -> int:
 
 
 def complain(error: StallscopeError) -> None:
-    write(f"{click.style('error:', bold=True, fg='red')} {inert(error.message)}\n")
+    write(f"{click.style('error:', bold=True, fg='red')} {visible(error.message)}\n")
     if error.hint:
-        write(f"{click.style('hint:', bold=True)} {inert(error.hint)}\n")
+        write(f"{click.style('hint:', bold=True)} {visible(error.hint)}\n")
 
 
 class LiveLine:
@@ -62,7 +56,7 @@ class LiveLine:
     def show(self, text: str) -> None:
         if not (width := live_width()):
             return
-        write(_ERASE_LINE + click.style(inert(text).replace("\n", " ")[: width - 1], dim=True))
+        write(_ERASE_LINE + click.style(visible(text).replace("\n", " ")[: width - 1], dim=True))
         self._shown = True
 
     def clear(self) -> None:

@@ -33,6 +33,7 @@ class Diagnoser:
         self._lull_s = min(hang_after_s / 2, _LONGEST_LULL_S)
         self._worked: tuple[Cause, float] | None = None
         self._last: Look | None = None
+        self._native: dict[int, tuple[Frame, ...]] = {}
         self._rhythms = Rhythms()
         self._work = WorkMeter()
 
@@ -50,6 +51,13 @@ class Diagnoser:
             return None
         self._rhythms.update(interval)
         frames: dict[str, dict[int, tuple[Frame, ...]]] = defaultdict(dict)
+        # A running thread is not stopped at every look, and keeps the stack that it had.
+        frames["native"] = {
+            tid: self._native[tid]
+            for tid, change in interval.changes.items()
+            if change.thread.state == "R" and tid in self._native
+        }
+        self._native = frames["native"]
         for stack in look.stacks:
             frames[stack.language].update(dict.fromkeys(stack.tids, stack.frames))
         states = {burst.tid: frozenset(sample.state for sample in burst.samples) for burst in last.bursts}

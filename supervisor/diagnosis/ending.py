@@ -54,9 +54,7 @@ def exited(
     if code < 0 or (caught and code == 128 + caught.signal):
         number = -code if code < 0 else code - 128
         crash = caught if caught and caught.signal == number else Crash(number, signal_name(number))
-        named = (
-            frame.function for stack in crash.stacks for frame in stack.frames if "/libc." not in frame.module
-        )
+        named = (frame.function for stack in crash.stacks for frame in stack.frames if not frame.in_c_runtime)
         place = next((f" in {function}" for function in named if function), "")
         return Verdict("crashed", 128 + number, f"Killed by {crash.name}{place} {after}.", crash)
     why = f" {failures[0].text}" if failures else ""

@@ -63,7 +63,7 @@ class StallHistory:
         traced = {trace.tid for trace in look.traces}
         for burst in look.bursts:
             for sample in burst.samples:
-                names = tuple((f.module.rpartition("/")[2], frame_name(f)) for f in sample.frames)
+                names = tuple((f.library, frame_name(f)) for f in sample.frames)
                 if names in self._samples or len(self._samples) < 10 * _MOST_LISTED:
                     self._samples[names] += 1
                 if sample.syscall and burst.tid not in traced:

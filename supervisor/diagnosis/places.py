@@ -7,14 +7,13 @@ from ..model.stacks import Frame
 from ..vendors.runtimes import kernel_name, runtime_of
 from .situation import Situation
 
-_PLUMBING = re.compile(r"/(libc|libm|libpthread|libstdc\+\+|ld-linux[\w-]*|ld-musl[\w-]*)[.-][^/]*$|^\[")
+_PLUMBING = ("libm.", "libstdc++", "[")
 _LIBRARY_FUNCTION = re.compile(r"(\w+ )?(std::|__gnu_cxx::|__gthread)")
 _PYTHON_PLUMBING = ("threading.py", "subprocess.py", "selectors.py", "queue.py")
 
 
 def frame_name(frame: Frame) -> str:
-    library = frame.module.rpartition("/")[2]
-    return frame.function.partition("(")[0] or frame.function if frame.function else library
+    return frame.function.partition("(")[0] or frame.function if frame.function else frame.library
 
 
 def who(situation: Situation, tid: int) -> str:
@@ -32,13 +31,17 @@ def where(situation: Situation, tid: int) -> str:
         return f" in the OpenCL kernel {kernel}"
     python = [f for f in situation.python.get(tid, ()) if not f.module.endswith(_PYTHON_PLUMBING)]
     if python and not any(map(runtime_of, native)):
-        return f" in {python[0].function} ({python[0].module.rpartition('/')[2]}:{python[0].line})"
+        return f" in {python[0].function} ({python[0].library}:{python[0].line})"
     return _native_place(native)
 
 
 def _native_place(frames: Sequence[Frame]) -> str:
     own = [
-        f for f in frames if not _PLUMBING.search(f.module) and not _LIBRARY_FUNCTION.match(f.function or "")
+        f
+        for f in frames
+        if not f.in_c_runtime
+        and not f.library.startswith(_PLUMBING)
+        and not _LIBRARY_FUNCTION.match(f.function or "")
     ]
     if not (own := own or list(frames)):
         return ""

@@ -30,11 +30,11 @@ class ProgressMeter:
         """Whether this output, which may be cut anywhere, is progress."""
         if len(text) > _LONGEST_LINE and not self._progress:
             # In a flood, one line that counts is enough; only the last line bears on what follows.
-            head, newline, tail = text.rpartition("\n")
-            if not newline or any(self._feed(line + "\n") for line in head.split("\n")):
-                self._line = ""
-                return self._feed(tail[-_LONGEST_LINE:]) or bool(newline)
-            text = tail
+            whole = text.rfind("\n") + 1
+            lines = (found[0][-_LONGEST_LINE:] for found in re.compile(".*\n").finditer(text, 0, whole))
+            progress = any(map(self._feed, lines))
+            self._line = ""
+            return self._feed(text[max(whole, len(text) - _LONGEST_LINE) :]) or progress
         return self._feed(text)
 
     def _feed(self, text: str) -> bool:

@@ -6,13 +6,12 @@ from collections.abc import Collection
 from typing import Literal, NamedTuple
 
 from ..model.evidence import Burst, MemoryWatch, Sample
-from ..vendors.runtimes import inside
+from ..vendors.runtimes import awaits_gpu, inside
 
 SAMPLES = 24
 _LEAST_SAMPLES = 12
 _WAITING_SHARE = 0.75
-# A driver's wait loop is long, and its device, not this share, says whether the wait is healthy.
-_WAITING_SHARE_IN_DRIVER = 0.3
+_WAITING_SHARE_IN_DRIVER = 0.08  # where no symbol says that it waits
 _ADVANCING_SHARE = 0.8
 _MOST_FLICKERING_WORDS = 200
 
@@ -54,7 +53,8 @@ def _empty_handed(sample: Sample) -> bool:
 
 
 def _waits(sample: Sample) -> bool:
-    if inside(sample.frames, "mpi"):
+    # A driver's wait loop is long: on an H200 only a third of CUDA's lay in clock calls.
+    if inside(sample.frames, "mpi") or awaits_gpu(sample.frames):
         return True
     if sample.syscall:
         return sample.syscall in _WAIT_CALLS or _empty_handed(sample)
@@ -82,7 +82,7 @@ def shape(burst: Burst, kernel_share: float, sleeps: bool) -> Shape:
     in_kernel = [sample for sample in samples if sample.syscall]
     if sum(not _waits(sample) for sample in in_kernel) > len(samples) / 4:
         return "advancing"
-    in_driver = all(inside(sample.frames, "gpu") for sample in samples)
+    in_driver = all(inside(s.frames, "gpu") and not inside(s.frames, "compiler") for s in samples)
     # Stops are drawn to system calls, so those count only if the clock ticks agree.
     biased = len(in_kernel) > len(samples) / 2 and kernel_share < 0.2 and not inside(samples[0].frames, "mpi")
     if (
@@ -109,7 +109,7 @@ def read(
         if handing_over or (memory and memory.arithmetic):
             return Reading(False, "it often waits, but its memory shows work between the waits")
         waiting = sum(map(_waits, burst.samples))
-        text = f"{waiting} of {count} samples lie in yield, pause, clock or empty-handed calls"
+        text = f"{waiting} of {count} samples lie in calls that only wait: yield, pause, a clock, a poll"
         return Reading(True, text, exact=len(states) <= count / 2)
     if memory is None:
         return Reading(None, "its registers repeat, but its memory could not be watched")

@@ -1,10 +1,12 @@
 """When nothing works, finds the thread that matters: the one that the others wait for."""
 
 from collections import Counter
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import NamedTuple
 
 from ..model.evidence import Channel, Wait
+from ..model.stacks import Frame
 from ..model.verdict import CauseKind
 from ..vendors.runtimes import inside, runtime_of
 from .graph import Via
@@ -99,9 +101,7 @@ def _suspect(situation: Situation, change: Change, tier: Tier, main: dict[int, i
             return blame(Rank.DOUBT, "remote-wait")
         # A runtime that busy-waits for other ranks, or for its team, is a wrapper like any other.
         frames = situation.frames(tid)
-        for_others = inside(frames, "mpi") or inside(
-            [f for f in frames if "/libc." not in f.module][:1], "openmp"
-        )
+        for_others = inside(frames, "mpi") or _waits_for_team(frames)
         return blame(Rank.CROWD if for_others else Rank.SPIN, "spinning")
     edges = situation.graph.edges[tid]
     if thread.state == "D" and not edges:
@@ -130,6 +130,10 @@ def _suspect(situation: Situation, change: Change, tier: Tier, main: dict[int, i
     if wait.kind == "child":  # for one that has just ended
         return blame(Rank.WRAPPER, "polling" if _loops(situation, change) else "unknown")
     return found + blame(_waiting_rank(situation, change, tier), "deadlock")
+
+
+def _waits_for_team(frames: Sequence[Frame]) -> bool:
+    return bool(inside([frame for frame in frames if not frame.in_c_runtime][:1], "openmp"))
 
 
 def _first(wait: Wait) -> Channel | None:
@@ -193,9 +197,8 @@ def _outsider_lives(situation: Situation, pid: int) -> bool:
 def _waiting_rank(situation: Situation, change: Change, tier: Tier) -> Rank:
     wait, frames = change.wait, situation.frames(change.thread.tid)
     # A member of an OpenMP team that waits in the program's own code holds the others up.
-    inner = [frame for frame in frames if "/libc." not in frame.module][:1]
     if inside(frames, "openmp"):
-        return Rank.WRAPPER if inside(inner, "openmp") else Rank.WAIT
+        return Rank.WRAPPER if _waits_for_team(frames) else Rank.WAIT
     if tier == Tier.SIDE:
         return Rank.SERVICE
     has_children = any(
@@ -248,4 +251,4 @@ def _place(situation: Situation, tid: int) -> tuple[str | None, ...]:
     """The program's own frames, and the runtime's function that it called."""
     frames = situation.frames(tid)
     entered = max((i for i, frame in enumerate(frames) if runtime_of(frame) == "MPI"), default=0)
-    return tuple(frame.function for frame in frames[entered:] if "/libc." not in frame.module)
+    return tuple(frame.function for frame in frames[entered:] if not frame.in_c_runtime)

@@ -7,7 +7,6 @@ import math
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import median
 
 from ..model.limits import Limits
 from ..model.plan import PhaseRule
@@ -129,7 +128,7 @@ class Watchdog:
                 return self._end(end.reason, end.detail)
         if not self._stall and at_s >= self.progress_s + self._stall_after_s:
             self._stall = _Stall(opened_s=at_s, next_look_s=math.inf, assessed_s=at_s)
-            usual_s = median(self._gaps) if self._gaps else None
+            usual_s = sorted(self._gaps)[len(self._gaps) // 2] if self._gaps else None
             return [OpenStall(self.progress_s, usual_s, self.hang_after_s), Examine()]
         if self._stall and at_s >= self._stall.next_look_s:
             self._stall.next_look_s = math.inf

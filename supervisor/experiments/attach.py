@@ -18,7 +18,7 @@ from ..record.store import claim
 from .follow import Recording
 from .run import StrPath
 from .signals import forwarding
-from .supervise import add_details, job_for, started_now, storable
+from .supervise import add_details, job_for, started_now, storable_command
 
 
 def attach(
@@ -39,7 +39,7 @@ def attach(
 
 def look_at(pid: int, for_s: float, out: Path | None, options: Options) -> tuple[Path, AttachResult]:
     # A thread's id stands for its process.
-    process = procfs.stat(int(procfs.fields(f"{pid}/status").get("Tgid", 0)))
+    process = procfs.stat(int(procfs.status(pid).get("Tgid", 0)))
     if not process or process.dead:
         raise StallscopeError(f"no running process has the pid {pid}", hint="find it with `pgrep -a NAME`")
     # No verdict is due within the look.
@@ -51,7 +51,7 @@ def look_at(pid: int, for_s: float, out: Path | None, options: Options) -> tuple
         started_at=started_now(),
         reproduce=f"stallscope attach {process.pid} --for {for_s:g}s",
         outcome="running",
-        command=tuple(map(storable, procfs.command_line(process.pid))) or plan.argv,
+        command=storable_command(procfs.command_line(process.pid)) or plan.argv,
         cwd=procfs.link(f"{process.pid}/cwd"),
         limits=limits,
         environment=environment.basic({}),

@@ -64,7 +64,7 @@ class Recording:
                     link.send(Interrupt(signal.SIGINT))
                     stop = None
                 if publish_at is not None and publish_at <= time.monotonic() and link.open:
-                    with contextlib.suppress(RecordError):  # said at the end, if it lasts
+                    with contextlib.suppress(Exception):  # No reason to end a run. It is said at the end.
                         publish(self.folder, self.fold.result())
                     publish_at, published_at = None, time.monotonic()
         if not self.fold.ended:

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
-from ..keeper.job import Interrupt, Order, Suspend
+from ..keeper.job import ENDING, Interrupt, Order, Suspend
 from ..keeper.link import Link
 
-_FORWARDED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGTSTP)
+_FORWARDED = (*ENDING, signal.SIGTSTP)
 _links: set[Link] = set()
 
 

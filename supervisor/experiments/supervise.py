@@ -3,7 +3,7 @@
 import os
 import shlex
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -11,11 +11,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from .. import __version__
-from ..analysis.secrets import scrub_text
+from ..analysis.secrets import scrub, scrub_command, scrub_text
 from ..diagnosis.ending import OUR_ERROR
 from ..diagnosis.growth import memory_growth
 from ..keeper.job import Job
 from ..keeper.link import at_persons_terminal
+from ..model.base import Value
 from ..model.events import Ended, Noted, StallSeen, Wrote
 from ..model.limits import Options
 from ..model.plan import Plan
@@ -89,6 +90,16 @@ def storable(text: str) -> str:
     return scrub_text(os.fsencode(text).decode(errors="replace"), os.environ)
 
 
+def storable_command(argv: Sequence[str]) -> tuple[str, ...]:
+    return scrub_command([storable(word) for word in argv])
+
+
+def storable_value(name: str, value: Value) -> Value:
+    if isinstance(value, list):
+        return [scrub(name, storable(item)) if isinstance(item, str) else item for item in value]
+    return scrub(name, storable(value)) if isinstance(value, str) else value
+
+
 def _made(folder: Path) -> Path:
     return folder.absolute() if folder.is_dir() else claim(folder, "")
 
@@ -100,11 +111,9 @@ def _skeleton(plan: Plan, reproduce: str) -> RunResult:
         started_at=started_now(),
         reproduce=storable(reproduce or shlex.join(("stallscope", "run", "--", *plan.argv))),
         outcome="running",
-        command=tuple(map(storable, plan.argv)),
+        command=storable_command(plan.argv),
         cwd=storable(os.path.abspath(plan.cwd or ".")),
-        params={
-            name: storable(value) if isinstance(value, str) else value for name, value in plan.params.items()
-        },
+        params={name: storable_value(name, value) for name, value in plan.params.items()},
         limits=plan.limits,
         environment=environment.basic({**os.environ, **plan.env}, plan.env),
     )
@@ -152,7 +161,7 @@ def _findings(plan: Plan, result: RunResult) -> Iterator[Finding]:
     if growth := memory_growth(result.timeline):
         yield growth
     # The program's own clock ran on while ours stood still.
-    if plan.audits and all(pause.reason == "sampling" for pause in result.pauses):
+    if plan.metrics and all(pause.reason == "sampling" for pause in result.pauses):
         from ..analysis.audit import audit
 
         yield from audit(plan, result.metrics, result.phases, result.duration_s)

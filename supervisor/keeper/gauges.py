@@ -37,5 +37,5 @@ class Gauges:
             output_bytes,
         )
         pids = {member.pid for member in members}
-        debuggers = (procfs.debugger(procfs.fields(f"{m.pid}/status")) for m in members if m.state == "t")
+        debuggers = (procfs.debugger(procfs.status(m.pid)) for m in members if m.state == "t")
         return Reading(point, active, any(debugger and debugger not in pids for debugger in debuggers))

@@ -1,10 +1,14 @@
 """What a keeper is told: its job at the start, and orders while it runs."""
 
+import signal
+
 from ..model.base import Frozen
 from ..model.environment import Environment
 from ..model.limits import Options
 from ..model.plan import Plan
 from ..record.journal import Files
+
+ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
 
 class Job(Frozen, frozen=True, kw_only=True):

@@ -3,10 +3,12 @@
 import contextlib
 import os
 import select
+import signal
 import socket
 import subprocess
 import sys
 from collections.abc import Iterator
+from typing import NoReturn
 
 import msgspec
 from msgspec.structs import replace
@@ -14,7 +16,6 @@ from msgspec.structs import replace
 from ..model.events import Event
 from ..probes import procfs
 from ..record.journal import Follower
-from . import warden
 from .job import Job, Order
 
 
@@ -23,6 +24,18 @@ def at_persons_terminal() -> bool:
         return os.tcgetpgrp(0) > 0
     except OSError:
         return False
+
+
+def _become_warden(job: Job) -> NoReturn:
+    """The import is left until here, so that it runs beside the caller's own."""
+    try:
+        from .warden import main
+
+        main(job)
+    except BaseException:
+        sys.excepthook(*sys.exc_info())
+    finally:
+        os._exit(1)
 
 
 class Link:
@@ -34,10 +47,15 @@ class Link:
         with theirs:
             job = replace(job, control=theirs.fileno(), caller=os.getpid())
             if len(procfs.numbers("self/task")) == 1:
-                self._pid = os.fork()
-                if self._pid == 0:
-                    self._socket.close()
-                    warden.main(job)
+                # The warden takes these with sigwait. Until then they must not run the caller's handlers.
+                mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+                try:
+                    self._pid = os.fork()
+                    if self._pid == 0:
+                        self._socket.close()
+                        _become_warden(job)
+                finally:
+                    signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             else:
                 self._pid = self._spawn(job)
 

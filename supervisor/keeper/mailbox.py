@@ -15,10 +15,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from .job import AnyOrder, Interrupt
+from .job import ENDING, AnyOrder, Interrupt
 
 T = TypeVar("T")
-_ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 
 
 class Mailbox:
@@ -34,7 +33,7 @@ class Mailbox:
         self.on_child: Callable[[], object] = lambda: None
         signal.set_wakeup_fd(self._wake, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda *_: self.on_child())
-        for number in _ENDING:
+        for number in ENDING:
             if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                 signal.signal(number, lambda number, _: self.post(on_order, Interrupt(number)))
         # We write to the person's terminal from outside its foreground group.

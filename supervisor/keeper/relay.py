@@ -15,9 +15,11 @@ from .screen import Screen
 from .terminals import Terminals
 
 Piece = tuple[float, Stream, bytes]
-# A pty gives at most 4 KiB a read, so in a flood the pieces are examined in batches.
+# A pty gives at most 4 KiB a read, so a flood is examined in batches.
 _BATCH_S = 0.02
-_BATCH_PIECES = 256
+_BATCH_BYTES = 1 << 18
+_READS_AT_ONCE, _SHORT_READ = 16, 512
+_MOST_LAST_READS = 256
 
 
 class Relay:
@@ -57,7 +59,7 @@ class Relay:
         poller = select.poll()
         for fd in (*self._streams, self._wake):
             poller.register(fd, select.POLLIN)
-        examined_at = 0.0
+        examined_at, examined = 0.0, 0
         while not self._finishing:
             for fd, _ in poller.poll(_BATCH_S * 1000 if self._batch else None):
                 if fd == self._wake:
@@ -66,11 +68,11 @@ class Relay:
                 else:
                     self._copy(fd)
             now = time.monotonic()
-            if self._batch and (now - examined_at >= _BATCH_S or len(self._batch) >= _BATCH_PIECES):
-                batch, self._batch, examined_at = self._batch, [], now
+            if self._batch and (now - examined_at >= _BATCH_S or self.total_bytes >= examined + _BATCH_BYTES):
+                batch, self._batch, examined_at, examined = self._batch, [], now, self.total_bytes
                 self._examine(batch)
         for fd in self._streams:
-            for _ in range(_BATCH_PIECES):  # a program that is left running may never stop writing
+            for _ in range(_MOST_LAST_READS):  # a program that is left running may never stop writing
                 if not self._copy(fd):
                     break
         self._examine(self._batch)
@@ -85,9 +87,12 @@ class Relay:
                     os.read(fd, 1 << 16)
 
     def _copy(self, fd: int) -> bool:
-        try:
-            data = os.read(fd, 1 << 16)
-        except OSError:
+        parts: list[bytes] = []
+        with contextlib.suppress(OSError):
+            # In a flood, several reads share one write.
+            while len(parts) < _READS_AT_ONCE and (not parts or len(parts[-1]) > _SHORT_READ):
+                parts.append(os.read(fd, 1 << 16))
+        if not (data := b"".join(parts)):
             return False
         stream = self._streams[fd]
         self.total_bytes += len(data)
@@ -101,7 +106,7 @@ class Relay:
             except OSError as error:
                 del self._outlets[stream]
                 self._lost(stream, error)
-        return bool(data)
+        return True
 
     def _draw(self) -> None:
         while self._shows:

@@ -13,33 +13,24 @@ import msgspec
 
 from ..probes.libc import PR_SET_CHILD_SUBREAPER, PR_SET_PDEATHSIG, prctl
 from ..probes.tree import Tree
-from .job import Job
+from .job import ENDING, Job
 from .keeper import DISMISSED, Keeper
 from .teardown import end_tree, reap
 
-_ENDING = {signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT}
-
 
 def main(job: Job) -> NoReturn:
-    """Never returns, since the stack may be a forked copy of the caller's."""
-    status = 1
-    try:
-        signal.pthread_sigmask(signal.SIG_BLOCK, {*_ENDING, DISMISSED, signal.SIGCHLD})
-        signal.set_wakeup_fd(-1)
-        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-        # Out of the caller's group, which a terminal or `kill -- -PGID` signals as one.
-        os.setpgid(0, 0)
-        prctl(PR_SET_CHILD_SUBREAPER, 1)
-        warden = os.getpid()
-        if keeper := os.fork():
-            _guard(keeper, job.plan.limits.grace_s)
-        else:
-            _keep(job, warden)
-        status = 0
-    except BaseException:
-        sys.excepthook(*sys.exc_info())
-    finally:
-        os._exit(status)
+    signal.pthread_sigmask(signal.SIG_BLOCK, {*ENDING, DISMISSED, signal.SIGCHLD})
+    signal.set_wakeup_fd(-1)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    # Out of the caller's group, which a terminal or `kill -- -PGID` signals as one.
+    os.setpgid(0, 0)
+    prctl(PR_SET_CHILD_SUBREAPER, 1)
+    warden = os.getpid()
+    if keeper := os.fork():
+        _guard(keeper, job.plan.limits.grace_s)
+    else:
+        _keep(job, warden)
+    os._exit(0)
 
 
 def _keep(job: Job, warden: int) -> None:
@@ -58,10 +49,10 @@ def _keep(job: Job, warden: int) -> None:
 
 def _guard(keeper: int, grace_s: float) -> None:
     while True:
-        number = signal.sigwait({*_ENDING, DISMISSED, signal.SIGCHLD})
+        number = signal.sigwait({*ENDING, DISMISSED, signal.SIGCHLD})
         if number == DISMISSED:
             return
-        if number in _ENDING:
+        if number in ENDING:
             with contextlib.suppress(ProcessLookupError):
                 os.kill(keeper, number)
         elif (ended := os.waitpid(keeper, os.WNOHANG))[0]:

@@ -4,6 +4,8 @@ from typing import Literal
 
 from .base import Frozen
 
+_C_RUNTIME = ("libc.", "libc-", "libpthread", "ld-linux", "ld-2.", "ld-musl", "[vdso")
+
 
 class Frame(Frozen, frozen=True):
     function: str | None
@@ -12,6 +14,14 @@ class Frame(Frozen, frozen=True):
     build_id: str | None = None
     file: str | None = None
     line: int | None = None
+
+    @property
+    def library(self) -> str:
+        return self.module.rpartition("/")[2]
+
+    @property
+    def in_c_runtime(self) -> bool:
+        return self.library.startswith(_C_RUNTIME)
 
 
 class Stack(Frozen, frozen=True):

@@ -93,7 +93,7 @@ class CrashCatcher(Tracer):
                 request(ptrace.LISTEN, tid)  # stopped by a signal: it stays so until SIGCONT
                 return
             try:
-                status_file = procfs.fields(f"{tid}/status")
+                status_file = procfs.status(tid)
                 if number in FAULTS and status_file:
                     self._record(tid, number, status_file)
                 # Under a tracer even an ignored signal interrupts a wait. A handler still gives EINTR.

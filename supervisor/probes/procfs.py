@@ -1,6 +1,7 @@
 """Single files of /proc. A process may end at any moment, so what is gone reads as empty."""
 
 import os
+import re
 import threading
 import time
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from ..model.evidence import Io
 
 TICK_S = 1 / os.sysconf("SC_CLK_TCK")
 PAGE = os.sysconf("SC_PAGE_SIZE")
+_STATUS = r"\n(Name|Tgid|TracerPid|NSpid|SigCgt|voluntary_ctxt_switches):\t(.*)"
 
 
 class Stat(NamedTuple):
@@ -59,6 +61,11 @@ def fields(path: str) -> dict[str, str]:
     """A file of `key: value` lines."""
     pairs = (line.partition(":") for line in read(path).splitlines())
     return {key: value.strip() for key, _, value in pairs}
+
+
+def status(tid: int) -> dict[str, str]:
+    """The few lines that we use: there are sixty, for each of perhaps a thousand threads."""
+    return dict(re.findall(_STATUS, "\n" + read(f"{tid}/task/{tid}/status")))
 
 
 def stat(pid: int, tid: int | None = None) -> Stat | None:
@@ -126,14 +133,14 @@ def live_tid(process: Stat) -> int:
     return next((tid for tid in numbers(f"{process.pid}/task") if tid != process.pid), process.pid)
 
 
-def debugger(status: dict[str, str]) -> int | None:
+def debugger(lines: dict[str, str]) -> int | None:
     """Who traces a thread, unless we do."""
-    tracer = int(status.get("TracerPid", 0))
+    tracer = int(lines.get("TracerPid", 0))
     return tracer if tracer and not os.path.exists(f"/proc/self/task/{tracer}") else None
 
 
-def catches(status: dict[str, str], signal: int) -> bool:
-    return bool(int(status.get("SigCgt", "0"), 16) >> (signal - 1) & 1)
+def catches(lines: dict[str, str], signal: int) -> bool:
+    return bool(int(lines.get("SigCgt", "0"), 16) >> (signal - 1) & 1)
 
 
 def oom_kills() -> int:

@@ -33,7 +33,7 @@ class _Series:
 def refusal(error: OSError, tid: int) -> str:
     if error.errno != errno.EPERM:
         return str(error.strerror)
-    debugger = procfs.debugger(procfs.fields(f"{tid}/status"))
+    debugger = procfs.debugger(procfs.status(tid))
     return f"process {debugger} is tracing it" if debugger else "this user may not trace it"
 
 

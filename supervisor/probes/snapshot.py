@@ -37,7 +37,7 @@ def take(members: list[Stat], around: Surroundings, at_s: float, wary: bool) -> 
     processes = []
     for member in members:
         pid, tid = member.pid, entry[member.pid]
-        status = procfs.fields(f"{tid}/status")
+        status = procfs.status(tid)
         threads = _counted_threads(pid)
         cpu_s = procfs.cpu_s(pid) or member.user_s + member.kernel_s
         if not threads:
@@ -99,7 +99,7 @@ def _with_waits(pid: int, threads: tuple[Thread, ...], channels: Channels) -> tu
 
 def _counters(pid: int, tid: int) -> Thread | None:
     stat = procfs.stat(pid, tid)
-    status = procfs.fields(f"{pid}/task/{tid}/status")
+    status = procfs.status(tid)
     if not stat or not status or stat.state in "ZX":
         return None
     cpu_s, queued_s = procfs.scheduled(tid) or (stat.user_s + stat.kernel_s, 0.0)

@@ -85,12 +85,15 @@ class Symbols:
         length = dw.dwfl_module_build_id(module.handle, byref(bits), byref(Word()))
         symbol = (Word * 3)()  # an Elf64_Sym, whose last word is its size
         name = dw.dwfl_module_addrinfo(module.handle, address, byref(into), symbol, None, None, None)
-        source = dw.dwfl_module_getsrc(module.handle, address) if lines else None
+        path = module.first.path.removesuffix(_DELETED)
+        # Unpacking the C library's line tables takes longer than everything else, and helps nobody.
+        wanted = lines and not Frame(None, path).in_c_runtime
+        source = dw.dwfl_module_getsrc(module.handle, address) if wanted else None
         file = source and dw.dwfl_lineinfo(source, None, byref(line), None, None, None)
         return Frame(
             # A label without a size may be anywhere before the address: no name beats a wrong one.
             function=libdw.demangled(name) if name and symbol[2] else None,
-            module=module.first.path.removesuffix(_DELETED),
+            module=path,
             offset=(address - bias.value) % 2**64,
             build_id=ctypes.string_at(bits, length).hex() if length > 0 else None,
             file=file.decode(errors="replace") if file else None,

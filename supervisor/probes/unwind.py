@@ -81,7 +81,7 @@ class Unwinder:
         frames = tuple(self._symbols.frame(address, lines) for address in self._addresses or [start.pc])
         # Without a frame pointer that it needs, libdw reports a clean end, so judge by the frames.
         whole = any(_THREAD_START.match(frame.function or "") for frame in frames[-2:])
-        whole |= len(frames) > 3 and all("/libc." in frame.module for frame in frames[-2:])
+        whole |= len(frames) > 3 and all(frame.in_c_runtime for frame in frames[-2:])
         return frames, not whole and (bool(failed) or len(start.registers) == 1)
 
     def _set_registers(self, thread: int, _: int) -> bool:

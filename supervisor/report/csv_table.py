@@ -7,11 +7,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import median
 
+from ..analysis.text import visible
 from ..model.base import Result, Value
 from ..model.run import Metric, RunResult
 from ..model.searches import SearchResult
 from ..model.sweeps import CompareResult, RanksResult, SweepResult, spell
-from .words import visible
 
 Row = dict[str, Value | None]
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|\t")

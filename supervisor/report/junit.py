@@ -10,6 +10,7 @@ from typing import Literal
 from xml.etree import ElementTree
 
 from ..analysis.compare_words import describe, place
+from ..analysis.text import visible
 from ..model.base import Result
 from ..model.run import Metric, RunResult
 from ..model.searches import RepeatResult, SearchResult, TriageResult
@@ -18,7 +19,7 @@ from ..model.sweeps import FAULTS, Change, CompareResult, RanksResult, RateChang
 from ..model.verdict import STUCK, Cause, Outcome
 from . import output
 from .stacks import telling_stack
-from .words import clip, frame_name, frame_place, visible
+from .words import clip, frame_name, frame_place
 
 _FRAMES = 12
 Status = Literal["failure", "error", "skipped"] | None

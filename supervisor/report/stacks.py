@@ -1,6 +1,5 @@
 """Merges stacks into one tree across threads, processes and ranks, and lays out a flame graph."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -16,7 +15,6 @@ MAX_NESTING = 5
 MAX_DEPTH = 100  # frames of one stack
 MAX_FLAME_ROWS = 32
 MAX_FLAME_BOXES = 1000
-_C_RUNTIME = re.compile(r"(libc|libpthread|ld-linux|ld-musl)[.-]|\[vdso")
 
 
 class Group(Frozen, frozen=True):
@@ -65,14 +63,10 @@ class Tree(Frozen, frozen=True):
     modules: list[tuple[str, str]]  # the path and build id of each object with a frame that has no name
 
 
-def in_c_runtime(frame: Frame) -> bool:
-    return bool(_C_RUNTIME.match(basename(frame.module)))
-
-
 def gist(frames: Sequence[Frame]) -> Sequence[Frame]:
     """Without the C runtime's start-up, or what it does inside the call that was made to it."""
     own = [
-        depth for depth, frame in enumerate(frames) if not in_c_runtime(frame) and frame.function != "_start"
+        depth for depth, frame in enumerate(frames) if not frame.in_c_runtime and frame.function != "_start"
     ]
     return frames[max(own[0] - 1, 0) : own[-1] + 1] if own else frames
 

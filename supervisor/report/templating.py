@@ -11,6 +11,7 @@ import jinja2
 from jinja2.bccache import Bucket
 from markupsafe import Markup
 
+from ..analysis.text import visible
 from ..model import units
 from ..model.base import Result
 from ..vendors.runtimes import runtime_of
@@ -47,12 +48,12 @@ class _Cache(jinja2.FileSystemBytecodeCache):
 
 
 def _finalize(value: object) -> object:
-    return words.visible(value) if type(value) is str else value
+    return visible(value) if type(value) is str else value
 
 
 def _prose(text: str) -> Markup:
     """One of our sentences, with what it has in backticks set as code."""
-    parts = words.visible(words.clip(text, 2000)).split("`")
+    parts = visible(words.clip(text, 2000)).split("`")
     if len(parts) % 2 == 0:
         parts[-2:] = ["`".join(parts[-2:])]
     return Markup().join(Markup("<code>{}</code>").format(p) if i % 2 else p for i, p in enumerate(parts))

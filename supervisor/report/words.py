@@ -8,14 +8,6 @@ from urllib.parse import quote
 from ..model.base import Value
 from ..model.stacks import Frame
 
-# Controls, the overrides that reorder text, and the lone surrogates that UTF-8 cannot hold.
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def visible(text: str) -> str:
-    """The text with each character that would act, rather than show, spelt as an escape."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
-
 
 def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"

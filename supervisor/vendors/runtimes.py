@@ -1,7 +1,7 @@
 """Recognises runtimes in stacks: by library first, since release builds are stripped, then by symbol."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Literal, NamedTuple
 
@@ -49,7 +49,7 @@ RUNTIMES = (
 COMPILER_PROGRAMS = re.compile(
     r"(cc1(plus)?|lto1|f951|clang(\+\+)?(-\d+)?|llc|opt|ptxas|cicc|nvcc|ocloc|as|(.*-)?ld(\.\w+)?|lld)$"
 )
-GPU_DEVICE_FILES = re.compile(r"/dev/(nvidia|dri/|kfd|accel/|dxg|mali)")
+_WAIT_CALL = re.compile(r"Synchronize|^clFinish|^clWaitForEvents|hsa_signal_wait|baseWaitFunction")
 _KERNEL_SYMBOL = re.compile(r"_pocl_(?:kernel|launcher)_(.+?)(?:_workgroup(?:_fast)?)?$")
 _KERNEL_OBJECT = re.compile(r"/([^/]+)/\d+-\d+-\d+[^/]*/\1\.so(?: \(deleted\))?$")
 
@@ -70,6 +70,14 @@ def inside(frames: Iterable[Frame], role: Role) -> str | None:
     """The name of the innermost runtime with this role."""
     runtimes = (_find(frame.module, frame.function or "") for frame in frames)
     return next((runtime.name for runtime in runtimes if runtime and runtime.role == role), None)
+
+
+def awaits_gpu(frames: Sequence[Frame]) -> bool:
+    """Inside a GPU runtime, under one of the calls that wait for its device."""
+    in_driver = inside(frames, "gpu") and not inside(frames, "compiler")
+    return bool(in_driver) and any(
+        _WAIT_CALL.search(frame.function or "") for frame in frames if runtime_of(frame)
+    )
 
 
 def kernel_name(frames: Iterable[Frame]) -> str | None:

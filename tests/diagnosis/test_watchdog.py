@@ -93,7 +93,9 @@ def test_hung_wins_over_overdue():
     assert ending(play(dog, lambda _: "spinning", WEEK))[1] == "hung"
 
 
-CAUSES = st.sampled_from([None, "progress", "computing", "device-busy", "sleeping", "unknown", "spinning", "deadlock"])
+CAUSES = st.sampled_from(
+    [None, "progress", "computing", "device-busy", "sleeping", "unknown", "spinning", "deadlock"]
+)
 
 
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)

@@ -55,7 +55,6 @@ def test_a_host_that_spins_beside_an_idle_gpu_is_stuck(case):
     assert series[-1].devices[0].why in cause.evidence
 
 
-@pytest.mark.xfail(reason="CUDA's wait spends only about a third of its time reading the clock", strict=False)
 def test_cudas_wait_beside_an_idle_gpu_never_passes_for_work():
     assert "computing" not in {cause.kind for cause in causes(recorded("stuck-stream"))}
 

@@ -51,7 +51,9 @@ class Run:
 
     def functions(self, role=None):
         stacks = self.result["stalls"][-1]["stacks"]
-        return [f["function"] for s in stacks if role in (None, s["role"]) for f in s["frames"] if f["function"]]
+        return [
+            f["function"] for s in stacks if role in (None, s["role"]) for f in s["frames"] if f["function"]
+        ]
 
     def journal(self):
         path = self.out / "journal.jsonl"
@@ -95,6 +97,8 @@ def watch(start):
     """Run to the end with short limits."""
 
     def watch(command, *flags, timeout=60, **more):
-        return start(command, *BRISK, "--timeout", str(timeout), "--details", "never", *flags, **more).finish()
+        return start(
+            command, *BRISK, "--timeout", str(timeout), "--details", "never", *flags, **more
+        ).finish()
 
     return watch

@@ -14,14 +14,18 @@ from support import STALLSCOPE, eventually, missing, need
 
 
 def shell(script, folder):
-    return subprocess.run(["bash", "-c", script], cwd=folder, capture_output=True, text=True, errors="replace")
+    return subprocess.run(
+        ["bash", "-c", script], cwd=folder, capture_output=True, text=True, errors="replace"
+    )
 
 
 def in_own_mounts(script, folder):
     if subprocess.run([need("unshare"), "-rm", "true"]).returncode:
         missing("namespaces are closed to this user")
     env = os.environ | {"TMPDIR": str(folder)}
-    return subprocess.run(["unshare", "-rm", "sh", "-c", script], cwd=folder, env=env, capture_output=True, text=True)
+    return subprocess.run(
+        ["unshare", "-rm", "sh", "-c", script], cwd=folder, env=env, capture_output=True, text=True
+    )
 
 
 def rescued(stderr):
@@ -29,7 +33,9 @@ def rescued(stderr):
 
 
 def test_a_full_disk_harms_neither_the_run_nor_its_evidence(tmp_path):
-    done = in_own_mounts("mkdir d; mount -t tmpfs -o size=16k none d; stallscope run --out d -- seq 20000", tmp_path)
+    done = in_own_mounts(
+        "mkdir d; mount -t tmpfs -o size=16k none d; stallscope run --out d -- seq 20000", tmp_path
+    )
     assert (done.returncode, done.stdout.split()[-1]) == (125, "20000")
     assert "No space left on device" in done.stderr
     result = rescued(done.stderr)
@@ -57,7 +63,12 @@ def test_never_writes_among_someone_elses_files(tmp_path):
 def test_runs_started_together_get_folders_of_their_own(tmp_path):
     shell("for i in 1 2 3 4; do stallscope run -- echo $i & done; wait", tmp_path)
     folders = (tmp_path / "stallscope-results").iterdir()
-    assert sorted(stallscope.load(folder).output[0].text for folder in folders) == ["1\n", "2\n", "3\n", "4\n"]
+    assert sorted(stallscope.load(folder).output[0].text for folder in folders) == [
+        "1\n",
+        "2\n",
+        "3\n",
+        "4\n",
+    ]
 
 
 def test_a_closed_stdout_ends_the_program_as_a_pipe_would(tmp_path):
@@ -129,8 +140,8 @@ def test_a_step_of_the_wall_clock_changes_nothing(watch, build, tmp_path):
 
 
 def test_a_pattern_that_backtracks_without_end_does_not_hold_the_watchdog_up(start, build, tmp_path):
-    command = f"[sh, -c, 'echo {'a' * 60}!; exec {build('run/stuck.c')} never_woken']"
-    (tmp_path / "r.yaml").write_text(f"command: {command}\nwatch: {{ignore: '^(a|aa|a+)+$'}}\n")
+    command = f"[sh, -c, 'echo {'ab' * 60}!; exec {build('run/stuck.c')} never_woken']"
+    (tmp_path / "r.yaml").write_text(f"command: {command}\nwatch: {{ignore: '^(ab|abab|(ab)+)+$'}}\n")
     run = start([], "r.yaml", "--stall-after", "0.3", "--hang-after", "3").finish()
     assert run.verdict == ("hung", "deadlock")
     assert "took over" in run.findings["slow-pattern"]

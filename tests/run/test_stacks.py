@@ -50,7 +50,9 @@ def test_a_stripped_frame_has_the_offset_and_build_id_that_addr2line_needs(watch
 def test_finds_a_separate_debug_file(watch, build, tmp_path):
     program = build("run/stuck.c", "-g")
     subprocess.run([need("objcopy"), "--only-keep-debug", program, "vendor.debug"], cwd=tmp_path, check=True)
-    subprocess.run(["objcopy", "-S", "--add-gnu-debuglink=vendor.debug", program, "vendor"], cwd=tmp_path, check=True)
+    subprocess.run(
+        ["objcopy", "-S", "--add-gnu-debuglink=vendor.debug", program, "vendor"], cwd=tmp_path, check=True
+    )
     frame = culprit(watch(["./vendor", "flag"]))["frames"][0]
     assert (frame["function"], os.path.basename(frame["file"])) == ("flag", "stuck.c")
 
@@ -134,14 +136,18 @@ def test_saves_dumps_and_runs_the_recipes_hook_before_the_kill(start, build, tmp
     assert sorted(run.result["attachments"]) == ["before-kill-1.txt", core, "gdb.txt"]
     assert (run.out / "before-kill-1.txt").read_text() == "stuck\n"
     assert "take_second_then_first" in (run.out / "gdb.txt").read_text()
-    read = subprocess.run(["gdb", "-batch", "-ex", "thread apply all bt", program, run.out / core], capture_output=True)
+    read = subprocess.run(
+        ["gdb", "-batch", "-ex", "thread apply all bt", program, run.out / core], capture_output=True
+    )
     assert b"take_second_then_first" in read.stdout
 
 
 def test_a_missing_or_hanging_py_spy_costs_only_the_python_frames(watch, tmp_path):
     (tmp_path / "py-spy").write_text("#!/bin/sh\nexec /bin/sleep 1000\n")
     (tmp_path / "py-spy").chmod(0o755)
-    run = watch([sys.executable, PROGRAMS / "run/scenes.py", "takes_a_lock_twice"], env={"PATH": str(tmp_path)})
+    run = watch(
+        [sys.executable, PROGRAMS / "run/scenes.py", "takes_a_lock_twice"], env={"PATH": str(tmp_path)}
+    )
     assert run.verdict == ("hung", "deadlock")
     assert "py-spy did not finish" in run.stderr
     assert run.functions("culprit")
@@ -165,6 +171,8 @@ def test_attach_names_the_cause_and_leaves_the_process_running(start, build, run
 
 def test_attach_leaves_a_stopped_process_stopped(start, build, running):
     target = running([build("run/stuck.c", "-O0"), "flag"])
+    used = sum(target.cpu_times())
+    eventually(lambda: sum(target.cpu_times()) > used + 0.05)
     target.suspend()
     run = start([], str(target.pid), "--for", "0.5", verb="attach").finish()
     assert run.verdict == ("running", "stopped") and "flag" in run.functions()
@@ -187,8 +195,12 @@ def test_killing_the_keeper_in_mid_capture_leaves_its_target_running(start, buil
 
 
 def test_someone_elses_debugger_pauses_the_clocks(start, build):
-    run = start([build("run/healthy.c"), "computes"], "--stall-after", "30", "--timeout", "4", "--details", "never")
+    run = start(
+        [build("run/healthy.c"), "computes"], "--stall-after", "30", "--timeout", "4", "--details", "never"
+    )
     program = run.lineage()[-1]
-    subprocess.run([need("gdb"), "-batch", "-p", str(program.pid), "-ex", "shell sleep 6"], capture_output=True)
+    subprocess.run(
+        [need("gdb"), "-batch", "-p", str(program.pid), "-ex", "shell sleep 6"], capture_output=True
+    )
     assert program.is_running()
-    assert [pause["reason"] for pause in run.finish().result["pauses"]][0] == "debugger"
+    assert run.finish().result["pauses"][0]["reason"] == "debugger"

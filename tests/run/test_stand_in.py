@@ -107,15 +107,17 @@ def test_a_stall_that_ends_is_kept_and_the_report_exists_while_it_lasts(start):
 
 def test_answers_prompts_on_any_stream(start, tmp_path):
     (tmp_path / "ask.yaml").write_text(
-        "command: [sh, -c, 'printf \"Device? \"; read a; printf \"Sure? \" >/dev/tty; read b </dev/tty; echo $a$b']\n"
+        "command: [sh, -c, 'printf Device?; read a; printf Sure? >/dev/tty; read b </dev/tty; echo $a$b']\n"
         "answers: [{prompt: 'Device\\?', send: '1'}, {prompt: 'Sure', send: y}]\n"
     )
-    assert start([], "ask.yaml").finish().stdout == b"Device? 1y\n"
+    assert start([], "ask.yaml").finish().stdout == b"Device?1y\n"
 
 
 def test_a_memory_cap_ends_the_run(start, tmp_path):
     grow = "import time; hoard = b'x' * (200 << 20); time.sleep(1000)"
-    (tmp_path / "cap.yaml").write_text(f'command: [{sys.executable}, -c, "{grow}"]\nwatch: {{max_rss: 100MB}}\n')
+    (tmp_path / "cap.yaml").write_text(
+        f'command: [{sys.executable}, -c, "{grow}"]\nwatch: {{max_rss: 100MB}}\n'
+    )
     run = start([], "cap.yaml", "--details", "never").finish()
     assert (run.status, run.result["outcome"]) == (1, "failed")
     assert "over the limit" in run.findings["memory-limit"]
@@ -132,8 +134,17 @@ def test_steps_run_around_the_program_and_a_failed_set_up_is_our_error(start, tm
 
 def test_the_python_api_returns_the_result_and_restores_signal_handlers(tmp_path, capfd):
     handler = signal.getsignal(signal.SIGINT)
-    result = stallscope.run(["sh", "-c", "echo {{n}}; exit 3"], {"n": 42}, out=tmp_path / "out", details="never")
+    result = stallscope.run(
+        ["sh", "-c", "echo {{n}}; exit 3"], {"n": 42}, out=tmp_path / "out", details="never"
+    )
     assert (result.outcome, result.exit_code, result.output[0].text) == ("failed", 3, "42\n")
     assert stallscope.load(tmp_path / "out") == result
     assert capfd.readouterr() == ("", "")
     assert signal.getsignal(signal.SIGINT) is handler
+
+
+def test_any_recipes_claimed_time_is_held_against_the_clock(start, tmp_path):
+    metric = r"{name: time, pattern: 'time: (?P<value>\d+)', unit: s}"
+    (tmp_path / "r.yaml").write_text(f"command: [echo, 'time: 5000']\nmetrics: [{metric}]\n")
+    run = start([], "r.yaml").finish()
+    assert run.status == 0 and "suspect-timing" in run.findings

@@ -66,7 +66,9 @@ def test_ctrl_z_stops_the_program_and_every_clock(shell, tmp_path, redirect):
 
 
 def test_a_wait_for_a_person_is_announced_and_never_ended(shell, tmp_path):
-    shell.sendline("stallscope run --out out --stall-after 0.2 --hang-after 0.5 -- sh -c 'read a; echo got-$a'")
+    shell.sendline(
+        "stallscope run --out out --stall-after 0.2 --hang-after 0.5 -- sh -c 'read a; echo got-$a'"
+    )
     shell.expect("for input from the terminal")
     eventually(lambda: (tmp_path / "out/journal.jsonl").read_text().count("StallSeen") > 3)
     shell.sendline("it")

@@ -35,7 +35,9 @@ def test_a_stopped_program_is_woken_to_handle_term(watch):
 
 def test_ends_a_flood_of_forks(watch):
     hop = "import os, signal\nsignal.signal(15, signal.SIG_IGN)\nwhile not os.fork(): pass"
-    run = watch(["sh", "-c", f"for i in 1 2 3; do {sys.executable} -c '{hop}' & done; sleep 1000"], timeout=1.5)
+    run = watch(
+        ["sh", "-c", f"for i in 1 2 3; do {sys.executable} -c '{hop}' & done; sleep 1000"], timeout=1.5
+    )
     assert run.result["outcome"] == "timeout"
     assert "survivors" not in run.findings
 
@@ -47,7 +49,10 @@ def test_a_signal_to_any_of_our_processes_ends_the_tree_and_keeps_the_evidence(s
     assert run.line() == "armed"
     eventually(lambda: "armed\\n" in run.journal())
     command, warden, keeper, _ = run.lineage()
-    os.kill({"command": command.pid, "warden": warden.pid, "keeper": keeper.pid, "group": -command.pid}[victim], number)
+    os.kill(
+        {"command": command.pid, "warden": warden.pid, "keeper": keeper.pid, "group": -command.pid}[victim],
+        number,
+    )
     run.finish()
     eventually(lambda: not run.alive())
     result = stallscope.load(run.out)
@@ -63,7 +68,17 @@ def test_survives_signals_at_random_moments(start, build, first):
     script = f"setsid {build('run/stuck.c')} yield & {build('run/stuck.c')} never_woken"
     for seed in range(first, first + 20):
         chance = random.Random(seed)
-        run = start(["sh", "-c", script], "--stall-after", "0.05", "--hang-after", "0.4", "--grace", "0.1", "--details", "never")
+        run = start(
+            ["sh", "-c", script],
+            "--stall-after",
+            "0.05",
+            "--hang-after",
+            "0.4",
+            "--grace",
+            "0.1",
+            "--details",
+            "never",
+        )
         eventually(run.journal)
         with suppress(subprocess.TimeoutExpired):
             run.process.wait(chance.uniform(0, 1.3))

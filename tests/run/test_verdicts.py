@@ -211,8 +211,19 @@ def test_finds_a_starved_program_and_does_not_call_it_hung(watch, build):
     ],
 )
 def test_blames_the_mpi_rank_that_is_elsewhere(watch, build, how, verdict, frame):
-    mpirun = [need("mpirun"), "--allow-run-as-root", "--oversubscribe", "--mca", "btl", "self,vader", "-n", "3"]
-    run = watch([*mpirun, build("run/ranks.c", compiler="mpicc"), how], timeout=60 if verdict[0] == "hung" else 8)
+    mpirun = [
+        need("mpirun"),
+        "--allow-run-as-root",
+        "--oversubscribe",
+        "--mca",
+        "btl",
+        "self,vader",
+        "-n",
+        "3",
+    ]
+    run = watch(
+        [*mpirun, build("run/ranks.c", compiler="mpicc"), how], timeout=60 if verdict[0] == "hung" else 8
+    )
     assert run.verdict == verdict, run.stderr
     assert frame in run.functions("culprit")
     assert not any("Barrier" in function for function in run.functions("culprit"))
@@ -220,7 +231,9 @@ def test_blames_the_mpi_rank_that_is_elsewhere(watch, build, how, verdict, frame
 
 @pytest.mark.long
 @pytest.mark.parametrize("policy", ["active", "passive"])
-@pytest.mark.parametrize(("how", "verdict"), [("sleeps", ("hung", "deadlock")), ("computes", ("timeout", "computing"))])
+@pytest.mark.parametrize(
+    ("how", "verdict"), [("sleeps", ("hung", "deadlock")), ("computes", ("timeout", "computing"))]
+)
 def test_blames_the_openmp_thread_that_is_elsewhere(watch, build, policy, how, verdict):
     run = watch([build("run/team.c", "-fopenmp"), how], timeout=8, env={"OMP_WAIT_POLICY": policy})
     assert run.verdict == verdict, run.stderr
