@@ -40,7 +40,9 @@ class Narrator:
             case events.Announced(cause) if cause.kind == "input-wait":
                 return self._notice(cause.summary)
             case events.Announced(cause):
-                return self._notice(f"{cause.summary} The run will not be ended as hung. {cause.next_step}")
+                return self._notice(
+                    f"{cause.summary} While that lasts, the run will not be ended. {cause.next_step}"
+                )
         return None
 
     def _status(self, cpu_cores: float, quiet_s: float, width: int) -> str:

@@ -9,7 +9,9 @@ from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 
-from ..diagnosis.ending import OUR_ERROR
+from msgspec.structs import replace
+
+from ..diagnosis.ending import OUR_ERROR, Stop, stopped
 from ..keeper.job import Interrupt, Job, Show
 from ..keeper.link import Link
 from ..model.errors import RecordError
@@ -67,7 +69,12 @@ class Recording:
                     with contextlib.suppress(Exception):  # No reason to end a run. It is said at the end.
                         publish(self.folder, self.fold.result())
                     publish_at, published_at = None, time.monotonic()
-        if not self.fold.ended:
+        ended = self.fold.ended
+        if ended and received and job.group is not None and not ended.stopped_for:
+            # The terminal signals the program and us at once, and the program was the quicker.
+            verdict = stopped(Stop("interrupted", signal=received[0]), ended.at_s, None, None)
+            self.add(replace(ended, **verdict._asdict(), stopped_for="interrupted"))
+        elif not ended:
             summary = "Supervision failed: the keeper process was killed. The evidence up to then is kept."
             self.add(
                 Ended(

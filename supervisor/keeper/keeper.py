@@ -176,7 +176,6 @@ class Keeper:
 
     def _interrupt(self, stop: Stop) -> None:
         self._interrupts += 1
-        # Ctrl-C reaches the program and us at once, and the program may be the quicker to act on it.
         self._watch.stop = self._watch.stop or stop
 
     def _on_lost_output(self, stream: Stream, error: OSError) -> None:

@@ -43,7 +43,13 @@ class Listener:
         if len(pieces) > _FLOOD_PIECES:
             runs = (list(run) for _, run in groupby(pieces, key=lambda piece: piece[1]))
             pieces = [(run[-1][0], run[0][1], b"".join(piece[2] for piece in run)) for run in runs]
-        self._on_heard([self._hear(*piece) for piece in pieces])
+        try:
+            heard = [self._hear(*piece) for piece in pieces]
+        except Exception as error:  # A bug here must not stop the relay, and with it the program.
+            heard = [
+                Heard(pieces[-1][0], True, [Finding("unread-output", f"stallscope failed with {error!r}.")])
+            ]
+        self._on_heard(heard)
 
     def _hear(self, at_s: float, stream: Stream, data: bytes) -> Heard:
         text = self._decoders[stream].decode(data)

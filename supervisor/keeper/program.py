@@ -54,7 +54,9 @@ def start(
     if path == job.plan.cwd:
         raise CannotStart(f"Cannot enter {path}: {os.strerror(int(code))}.", missing=False)
     hint = " Say where it is with -p binary=PATH." if "binary" in job.plan.params else ""
-    raise CannotStart(f"Cannot run {path}: {os.strerror(int(code))}.{hint}", missing=int(code) == errno.ENOENT)
+    raise CannotStart(
+        f"Cannot run {path}: {os.strerror(int(code))}.{hint}", missing=int(code) == errno.ENOENT
+    )
 
 
 def _become(job: Job, terminals: Terminals, stdin: int, go: int, errors: int) -> NoReturn:

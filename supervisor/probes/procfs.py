@@ -4,6 +4,7 @@ import os
 import re
 import threading
 import time
+from collections import Counter
 from typing import NamedTuple
 
 from ..model.evidence import Io
@@ -111,9 +112,7 @@ def cpu_s(pid: int) -> float | None:
 
 
 def io(pid: int) -> Io:
-    found = {key: int(value) for key, value in fields(f"{pid}/io").items()}
-    if not found:
-        return Io()
+    found = Counter({key: int(value) for key, value in fields(f"{pid}/io").items()})
     return Io(
         read_bytes=found["rchar"],
         written_bytes=found["wchar"],

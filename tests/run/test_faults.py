@@ -162,3 +162,34 @@ def test_no_secret_from_the_environment_is_stored(start):
     secret = "hunter2-correct-horse"
     run = start(["sh", "-c", "exit 1", f"--key={secret}"], env={"HF_TOKEN": secret}).finish()
     assert not [path for path in run.out.iterdir() if secret.encode() in path.read_bytes()]
+
+
+def test_a_read_of_the_process_that_blocks_is_abandoned(watch, build, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import threading\n"
+        "from stallscope.keeper import stalls\n"
+        "from stallscope.probes import snapshot\n"
+        "stalls._LOOK_LIMIT_S, take = 3, snapshot.take\n"
+        "snapshot.take = lambda *given: take(*given) if given[-1] else threading.Event().wait()\n"
+    )
+    run = watch([build("run/stuck.c"), "never_woken"], env={"PYTHONPATH": str(tmp_path)})
+    assert run.verdict == ("hung", "deadlock")
+    assert "reading the process blocked" in run.stderr
+
+
+def test_a_reused_pid_is_not_taken_for_ours(tmp_path):
+    (tmp_path / "reuse.py").write_text(
+        "import pathlib, subprocess\n"
+        "from stallscope.probes.tree import Tree\n"
+        "top = subprocess.Popen(['sh', '-c', 'sleep 1000 & echo $!; read x; kill $!; wait; echo; read x'],\n"
+        "                       stdin=-1, stdout=-1, bufsize=0)\n"
+        "pid, tree = int(top.stdout.readline()), Tree(top.pid)\n"
+        "assert [member.pid for member in tree.scan()] == [top.pid, pid]\n"
+        "subprocess.run(['sleep', '0.02'])  # start times come in clock ticks\n"
+        "top.stdin.write(b'\\n'), top.stdout.readline()\n"
+        "pathlib.Path('/proc/sys/kernel/ns_last_pid').write_text(str(pid - 1))\n"
+        "assert subprocess.Popen(['sleep', '1000']).pid == pid\n"
+        "print([member.pid for member in tree.scan()] == [top.pid])\n"
+    )
+    done = in_own_mounts(f"unshare -pf --mount-proc {sys.executable} reuse.py", tmp_path)
+    assert done.stdout == "True\n", done.stderr
