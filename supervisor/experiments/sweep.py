@@ -23,7 +23,7 @@ from .publish import publish
 from .resume import Resumable
 from .slurm import Cluster, Slurm, Work
 from .supervise import started_now, storable
-from .sweep_layout import Layout, Values, kept, kept_params
+from .sweep_layout import Layout, Values, axis_value, stored_cell
 from .sweep_local import run_here
 from .target import Duration, Source, Target
 
@@ -107,10 +107,10 @@ class Sweep:
             name=storable(target.name),
             started_at=started_now(),
             reproduce=storable(target.command_line("sweep", flags=flags)),
-            axes={name: tuple(map(kept, values)) for name, values in layout.axes.items()},
+            axes={name: tuple(map(axis_value, values)) for name, values in layout.axes.items()},
             repeat=repeat,
             planned=len(layout.cells) * repeat,
-            cells=tuple(Cell(params=kept_params(cell)) for cell in layout.cells),
+            cells=tuple(Cell(params=stored_cell(cell)) for cell in layout.cells),
             device=layout.device if layout.devices else None,
             notes=tuple(notes),
         )
@@ -224,9 +224,11 @@ class Sweep:
     def _here(self, root: Path, left: Sequence[Slot], listener: Listener) -> Generator[Finished, None, None]:
         layout = self.layout
         jobs = self._jobs or len(layout.devices) or 1
-        return run_here(
-            root, layout, left, jobs, lambda s: listener.started(self._blank.cells[s.cell].params, s.measured)
-        )
+
+        def starting(slot: Slot) -> None:
+            listener.started(self._blank.cells[slot.cell].params, slot.measured)
+
+        return run_here(root, layout, left, list(self._done.values()), jobs, starting)
 
 
 def _loaded(folder: Path) -> object:

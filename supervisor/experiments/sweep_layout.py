@@ -12,7 +12,7 @@ from ..model.errors import StallscopeError
 from ..model.sweeps import NODE, label, spell
 from ..recipe.bare import bare
 from ..search.sweep import Params, Slot, combinations, matches
-from .supervise import storable
+from .supervise import storable, storable_value
 from .sweep_trial import Task
 from .target import Target
 
@@ -28,15 +28,15 @@ def _listed(values: Values | Value) -> list[Value]:
     return list(values) if isinstance(values, Sequence) else [values]
 
 
-def kept(value: Value) -> Value:
-    """A value as it may be stored."""
+def axis_value(value: Value) -> Value:
+    """As it is stored. Unlike a parameter's, it is not hidden for looking random: it may be a commit."""
     if isinstance(value, list):
         return [storable(item) if isinstance(item, str) else item for item in value]
     return storable(value) if isinstance(value, str) else value
 
 
-def kept_params(params: Params) -> Params:
-    return {name: kept(value) for name, value in params.items()}
+def stored_cell(cell: Params) -> Params:
+    return {name: axis_value(value) for name, value in cell.items()}
 
 
 class Layout:
@@ -111,9 +111,9 @@ class Layout:
         return {"command": "sweep", "recipe, values, limits or working folder": plans.hexdigest()}
 
     def folder(self, slot: Slot) -> str:
-        cell = re.sub(r"[^\w.=+]+", "-", storable(label(self.cells[slot.cell])), flags=re.ASCII)[:80].strip(
-            "-"
-        )
+        cell = re.sub(r"[^\w.=+]+", "-", label(stored_cell(self.cells[slot.cell])), flags=re.ASCII)[
+            :80
+        ].strip("-")
         parts = [f"{slot.cell + 1:03}", cell, f"run{slot.repeat + 1}"]
         return f"{'trials' if slot.measured else 'warmups'}/{'-'.join(filter(None, parts))}"
 
@@ -121,10 +121,11 @@ class Layout:
         cell = self.cells[slot.cell]
         changed = self._changed(cell) | ({self.device: device} if self.device and device is not None else {})
         plan = self.target.plan(changed)
+        fixed = {name: storable_value(name, v) for name, v in plan.params.items() if name not in cell}
         return Task(
             slot=slot,
             folder=self.folder(slot),
-            params=kept_params({**cell, **plan.params}),
+            params=stored_cell(cell) | fixed,
             plan=plan,
             reproduce=storable(self.target.command_line("run", changed)),
             device=None if device is None else spell(device),

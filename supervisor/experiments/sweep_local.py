@@ -1,16 +1,20 @@
 """Runs a sweep's trials on this machine: one at a time, or one on each device."""
 
+import dataclasses
 import threading
-from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
 from ..model.base import Value
+from ..model.errors import StallscopeError
+from ..model.sweeps import SweepTrial, label, spell
 from ..search.sweep import Finished, Slot
+from ..search.sweep_control import Control, Trust
 from . import sweep_trial
 from .signals import forwarding
-from .sweep_layout import Layout
+from .sweep_layout import Layout, stored_cell
 from .sweep_trial import Task
 
 
@@ -21,30 +25,81 @@ class Interrupted(KeyboardInterrupt):
         self.exit_status = exit_status
 
 
-def _attempt(root: Path, task: Task, stop: threading.Event | None = None) -> Finished:
-    run = sweep_trial.run(root, task, stop)
-    if run.outcome == "interrupted":
-        raise Interrupted(run.exit_status)
-    entry = sweep_trial.entry(task, run)
-    sweep_trial.save(root, entry)
-    return entry
+class _Bench:
+    """Runs trials, and saves those that can be believed."""
+
+    def __init__(self, root: Path, layout: Layout, earlier: Iterable[Finished]) -> None:
+        self._root, self._layout = root, layout
+        self._lock = threading.Lock()
+        self._trust = defaultdict[str, Trust](Trust)
+        for entry in sorted(earlier, key=lambda entry: entry.slot):
+            self._believe(entry.trial)
+
+    def attempt(self, slot: Slot, device: Value | None, stop: threading.Event | None = None) -> Finished:
+        entry = self._run(self._layout.task(slot, device), stop)
+        with self._lock:
+            control = self._trust_in(entry.trial).control(entry.trial)
+        if control:
+            self._check(control, entry.trial, device, stop)
+        self._believe(entry.trial)
+        sweep_trial.save(self._root, entry)
+        return entry
+
+    def _trust_in(self, trial: SweepTrial) -> Trust:
+        return self._trust[spell(trial.params.get(self._layout.device or "", ""))]
+
+    def _believe(self, *trials: SweepTrial) -> None:
+        with self._lock:
+            for trial in trials:
+                self._trust_in(trial).believe(trial)
+
+    def _run(self, task: Task, stop: threading.Event | None) -> Finished:
+        run = sweep_trial.run(self._root, task, stop)
+        if run.outcome == "interrupted":
+            raise Interrupted(run.exit_status)
+        return sweep_trial.entry(task, run)
+
+    def _check(
+        self, control: Control, doubted: SweepTrial, device: Value | None, stop: threading.Event | None
+    ) -> None:
+        task = self._layout.task(Slot(False, 0, control.cell), device)
+        tries = []
+        for number in range(1, control.tries + 1):
+            folder = f"controls/{doubted.folder.replace('/', '-')}-{number}"
+            tries.append(self._run(dataclasses.replace(task, folder=folder), stop).trial)
+            if tries[-1].outcome == "passed":
+                return self._believe(*tries)
+        setting = label(stored_cell(self._layout.cells[control.cell]))
+        raise StallscopeError(
+            f"the sweep has stopped, since the machine is wedged or a stale lock is left: {setting} passed "
+            f"before {control.killed} was killed, and has failed {len(tries)} times since. "
+            f"{tries[-1].summary}",
+            hint=f"remove the lock, reset the device or reboot; the same command with --out {self._root} "
+            "then resumes",
+        )
 
 
 def run_here(
-    root: Path, layout: Layout, slots: Sequence[Slot], jobs: int, starting: Callable[[Slot], None]
+    root: Path,
+    layout: Layout,
+    slots: Sequence[Slot],
+    earlier: Iterable[Finished],
+    jobs: int,
+    starting: Callable[[Slot], None],
 ) -> Generator[Finished, None, None]:
+    bench = _Bench(root, layout, earlier)
     if jobs > 1:
-        yield from _side_by_side(root, layout, slots, jobs, starting)
+        yield from _side_by_side(bench, layout, slots, jobs, starting)
         return
     # No thread: without one, a keeper is a mere fork.
     for slot in slots:
         starting(slot)
         device = layout.devices[slot.repeat % len(layout.devices)] if layout.devices else None
-        yield _attempt(root, layout.task(slot, device))
+        yield bench.attempt(slot, device)
 
 
 def _side_by_side(
-    root: Path, layout: Layout, slots: Sequence[Slot], jobs: int, starting: Callable[[Slot], None]
+    bench: _Bench, layout: Layout, slots: Sequence[Slot], jobs: int, starting: Callable[[Slot], None]
 ) -> Generator[Finished, None, None]:
     # A lane runs one trial at a time. It is a device or, where there is none, just a number.
     pinned = layout.device if layout.device in layout.axes else None
@@ -66,8 +121,8 @@ def _side_by_side(
                     free.remove(lane)
                     queue.remove(slot)
                     starting(slot)
-                    task = layout.task(slot, lane if layout.devices else None)
-                    running[pool.submit(_attempt, root, task, stop)] = slot, lane
+                    device = lane if layout.devices else None
+                    running[pool.submit(bench.attempt, slot, device, stop)] = slot, lane
                 # A signal that came as a trial was starting did not reach it, so it cannot be waited for.
                 for future in wait(running, timeout=0.5, return_when=FIRST_COMPLETED).done:
                     free.append(running.pop(future)[1])

@@ -217,3 +217,34 @@ def test_compare_gates_on_sweeps_repeats_and_folders_of_runs(cli, stored, tmp_pa
     cli("compare", "sweep", "runs", "--threshold", "25%")
     assert "which cannot be compared" in cli("compare", "sweep", "verdict", status=125).stderr
     assert "already holds files" in cli("compare", "sweep", "runs", "--out", "sweep", status=125).stderr
+
+
+def test_a_lock_left_by_a_kill_stops_the_sweep_and_blames_no_combination(cli, stored, tmp_path):
+    script = "mkdir lock || exit 9; [ {{n}} != 2 ] || kill -STOP $$; rmdir lock"
+    limits = ["--stall-after", "0.2", "--hang-after", "0.5", "--grace", "0.1"]
+    argv = ["sweep", "--vary", "n=1,2,3", *limits, "--out", "s", "--", "sh", "-c", script]
+    for _ in ("at first", "and when resumed too early"):
+        assert "stale lock" in cli(*argv, status=125).stderr
+        assert [trial["outcome"] for trial in stored("s")["trials"]] == ["passed", "hung"]
+    (tmp_path / "lock").rmdir()
+    cli(*argv, status=1)
+    assert [trial["outcome"] for trial in stored("s")["trials"]] == ["passed", "hung", "passed"]
+
+
+def test_a_fault_after_a_kill_is_believed_once_a_control_passes(cli, stored, tmp_path):
+    script = "echo {{n}} >> ran; [ {{n}} != 2 ] || kill -STOP $$; [ {{n}} -lt 3 ]"
+    limits = ["--stall-after", "0.2", "--hang-after", "0.5", "--grace", "0.1"]
+    cli("sweep", "--vary", "n=1,2,3,4", *limits, "--out", "s", "--", "sh", "-c", script, status=1)
+    assert [trial["outcome"] for trial in stored("s")["trials"]] == ["passed", "hung", "failed", "failed"]
+    assert (tmp_path / "ran").read_text().split() == ["1", "2", "3", "1", "4"]
+
+
+def test_a_secret_parameter_is_hidden_but_commits_on_an_axis_are_not(cli, stored, tmp_path):
+    good, bad = "9fceb02d0ae598e95dc970b74767f19372d61af8", "1c002dd4b536e7479fe34593e72e6c6c1819e53b"
+    (tmp_path / "r.yaml").write_text(
+        f"command: [test, '{{{{ commit }}}}', '=', {good}]\n"
+        "params: {commit: main, api_token: hunter2hunter2}\n"
+    )
+    cli("sweep", "r.yaml", "--vary", f"commit={good},{bad}", "--out", "s", status=1)
+    assert f"fails exactly when commit={bad}" in stored("s")["summary"]
+    assert "hunter2" not in (tmp_path / "s/result.json").read_text()
