@@ -3,6 +3,8 @@
 import itertools
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from ..model.run import RunResult, Stall
 
 FAR_BEYOND = 10  # times the usual gap
@@ -15,6 +17,14 @@ def pauses(run: RunResult) -> list[Stall]:
     return sorted(found, key=length_s, reverse=True)
 
 
+def pause_beside(run: RunResult, usual: RunResult) -> Stall | None:
+    """Its longest stall, if that is far beyond any silence in another run of the same thing."""
+    stall = max(run.stalls, key=length_s, default=None)
+    if stall is None or length_s(stall) <= FAR_BEYOND * usual.longest_stall_s:
+        return None
+    return replace(stall, usual_gap_s=usual.longest_stall_s)
+
+
 def length_s(stall: Stall) -> float:
     return (stall.end_s or stall.start_s) - stall.start_s
 
@@ -22,13 +32,13 @@ def length_s(stall: Stall) -> float:
 def _is_pause(run: RunResult, stall: Stall) -> bool:
     if stall.end_s is None or not stall.usual_gap_s or (stall.cause and stall.cause.kind == "compiling"):
         return False
-    # A banner and then a long computation is no rhythm; nor is it one if the result is all that follows.
+    # A banner, a long computation and its result are no rhythm.
     before = [chunk.at_s for chunk in run.output if chunk.at_s <= stall.start_s + _BEAT_S]
     beats = sum(later - earlier > _BEAT_S for earlier, later in itertools.pairwise(before))
     after = [chunk.at_s for chunk in run.output if chunk.at_s >= stall.end_s - _BEAT_S]
     resumed = sum(later - earlier > _BEAT_S for earlier, later in itertools.pairwise(after))
     flood = any(chunk.skipped_bytes for chunk in run.output)
-    rhythm = flood or (beats >= 1 and resumed >= 1 and beats + resumed >= 4)
+    rhythm = flood or (beats >= 1 and beats + resumed >= (4 if resumed else 6))
     return rhythm and length_s(stall) > FAR_BEYOND * stall.usual_gap_s
 
 

@@ -219,7 +219,8 @@ class Belief:
         # Bad values that fill the top of the range, with none below, are not scattered.
         in_order = self.bracket is not None and bad > self.high - self.bracket[1]
         possible = bad + good == len(self.tried) and not in_order
-        return bad * _log(_RATES) + good * _log(1 - _RATES) + _log(possible * (_RATES < 0.9))
+        prior = np.where(_RATES < 0.9, float(possible), 0.0)
+        return np.asarray(bad * _log(_RATES) + good * _log(1 - _RATES) + _log(prior))
 
     def _gradual(self, n: Array) -> Array:
         steepness = _SHARPNESS[None, :, None] * np.log(n / self._centres)[:, None, :]

@@ -48,8 +48,7 @@ class OrderSearch:
 
     def _solve(self) -> None:
         whole, seen = self._whole()
-        named = self.victim is not None
-        if not named and whole.signature:
+        if self.victim is None and whole.signature:
             self.victim = self._first_casualty(whole, seen)
         if self.victim is None:
             if whole.signature:
@@ -60,7 +59,7 @@ class OrderSearch:
                 self._answer = "no-fault"
             return
         earlier = self.tests[: self.tests.index(self.victim)]
-        if seen or not named:
+        if seen:
             self._judge(whole, self.tests, seen)
             self._oracle.tried.setdefault(earlier, [whole])
         if self._oracle.shows(earlier):

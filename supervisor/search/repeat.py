@@ -58,6 +58,8 @@ class Repetition:
         groups = group_faults(self.attempts)
         if gravest is None:
             summary = all_passed(runs)
+        elif counts["error"] == runs:
+            summary = gravest.run.summary
         elif hangs.count:
             summary = f"It hung in {in_words(hangs)}."
             summary += f" With faults of other kinds, {failures.count} did not pass." * (

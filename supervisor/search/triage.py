@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from ..analysis import silences
 from ..analysis.rates import rate
 from ..analysis.signature import is_hang
+from ..model.run import Stall
 from ..model.searches import Ending, Purpose, Step, TriageResult
 from ..model.units import counted, format_duration
 from . import triage_words as words
@@ -165,15 +166,10 @@ class Triage:
         clean = all_passed(len(top), at)
         usual = min(top, key=lambda attempt: attempt.run.longest_stall_s)
         growing = scale is not None and silences.grow_with_count([(x, one.run) for x, one in passed])
-        # Where silences grow with the work, only a run far beyond its fellows has paused.
-        floor_s = 3 * usual.run.longest_stall_s if growing else 0
-        cold = passed[0][1] if scale and len(top) < len(passed) else None
-        candidates = top if growing else [one for _, one in passed if one is not cold]
-        paused = [one for one in candidates if silences.pauses(one.run) and one.run.longest_stall_s > floor_s]
-        if paused:
-            self._example = max(paused, key=lambda attempt: attempt.run.longest_stall_s)
-            summary = f"{name} finishes, but {words.pause(self._example.run)}"
-            summary += f" It did so in {len(paused)} of {len(candidates)} runs."
+        if paused := self._paused([one for _, one in passed], top, usual, growing):
+            self._example, stall = max(paused, key=lambda pair: silences.length_s(pair[1]))
+            summary = f"{name} finishes, but {words.pause(stall)}"
+            summary += f" It did so in {len(paused)} of {counted(len(passed), 'run')}."
             return replace(result, verdict="stalls", summary=summary)
         if growing and scale and usual.run.stalls:
             summary = (
@@ -182,7 +178,27 @@ class Triage:
                 f"{clean}"
             )
             return replace(result, verdict="slow", summary=summary)
-        return replace(result, verdict="healthy", summary=f"{name} is healthy: {clean}")
+        summary = f"{name} is healthy: {clean}"
+        if stalled := max((one.run.longest_stall_s for _, one in passed if one.run.stalls), default=0):
+            when = "every run" if usual.run.stalls else "not every run"
+            summary += f" Its longest silence was {format_duration(stalled)}, and {when} has one."
+        return replace(result, verdict="healthy", summary=summary)
+
+    def _paused(
+        self, passed: list[Attempt], top: list[Attempt], usual: Attempt, growing: bool
+    ) -> list[tuple[Attempt, Stall]]:
+        """The runs that broke their own rhythm, or fell silent for far longer than their fellows."""
+        found = []
+        for attempt in top if growing else passed:
+            first = attempt is passed[0]  # it may have filled a cache
+            stall = next(iter(silences.pauses(attempt.run)), None)
+            if stall is None and not first and attempt.request.params == usual.request.params:
+                stall = silences.pause_beside(attempt.run, usual.run)
+            # A long silence that grows with the work is no pause, unless this run's is out of line.
+            in_line = growing and attempt.run.longest_stall_s < 3 * usual.run.longest_stall_s
+            if stall and not in_line and not (first and len(top) < len(passed)):
+                found.append((attempt, stall))
+        return found
 
     def _not_reached(self, passed: list[tuple[int, Attempt]], ending: Ending) -> TriageResult:
         name, scale = self.subject.name, self.subject.scale

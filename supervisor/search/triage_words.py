@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ..analysis import silences
 from ..analysis.signature import is_hang
 from ..model.base import Value
-from ..model.run import RunResult
+from ..model.run import RunResult, Stall
 from ..model.searches import Purpose, Signature, TriageResult
 from ..model.stacks import Stack
 from ..model.units import format_duration
@@ -48,8 +48,7 @@ def place(stack: Stack) -> str:
     return f"{frame.function} ({where})" if frame.function else f"{where}+{frame.offset or 0:#x}"
 
 
-def pause(run: RunResult) -> str:
-    stall = silences.pauses(run)[0]
+def pause(stall: Stall) -> str:
     phase = f' in phase "{stall.phase}"' if stall.phase else ""
     return (
         f"it pauses for {format_duration(silences.length_s(stall))}{phase}, where its usual gap is "
@@ -96,8 +95,8 @@ def summary(name: str, result: TriageResult, first: Attempt, smallest: Attempt, 
         sentences.append(bisect.summary[bisect.summary.index("The boundary is a length") :])
     if result.reduce and result.reduce.cure:
         sentences.append(f"Adding {listed(result.reduce.cure)} cures it.")
-    if not is_hang(fault) and silences.pauses(first.run):
-        sentences.append(f"On the way, {pause(first.run)}")
+    if not is_hang(fault) and (pauses := silences.pauses(first.run)):
+        sentences.append(f"On the way, {pause(pauses[0])}")
     sentences += [step.text for step in result.steps if step.name == "choices" and "it passes" in step.text]
     return " ".join(sentences)
 

@@ -107,13 +107,6 @@ def test_an_intermittent_fault_has_its_exact_threshold(search):
     assert ends(result) == (12, 13) and "intermittent" in result["summary"]
 
 
-@pytest.mark.long
-def test_the_demo_kernel_sticks_just_above_two_to_the_24(search):
-    _, result = search("bisect", "demo", limits=())
-    assert ends(result) == (16_777_217, 16_777_218)
-    assert len(result["trials"]) <= 2 * 24 + 8
-
-
 VERSIONS = ("--param", "v", "--choices", "1.9,1.10,1.11,2.0,2.1")
 
 

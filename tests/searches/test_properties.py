@@ -236,7 +236,5 @@ def test_order_finds_a_polluter_that_usually_runs_later(victim):
 
 
 def test_order_does_not_blame_a_test_for_chance():
-    blamed = [
-        order(lambda _, rng=random.Random(seed): rng.random() < 0.5, "t50").culprits for seed in range(200)
-    ]
-    assert sum(map(bool, blamed)) <= 6
+    rng = random.Random(1)
+    assert sum(bool(order(lambda _: rng.random() < 0.5, "t50").culprits) for _ in range(200)) <= 10

@@ -66,6 +66,13 @@ def test_a_pause_that_ends_is_a_stall(search):
 
 
 @pytest.mark.long
+@pytest.mark.parametrize(("slow_run", "verdict"), [(1, "healthy"), (2, "stalls")])
+def test_a_silence_in_one_run_alone_is_a_stall_unless_that_run_was_cold(search, slow_run, verdict):
+    script = f"echo >> runs; [ $(wc -l < runs) != {slow_run} ] || sleep 3"
+    assert search("triage", "--runs", "3", "--", "sh", "-c", script)[1]["verdict"] == verdict
+
+
+@pytest.mark.long
 def test_did_not_finish_can_be_searched_for(search, bench):
     script = f'case "$*" in *-b*) exec {bench} endless 1;; esac'
     words = ("--timeout", "2", "-p", 'flags=["-a","-b"]', "--", "sh", "-c", script, "sh", "{{flags}}")
@@ -90,6 +97,8 @@ checker: {command: [env, FOUND=Invalid write], fail_on: ['^Invalid']}
 @pytest.mark.long
 def test_the_demo_names_its_kernel_and_checks_the_device(search):
     _, result = search("triage", "demo", limits=())
-    assert (result["verdict"], result["bisect"]["first_bad"]) == ("hung", 16_777_218)
+    bisect = result["bisect"]
+    assert (result["verdict"], bisect["last_good"], bisect["first_bad"]) == ("hung", 16_777_217, 16_777_218)
+    assert len(bisect["trials"]) <= 2 * 24 + 8
     assert "float_counter" in result["summary"]
     assert "right answers" in next(step["text"] for step in result["steps"] if step["name"] == "device")
