@@ -57,7 +57,8 @@ def test_every_command_has_examples_in_its_help():
     from stallscope.cli.main import COMMANDS, stallscope
 
     for name in COMMANDS:
-        assert f"stallscope {name}" in stallscope.get_command(None, name).help, name
+        command = stallscope.get_command(None, name)
+        assert f"stallscope {name}" in f"{command.help}{command.epilog}", name
 
 
 @pytest.mark.parametrize(

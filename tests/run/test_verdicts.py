@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from support import PROGRAMS, need
+from support import PROGRAMS, missing, need
 
 SCENES = [sys.executable, str(PROGRAMS / "run/scenes.py")]
 LONG_ENOUGH = 5  # over three times hang_after
@@ -141,6 +141,15 @@ def test_wrappers_never_name_the_cause(watch, build, script, verdict):
     timeout = 60 if verdict[0] == "hung" else LONG_ENOUGH
     run = watch(["sh", "-c", script.replace("{stuck}", build("run/stuck.c"))], timeout=timeout)
     assert run.verdict == verdict, run.stderr
+
+
+def test_a_thread_in_state_d_has_a_stack_and_holds_no_probe_up(watch, build):
+    if not os.access("/dev/fuse", os.W_OK) or subprocess.run([need("unshare"), "-rm", "true"]).returncode:
+        missing("FUSE or namespaces are closed to this user")
+    run = watch(["unshare", "-rm", build("run/stuck.c"), "dead_mount"])
+    assert run.verdict == ("hung", "io-wait"), run.stderr
+    assert "dead_mount" in run.functions("culprit")
+    assert not run.result["gaps"] and not run.result["pauses"]
 
 
 def test_a_peer_outside_the_tree_is_no_hang(watch):

@@ -1,6 +1,8 @@
 /* Ways to get nowhere. The argument picks one. */
 #include "scene.h"
 
+#include <sys/mount.h>
+
 static pthread_mutex_t first = PTHREAD_MUTEX_INITIALIZER, second = PTHREAD_MUTEX_INITIALIZER;
 static pthread_barrier_t both;
 static pthread_t main_thread;
@@ -98,4 +100,10 @@ SCENE(crossed_file_locks) {
 }
 SCENE(asks_the_terminal) { char c; done = read(open("/dev/tty", O_RDONLY), &c, 1); }
 SCENE(child_stopped) { if (fork() == 0) raise(SIGSTOP); wait(NULL); }
+SCENE(dead_mount) { /* a FUSE mount whose server never answers */
+    char options[99];
+    struct stat found;
+    sprintf(options, "fd=%d,rootmode=40000,user_id=0,group_id=0", open("/dev/fuse", O_RDWR));
+    if (!mount("dead", "/mnt", "fuse", 0, options)) stat("/mnt/file", &found);
+}
 SCENE(state_d) { if (vfork() == 0) for (;;) pause(); }
