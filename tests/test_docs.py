@@ -57,8 +57,7 @@ def test_every_command_has_examples_in_its_help():
     from stallscope.cli.main import COMMANDS, stallscope
 
     for name in COMMANDS:
-        command = stallscope.get_command(None, name)
-        assert f"stallscope {name}" in f"{command.help}{command.epilog}", name
+        assert f"stallscope {name}" in stallscope.get_command(None, name).help, name
 
 
 @pytest.mark.parametrize(

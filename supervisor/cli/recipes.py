@@ -26,7 +26,14 @@ _VERIFIED = {"program": "the real program", "documentation": "documented output"
 @click.group(invoke_without_command=True)
 @click.pass_context
 def command(ctx: click.Context) -> None:
-    """List the built-in recipes, or show or check one."""
+    """List the built-in recipes, or show or check one.
+
+    \b
+    Examples:
+      stallscope recipes
+      stallscope recipes show ze_peak
+      stallscope recipes check bench.yaml --against saved.log
+    """
     if ctx.invoked_subcommand is None:
         rows = [("NAME", "PROGRAM", "FOUND", "CHECKED AGAINST", "WHAT IT RUNS")]
         for recipe in map(load, builtin_names()):

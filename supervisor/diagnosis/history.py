@@ -31,7 +31,8 @@ class StallHistory:
         self._samples: Counter[tuple[tuple[str, str], ...]] = (
             Counter()
         )  # by (library, function), innermost first
-        self._syscalls: Counter[str] = Counter()
+        self._syscalls: Counter[str] = Counter()  # of the running threads, in bursts
+        self._wakes: Counter[str] = Counter()  # of the sleeping ones, all along: the two cannot be added
         self._syscalls_per_s: float | None = None
         self._user_s = self._kernel_s = 0.0
         self.cause: Cause | None = None
@@ -57,7 +58,7 @@ class StallHistory:
             self._user_s += change.user_s
             self._kernel_s += change.kernel_s
             if change.thread.syscall and change.wakes:
-                self._syscalls[change.thread.syscall] += change.wakes
+                self._wakes[change.thread.syscall] += change.wakes
 
     def _count(self, look: Look) -> None:
         traced = {trace.tid for trace in look.traces}
@@ -112,7 +113,7 @@ class StallHistory:
         return tuple(Lane(pid, tuple(tids), name, changes) for (pid, name, _, changes), tids in alike.items())
 
     def _profile(self) -> Profile | None:
-        if not self._samples and not self._syscalls:
+        if not (self._samples or self._wakes):
             return None
         libraries: Counter[str] = Counter()
         functions: Counter[str] = Counter()
@@ -129,7 +130,7 @@ class StallHistory:
                 (tuple(function for _, function in reversed(names)), count)
                 for names, count in self._samples.most_common(_MOST_LISTED)
             ),
-            syscalls=dict(self._syscalls.most_common()),
+            syscalls=dict((self._syscalls if self._samples else self._wakes).most_common()),
             syscalls_per_s=self._syscalls_per_s,
         )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cached_property
 
 from ..model.environment import Environment
 from ..model.events import Event, Noted
@@ -14,7 +15,7 @@ from ..probes.tree import Tree
 from .job import Job
 from .mailbox import Mailbox, Worker
 
-_COPY_S = 30.0
+_DUMP_WRITTEN_S, _COPY_S = 2.0, 30.0
 _MOST_OBSERVED = 32  # processes
 
 
@@ -28,10 +29,15 @@ class Bystanders:
         self._status: KernelLog | None = None
         self._environment: Environment = job.environment
         self._observe_at_s = 0.0
-        self._worker: Worker | None = None
         self._faults: list[KernelMessage] = []
-        self._saw_gpu_fault = False
+        self._fault_seen_s: float | None = None
+        self._copy_due = True
+        self._copied: list[str] = []
         self._kinds: set[str] = set()  # of the messages that name the tree
+
+    @cached_property
+    def _worker(self) -> Worker:
+        return Worker(self._mailbox)
 
     @property
     def saw_oom_kill(self) -> bool:
@@ -43,10 +49,15 @@ class Bystanders:
     def read_log(self, now_s: float) -> None:
         messages = self._log.read(self._tree.names, now_s)
         status = self._log.status()
+        # A driver writes its dump just after its message, and may drop it long before the verdict.
+        if self._copy_due and self._fault_seen_s is not None and now_s > self._fault_seen_s + _DUMP_WRITTEN_S:
+            self._copy_due = False
+            self._worker.submit(self._copy_dumps)
         if not messages and status == self._status:
             return
         self._status = status
-        self._saw_gpu_fault |= any(message.gpu_fault for message in messages)
+        if self._fault_seen_s is None and any(message.gpu_fault for message in messages):
+            self._fault_seen_s = now_s
         self._faults = [*self._faults, *(m for m in messages if m.ours and m.gpu_fault)][-8:]
         first_of_kind = {m.kind: m for m in reversed(messages) if m.ours and m.kind not in self._kinds}
         self._kinds.update(first_of_kind)
@@ -59,7 +70,6 @@ class Bystanders:
         """Libraries load early, so this is done ever more rarely."""
         if members and (anyway or now_s >= self._observe_at_s):
             self._observe_at_s = 4 * now_s
-            self._worker = self._worker or Worker(self._mailbox)
             self._worker.submit(lambda: self._observe([member.pid for member in members[:_MOST_OBSERVED]]))
 
     def _observe(self, pids: list[int]) -> None:
@@ -68,16 +78,20 @@ class Bystanders:
             self._environment = observed
             self._write(Noted(environment=observed))
 
-    def finish(self, now_s: float, folder: str) -> None:
-        """Drivers often report a hang only when its process is killed, and their dumps expire."""
+    def finish(self, now_s: float) -> None:
+        """Drivers often report a hang only when its process is killed."""
         self.read_log(now_s)
         self._log.close()
-        if self._saw_gpu_fault:
-            from ..probes import driver_dumps
-
+        if self._fault_seen_s is not None:
             with suppress(TimeoutError):
-                files, gaps = Worker(self._mailbox).submit(lambda: driver_dumps.copy(folder)).result(_COPY_S)
-                self._write(Noted(gaps=tuple(gaps), attachments=tuple(files)))
+                self._worker.submit(self._copy_dumps).result(_COPY_S)
+
+    def _copy_dumps(self) -> None:
+        from ..probes import driver_dumps
+
+        if not self._copied:
+            self._copied, gaps = driver_dumps.copy(self._job.folder)
+            self._write(Noted(gaps=tuple(gaps), attachments=tuple(self._copied)))
 
 
 def _finding(message: KernelMessage) -> Finding:

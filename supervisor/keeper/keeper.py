@@ -80,7 +80,7 @@ class Keeper:
             self._end_tree()
         self._drain(at_s)
         longest_s = watch.finish(at_s)
-        watch.bystanders.finish(watch.clock.now(), self._job.folder)
+        watch.bystanders.finish(watch.clock.now())
         verdict = ending.stopped(watch.stop, at_s, cause, watch.phase) if watch.stop else self._judge()
         if keep:
             self._leave_running()

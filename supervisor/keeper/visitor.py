@@ -45,5 +45,5 @@ def visit(job: Job, pid: int) -> None:
 
             write(perform(job, cause.pid if cause and cause.pid else pid, None))
     watch.finish(at_s)
-    watch.bystanders.finish(at_s, job.folder)
+    watch.bystanders.finish(at_s)
     write(end)

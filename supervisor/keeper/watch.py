@@ -127,6 +127,7 @@ class Watch:
 
     def dump(self, doomed: bool, hurried: Callable[[], bool]) -> Cause | None:
         """Examine the tree for the last time, and leave the stall open."""
+        self.sample(self.clock.now())
         if not self.stalled:
             self._obey([dog.OpenStall(self.dog.progress_s, None, self.dog.hang_after_s)])
         return self.stalls.conclude(doomed, self.bystanders.fault_since(self.dog.progress_s), hurried)
