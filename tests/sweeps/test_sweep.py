@@ -220,7 +220,7 @@ def test_compare_gates_on_sweeps_repeats_and_folders_of_runs(cli, stored, tmp_pa
 
 
 def test_a_lock_left_by_a_kill_stops_the_sweep_and_blames_no_combination(cli, stored, tmp_path):
-    script = "mkdir lock || exit 9; [ {{n}} != 2 ] || kill -STOP $$; rmdir lock"
+    script = "mkdir lock || exit 9; [ {{n}} != 2 ] || while :; do kill -STOP $$; done; rmdir lock"
     limits = ["--stall-after", "0.2", "--hang-after", "0.5", "--grace", "0.1"]
     argv = ["sweep", "--vary", "n=1,2,3", *limits, "--out", "s", "--", "sh", "-c", script]
     for _ in ("at first", "and when resumed too early"):
@@ -232,7 +232,7 @@ def test_a_lock_left_by_a_kill_stops_the_sweep_and_blames_no_combination(cli, st
 
 
 def test_a_fault_after_a_kill_is_believed_once_a_control_passes(cli, stored, tmp_path):
-    script = "echo {{n}} >> ran; [ {{n}} != 2 ] || kill -STOP $$; [ {{n}} -lt 3 ]"
+    script = "echo {{n}} >> ran; [ {{n}} != 2 ] || while :; do kill -STOP $$; done; [ {{n}} -lt 3 ]"
     limits = ["--stall-after", "0.2", "--hang-after", "0.5", "--grace", "0.1"]
     cli("sweep", "--vary", "n=1,2,3,4", *limits, "--out", "s", "--", "sh", "-c", script, status=1)
     assert [trial["outcome"] for trial in stored("s")["trials"]] == ["passed", "hung", "failed", "failed"]
