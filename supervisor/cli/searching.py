@@ -1,8 +1,10 @@
 """What the searches share on the command line: --budget, live progress, and the answer."""
 
 import math
+import os
 import threading
 import time
+from importlib import import_module
 from pathlib import Path
 from typing import TypeVar
 
@@ -10,11 +12,11 @@ import click
 
 from ..experiments.conduct import Search
 from ..experiments.trials import Watcher
-from ..model.searches import SearchResult, TriageResult
+from ..model.searches import BisectResult, SearchResult, TriageResult
 from ..model.units import format_duration
 from ..search.trial import Attempt, Request
 from .options import DURATION, conclude
-from .terminal import LiveLine, say
+from .terminal import LiveLine, live_width, say
 
 R = TypeVar("R", bound=SearchResult)
 _LONGEST_COMMAND = 2000
@@ -32,7 +34,7 @@ class Progress(Watcher):
     """A line for each trial as it ends; on a terminal, a live one for the trial in hand."""
 
     def __init__(self, live: bool = True) -> None:
-        self._line, self._live = LiveLine(), live
+        self._line, self._live = LiveLine(), live and live_width() > 0
         self._ticker: threading.Thread | None = None
         self._ended = threading.Event()
         self._status, self._end_s = "", math.inf
@@ -79,10 +81,24 @@ def _named(request: Request) -> str:
     return setting if request.purpose == "search" else f"{setting} ({request.purpose})"
 
 
+def _load_numpy_without_threads() -> None:
+    """With no other thread, each trial's keeper can be forked. The benchmark must not see the variable."""
+    name = "OPENBLAS_NUM_THREADS"
+    before = os.environ.get(name)
+    os.environ[name] = "1"
+    try:
+        import_module("numpy")
+    finally:
+        del os.environ[name]
+        os.environ.update({} if before is None else {name: before})
+
+
 def carry_out(
     search: Search[R], out: Path | None, junit: Path | None, progress: Progress | None = None
 ) -> int:
     progress = progress or Progress()
+    if search.kind in (BisectResult, TriageResult):
+        _load_numpy_without_threads()
     try:
         result = search.run(out, progress)
     finally:

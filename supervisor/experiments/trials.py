@@ -21,6 +21,7 @@ from ..analysis.fit import WHOLE_RUN, phase_seconds
 from ..analysis.secrets import scrub
 from ..analysis.signature import same_fault, signature
 from ..analysis.text import plain
+from ..keeper import warden  # noqa: F401  Loaded once here, and not in each trial's fork.
 from ..model.base import Frozen
 from ..model.errors import RecordError, StallscopeError
 from ..model.limits import Options

@@ -1,17 +1,22 @@
 """Finds the count, size or version at which a fault starts. changepoint.py weighs the evidence."""
 
+from __future__ import annotations
+
 import statistics
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from ..analysis.fit import REACH
 from ..analysis.rates import rate
 from ..analysis.signature import is_hang, only_wrong_values
 from ..model.searches import BisectAnswer, BisectResult, Ending, Purpose, Signature
 from . import bisect_words as words
-from .changepoint import Belief, Tally
 from .condition import Condition
-from .scale import Series
+from .scale import Series, Tally
 from .trial import Attempt, Stop, tables
+
+if TYPE_CHECKING:
+    from .changepoint import Belief
 
 MOST_TRIALS = 400
 MOST_CONFIRMATIONS = 24  # in a row, all as expected: more would say next to nothing
@@ -124,6 +129,8 @@ class Bisection:
     def _belief(self) -> Belief | None:
         if not any(tally.failures for tally in self.tallies.values()):
             return None
+        from .changepoint import Belief  # and numpy with it
+
         high = self.axis.high
         if self.fault and self.fault.outcome in ("overdue", "unfinished"):
             high = min(high, max(self._reach(), *self.tallies))  # nothing would end a run beyond it early

@@ -1,6 +1,9 @@
 """Puts a bisection's answer into sentences."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -8,10 +11,12 @@ from ..analysis.fit import fit_points
 from ..analysis.rates import in_words, percent
 from ..model.searches import BisectResult, Fit
 from ..model.units import counted, format_duration
-from .changepoint import Belief, Tally
 from .condition import Condition
-from .scale import Axis, Series
+from .scale import Axis, Series, Tally
 from .words import does
+
+if TYPE_CHECKING:
+    from .changepoint import Belief
 
 _NO_THRESHOLD = {
     "chance": "it {does} by chance, whatever {param} is",

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..model.searches import BisectAnswer
+from .scale import Tally
 
 Array = NDArray[np.float64]
 CONFIDENCE = 0.95
@@ -36,11 +37,6 @@ _P, _E, _PAIR_WEIGHT = (np.array(column) for column in zip(*_PAIRS, strict=True)
 _RATES = np.array([0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95, 1.0])
 _SHARPNESS = np.array([8.0, 32.0, 128.0, 1024.0])  # of a moving boundary: its place over its width
 _ROUND_SHARE = 0.3  # of the prior lies close to powers of two, where counters and buffers give out
-
-
-class Tally(NamedTuple):
-    passes: int = 0
-    failures: int = 0
 
 
 class Interval(NamedTuple):

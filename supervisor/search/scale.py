@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..analysis import fit
 from ..analysis.signature import only_wrong_values
@@ -9,6 +10,11 @@ from ..model.base import Scalar, Value
 from ..model.searches import Fit, Purpose
 from ..model.verdict import STUCK
 from .trial import Attempt, Lab, Request
+
+
+class Tally(NamedTuple):
+    passes: int = 0
+    failures: int = 0
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,7 @@ checks: [{{metric: error, max: 0, when: "{mode != "fine"}"}}]
     return write
 
 
+@pytest.mark.long
 def test_finds_a_failed_check_above_counts_too_small_to_pass_it(search, recipe):
     _, result = search("bisect", recipe("checked"))
     assert ends(result) == (28, 29)
@@ -72,6 +73,7 @@ def test_a_search_for_a_hang_ignores_value_checks(search, recipe):
     assert ends(result) == (36, 37)
 
 
+@pytest.mark.long
 def test_bad_if_takes_a_metric(search, recipe):
     _, result = search("bisect", recipe("fine"), "--bad-if", "speed < 500")
     assert ends(result) == (49, 50)
@@ -93,6 +95,7 @@ def test_a_program_that_only_gets_slower_has_no_threshold(search, bench):
     assert "only gets slower" in result["summary"] and 1.2 < result["predicted_s"] < 3
 
 
+@pytest.mark.long
 def test_scattered_sizes_are_no_single_threshold(search, bench):
     process, result = search("bisect", "--param", "n", "--bad", "256", "--", bench, "scattered", "{{n}}")
     assert (process.returncode, ends(result)) == (0, (None, None))
@@ -124,6 +127,7 @@ def test_pauses_for_a_manual_step_and_resumes_after_it(search):
     assert (process.returncode, list(map(str, ends(result)))) == (0, ["1.11", "2.0"])
 
 
+@pytest.mark.long
 def test_good_above_bad_searches_downwards(search):
     _, result = search(
         "bisect", "--param", "n", "--good", "40", "--bad", "2", "--", "test", "{{n}}", "-gt", "9"
@@ -148,3 +152,9 @@ def test_good_above_bad_searches_downwards(search):
 def test_bad_input_names_its_cause(tmp_path, command, given, message):
     with pytest.raises(StallscopeError, match=message):
         stallscope.bisect(command, **given, out=tmp_path / "out")
+
+
+def test_the_benchmark_sees_no_variable_of_ours(search, monkeypatch):
+    monkeypatch.delenv("OPENBLAS_NUM_THREADS", raising=False)
+    _, result = search("triage", "--runs", "1", "--", "sh", "-c", 'test -z "$OPENBLAS_NUM_THREADS"')
+    assert result["verdict"] == "healthy"

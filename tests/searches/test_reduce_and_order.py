@@ -30,6 +30,7 @@ def runs(result):
     return len(result["trials"]) + len(result["controls"])
 
 
+@pytest.mark.long
 def test_one_polluter_among_200_within_25_runs(search, many):
     process, result = search("order", "gtest", "-p", f"binary={many}", env={"SPOIL": "77"})
     assert (process.returncode, result["victim"], result["culprits"]) == (0, "S9.T190", ["S3.T77"])
@@ -54,6 +55,7 @@ def test_finds_pairs_and_polluters_that_crash_or_hang_the_victim(search, many, e
     assert sorted(result["passing_order"]) == sorted(["S9.T190", *culprits])
 
 
+@pytest.mark.long
 def test_a_test_that_fails_only_alone(search, many):
     words = ("--victim", "S9.T190", "--", many, "--gtest_filter=S2.*:S9.T190")
     _, result = search("order", *words, env={"NEED": "41"})
@@ -61,11 +63,13 @@ def test_a_test_that_fails_only_alone(search, many):
     assert result["passing_order"] == ["S2.T41", "S9.T190"]
 
 
+@pytest.mark.long
 def test_order_is_not_blamed_for_a_test_that_always_fails(search, many):
     process, result = search("order", "--", many, env={"SPOIL": "190"})
     assert (process.returncode, result["answer"], result["culprits"]) == (1, "fails-anyway", [])
 
 
+@pytest.mark.long
 def test_checks_what_really_ran(search, many):
     process, _ = search("order", "--victim", "S9.T19O", "--", many, out="typo")
     assert process.returncode == 125 and "did you mean" in process.stderr

@@ -33,6 +33,7 @@ def test_an_endless_loop_whose_state_changes_is_hung_with_its_boundary(search, b
     assert result["reproducer"] == f"{bench} short-counter 65536 runs"
 
 
+@pytest.mark.long
 def test_a_crash_gets_its_threshold_and_its_stack(search, bench):
     _, result = climb(search, bench, "crash", 30)
     assert (result["verdict"], result["bisect"]["first_bad"]) == ("crashed", 21)

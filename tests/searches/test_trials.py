@@ -56,6 +56,7 @@ def test_refuses_to_resume_with_another_binary_driver_or_command(search, bench, 
     assert search(*words)[0].returncode == 0
 
 
+@pytest.mark.long
 def test_refuses_to_resume_with_another_library(search, build, tmp_path):
     library = shutil.copy(
         build("searches/ze_peak_standin.c", "-DDRIVER", "-shared", "-fPIC"), tmp_path / "libd.so"
