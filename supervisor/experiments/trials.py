@@ -27,7 +27,7 @@ from ..model.errors import RecordError, StallscopeError
 from ..model.limits import Options
 from ..model.plan import Plan
 from ..model.run import RunResult
-from ..model.searches import Ending
+from ..model.searches import Ending, Purpose
 from ..model.units import counted
 from ..record import store
 from ..search.trial import Attempt, Request, Stop
@@ -56,10 +56,14 @@ class Watcher:
 
 
 class _Record(Frozen, frozen=True):
-    """Written last, so a trial that has one is complete."""
+    """Written last, so a trial that has one is complete. Its request is not kept: that may hold secrets."""
 
     number: int
-    request: Request
+    key: str
+    command: str = ""
+    purpose: Purpose = "search"
+    setting: str = ""
+    expected_s: dict[str, float] = {}
 
 
 class Trials:
@@ -82,6 +86,9 @@ class Trials:
         self._controls = controls
         self._killed: Attempt | None = None  # no trial is believed until a control has passed
         self._saved: dict[str, deque[Attempt]] = {}
+        self._keys: dict[int, str] = {}  # by trial number
+        self._trusted: set[int] = set()  # controls from times when the machine proved sound
+        self._replaying = True
         self._next_number = 1
         self._load()
 
@@ -109,8 +116,11 @@ class Trials:
 
     def run(self, request: Request) -> Attempt:
         if saved := self._saved.get(_key(request)):
-            self.attempts.append(saved.popleft())
-            return self.attempts[-1]
+            attempt = saved.popleft()
+            then = attempt.request
+            attempt.request = replace(request, purpose=then.purpose, expected_s=then.expected_s)
+            self.attempts.append(attempt)
+            return attempt
         self._replaying = False
         if self.stopped or self.left_s <= 0:
             raise Stop(self.stopped or "budget")
@@ -124,7 +134,7 @@ class Trials:
         """Put every trial back, for a strategy that starts again."""
         for attempt in reversed(self.attempts):
             if attempt.request.purpose != "control":
-                self._saved.setdefault(_key(attempt.request), deque()).appendleft(attempt)
+                self._saved.setdefault(self._keys[attempt.number], deque()).appendleft(attempt)
         self.attempts = [attempt for attempt in self.attempts if attempt.request.purpose == "control"]
         self._replaying = True
 
@@ -221,8 +231,12 @@ class Trials:
         if run.outcome == "error" and not self.attempts and self.budget_s < math.inf:
             raise StallscopeError(run.summary, hint=f"see {folder}")
         self.place.watch(run)
-        store.write_whole(folder / _RECORD, msgspec.json.encode(_Record(number, request)))
-        attempt = self._attempt(number, request, run, folder)
+        command = _within(plan, shlex.join(run.command))
+        record = _Record(
+            number, _key(request), command, request.purpose, storable(request.setting), request.expected_s
+        )
+        store.write_whole(folder / _RECORD, msgspec.json.encode(record))
+        attempt = self._attempt(record, request, run, folder)
         self.attempts.append(attempt)
         self._killed = attempt if run.stopped_for else self._killed
         if survivors := [finding.text for finding in run.findings if finding.kind == "survivors"]:
@@ -233,7 +247,7 @@ class Trials:
         self.watcher.ended(attempt)
         return attempt
 
-    def _attempt(self, number: int, request: Request, run: RunResult, folder: Path) -> Attempt:
+    def _attempt(self, record: _Record, request: Request, run: RunResult, folder: Path) -> Attempt:
         stalls = tuple(replace(stall, stacks=(), threads=(), lanes=(), profile=None) for stall in run.stalls)
         slim = replace(
             run,
@@ -242,16 +256,19 @@ class Trials:
             output=run.output if stalls else (),
             environment=type(run.environment)(),
         )
-        plan = self.plan(request)
-        command = storable(_within(plan, shlex.join(plan.argv)))
-        return Attempt(number, request, slim, signature(run), f"{TRIALS}/{folder.name}", command)
+        self._keys[record.number] = record.key
+        return Attempt(
+            record.number, request, slim, signature(run), f"{TRIALS}/{folder.name}", record.command
+        )
 
     def _check_machine(self, killed: Attempt) -> None:
         """Run the cheapest case that has always passed. If a kill broke the machine, it no longer does."""
         usable = [one for one in self.attempts if one.request.purpose not in ("control", *_RERUNS)]
-        spoiled = {_key(one.request) for one in usable if one.run.outcome != "passed"}
+        spoiled = {self._keys[one.number] for one in usable if one.run.outcome != "passed"}
         passed = [one for one in usable if one.run.outcome == "passed"]
-        good = min(passed, key=lambda one: (_key(one.request) in spoiled, one.run.duration_s), default=None)
+        good = min(
+            passed, key=lambda one: (self._keys[one.number] in spoiled, one.run.duration_s), default=None
+        )
         if good is None:
             return
         request = replace(good.request, purpose="control", expected_s=phase_seconds(good.run))
@@ -259,7 +276,7 @@ class Trials:
         history = [
             one for one in self.attempts if one.request.purpose != "control" or one.number in self._trusted
         ]
-        sound = [one.run.outcome == "passed" for one in history if _key(one.request) == _key(request)]
+        sound = [one.run.outcome == "passed" for one in history if self._keys[one.number] == _key(request)]
         chance = (sound.count(False) + 0.5) / (len(sound) + 1)
         tries = []
         while not self.stopped:
@@ -279,16 +296,16 @@ class Trials:
         raise Stop(self.stopped)
 
     def _load(self) -> None:
-        self._trusted: set[int] = set()  # controls from times when the machine proved sound
-        folders = {
-            int(path.name.partition("-")[0]): path
-            for path in (self.place.folder / TRIALS).glob("[0-9][0-9][0-9]*")
-        }
+        paths = (self.place.folder / TRIALS).glob("*")
+        folders = {int(found[0]): path for path in paths if (found := re.match(r"[0-9]+(?=-|$)", path.name))}
         for number, folder in sorted(folders.items()):
             self._next_number = number + 1
             try:
                 record = msgspec.json.decode((folder / _RECORD).read_bytes(), type=_Record)
-                attempt = self._attempt(number, record.request, _load_run(folder), folder)
+                request = Request(
+                    purpose=record.purpose, setting=record.setting, expected_s=record.expected_s
+                )
+                attempt = self._attempt(record, request, _load_run(folder), folder)
             except (OSError, msgspec.DecodeError, RecordError):
                 # It was cut short, so it was killed too.
                 self._killed = Attempt(number, Request(), RunResult(outcome="interrupted"), None)
@@ -319,6 +336,7 @@ def _load_run(folder: Path) -> RunResult:
 
 
 def _within(plan: Plan, command: str) -> str:
-    """A shell command, with the plan's folder and variables."""
-    variables = "".join(f"{name}={shlex.quote(scrub(name, value))} " for name, value in plan.env.items())
-    return (f"cd {shlex.quote(plan.cwd)} && " if plan.cwd else "") + variables + command
+    """A shell command, with the plan's folder, and those of its variables that hold no secret."""
+    shown = {name: value for name, value in plan.env.items() if storable(scrub(name, value)) == value}
+    variables = "".join(f"{name}={shlex.quote(value)} " for name, value in shown.items())
+    return (f"cd {shlex.quote(storable(plan.cwd))} && " if plan.cwd else "") + variables + command

@@ -275,7 +275,14 @@ class Inquiry:
         self._flaky |= "passed" in judgements and self.bisect is None
         at = f" at {self.first.request.setting}" if self._series else ""
         confirmed = f"It {does(self.fault)}{at} in {in_words(seen) if seen.runs > 1 else counted(1, 'run')}."
+        later = judgements[judgements.index("reproduced") + 1 :]
+        notes = []
+        if self.first.run.stopped_for and later and set(later) == {"different"}:
+            notes.append(
+                "Every run after the kill ended another way: suspect a wedged machine or a stale lock."
+            )
         result = TriageResult(
+            notes=tuple(notes),
             verdict=self._verdict(),
             runs=seen.runs,
             hang_rate=seen,

@@ -147,7 +147,7 @@ class OrderSearch:
         while True:
             needed = oracle.passes_needed
             culprits = _fewest(earlier, oracle.shows)
-            oracle.confirm(culprits, 3)
+            oracle.confirm(culprits, 2)
             oracle.confirm((), 4 if oracle.passes_needed == 1 else 10)
             if oracle.shows(()):
                 self._answer = "fails-anyway"

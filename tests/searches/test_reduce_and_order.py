@@ -84,11 +84,12 @@ def test_runs_the_binary_as_ctest_would(search, many, tmp_path):
     (tmp_path / "CTestTestfile.cmake").write_text(f"""
 add_test(fine "{many}")
 add_test(spoiled "{many}" "--gtest_filter=S1.*:S9.*")
-set_tests_properties(spoiled PROPERTIES ENVIRONMENT "SPOIL=33")
+set_tests_properties(spoiled PROPERTIES ENVIRONMENT "SPOIL=33;API_TOKEN=hunter2hunter2")
 """)
     _, result = search("order", "--", need("ctest"))
     assert (result["victim"], result["culprits"]) == ("S9.T190", ["S1.T33"])
     assert "SPOIL=33" in result["reproducer"]
+    assert not [path for path in (tmp_path / "out").rglob("*.json") if b"hunter2" in path.read_bytes()]
 
 
 def test_any_program_that_takes_a_list_of_tests(search):

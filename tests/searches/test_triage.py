@@ -103,3 +103,9 @@ def test_the_demo_names_its_kernel_and_checks_the_device(search):
     assert len(bisect["trials"]) <= 2 * 24 + 8
     assert "float_counter" in result["summary"]
     assert "right answers" in next(step["text"] for step in result["steps"] if step["name"] == "device")
+
+
+@pytest.mark.long
+def test_warns_of_a_stale_lock_where_no_case_is_known_to_pass(search, bench):
+    _, result = search("triage", "--runs", "2", "--", bench, "lock", "37", "lock")
+    assert result["verdict"] == "hung" and "stale lock" in result["notes"][0]
