@@ -155,8 +155,9 @@ def test_says_why_there_is_no_threshold(fails, answer):
 
 @pytest.mark.long
 @pytest.mark.parametrize("world", list(WORLDS)[1:])
-def test_a_sample_of_the_simulation_meets_its_goal(world):
-    assert measure(WORLDS[world], 50, seed=1)[0] >= 0.935 * 50
+def test_a_sample_of_the_simulation_is_consistent_with_its_goal(world):
+    # At the goal of 93.5%, fewer than 43 of 50 are right under 2 times in 100.
+    assert measure(WORLDS[world], 50, seed=1)[0] >= 43
 
 
 @seeded
