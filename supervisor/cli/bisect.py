@@ -11,6 +11,7 @@ from ..experiments.target import Target
 from ..model.limits import Options
 from ..model.searches import BisectResult
 from ..recipe.params import split_list
+from ..search.condition import Condition
 from ..search.trial import Request
 from .options import TargetCommand, target_options
 from .searching import Progress, budget_option, carry_out, kernel_log_option
@@ -18,8 +19,8 @@ from .terminal import say
 
 
 class _Pausing(Progress):
-    def __init__(self, search: Search[BisectResult]) -> None:
-        super().__init__()
+    def __init__(self, search: Search[BisectResult], condition: Condition | None) -> None:
+        super().__init__(condition=condition)
         self._search = search
         self._ready: str | None = None
 
@@ -71,4 +72,7 @@ def command(
     """
     options = Options(kernel_log=kernel_log)
     search = prepare(target, param, good, bad, split_list(choices or ""), bad_if, budget, pause, options)
-    return carry_out(search, out, junit, _Pausing(search) if pause else None)
+    condition = Condition.parse(bad_if) if bad_if else None
+    return carry_out(
+        search, out, junit, _Pausing(search, condition) if pause else Progress(condition=condition)
+    )

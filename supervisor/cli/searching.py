@@ -14,6 +14,7 @@ from ..experiments.conduct import Search
 from ..experiments.trials import Watcher
 from ..model.searches import BisectResult, SearchResult, TriageResult
 from ..model.units import format_duration
+from ..search.condition import Condition
 from ..search.trial import Attempt, Request
 from .options import DURATION, conclude
 from .terminal import LiveLine, live_width, say
@@ -33,7 +34,8 @@ kernel_log_option = click.option(
 class Progress(Watcher):
     """A line for each trial as it ends; on a terminal, a live one for the trial in hand."""
 
-    def __init__(self, live: bool = True) -> None:
+    def __init__(self, live: bool = True, condition: Condition | None = None) -> None:
+        self._condition = condition
         self._line, self._live = LiveLine(), live and live_width() > 0
         self._ticker: threading.Thread | None = None
         self._ended = threading.Event()
@@ -52,6 +54,8 @@ class Progress(Watcher):
     def ended(self, attempt: Attempt) -> None:
         self.clear()
         how = attempt.signature.text if attempt.signature else attempt.run.outcome
+        if self._condition and how == "passed" and self._condition.judge(attempt.run, True) == "reproduced":
+            how = self._condition.text
         took = format_duration(attempt.run.duration_s)
         say(f"{attempt.number:>3} {_named(attempt.request)}: {how}, {took}  [{self._standing()}]")
 

@@ -7,8 +7,10 @@ answering from the saved trials for as long as it asks for those.
 import contextlib
 import hashlib
 import math
+import os
 import re
 import shlex
+import shutil
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -29,6 +31,7 @@ from ..model.plan import Plan
 from ..model.run import RunResult
 from ..model.searches import Ending, Purpose
 from ..model.units import counted
+from ..recipe.checks import verdicts
 from ..record import store
 from ..search.trial import Attempt, Request, Stop
 from .resume import Resumable
@@ -64,6 +67,7 @@ class _Record(Frozen, frozen=True):
     purpose: Purpose = "search"
     setting: str = ""
     expected_s: dict[str, float] = {}
+    checks: dict[str, bool] = {}
 
 
 class Trials:
@@ -231,9 +235,15 @@ class Trials:
         if run.outcome == "error" and not self.attempts and self.budget_s < math.inf:
             raise StallscopeError(run.summary, hint=f"see {folder}")
         self.place.watch(run)
-        command = _within(plan, shlex.join(run.command))
+        command = _within(plan, shlex.join(_as_typed(run.command, plan)))
         record = _Record(
-            number, _key(request), command, request.purpose, storable(request.setting), request.expected_s
+            number,
+            _key(request),
+            command,
+            request.purpose,
+            storable(request.setting),
+            request.expected_s,
+            verdicts(plan, run.metrics),
         )
         store.write_whole(folder / _RECORD, msgspec.json.encode(record))
         attempt = self._attempt(record, request, run, folder)
@@ -258,7 +268,13 @@ class Trials:
         )
         self._keys[record.number] = record.key
         return Attempt(
-            record.number, request, slim, signature(run), f"{TRIALS}/{folder.name}", record.command
+            record.number,
+            request,
+            slim,
+            signature(run),
+            f"{TRIALS}/{folder.name}",
+            record.command,
+            checks=record.checks,
         )
 
     def _check_machine(self, killed: Attempt) -> None:
@@ -333,6 +349,14 @@ def _load_run(folder: Path) -> RunResult:
     if not isinstance(run, RunResult):
         raise RecordError(f"{folder} does not hold a run")
     return run
+
+
+def _as_typed(command: tuple[str, ...], plan: Plan) -> list[str]:
+    """Our own programs go by their names where the PATH finds them: their folder means nothing to others."""
+    program, *args = command
+    name = os.path.basename(program)
+    found = name.startswith("stallscope") and shutil.which(name, path=plan.env.get("PATH")) == program
+    return [name if found else program, *args]
 
 
 def _within(plan: Plan, command: str) -> str:

@@ -31,6 +31,15 @@ def failures(plan: Plan, metrics: Sequence[Metric], last_output: str) -> list[Fi
     return found
 
 
+def verdicts(plan: Plan, metrics: Sequence[Metric]) -> dict[str, bool]:
+    """For each metric that the plan checks, whether all of its values are in bounds."""
+    held: dict[str, bool] = {}
+    for check in plan.checks:
+        values = (m.value for m in readings(plan, check.metric, metrics) if check.phase in (None, m.phase))
+        held[check.metric] = held.get(check.metric, True) and not any(_breach(check, v) for v in values)
+    return held
+
+
 def _breach(check: CheckRule, value: float) -> str | None:
     if check.min is not None and value < check.min:
         return f"below the minimum of {check.min:.10g}"

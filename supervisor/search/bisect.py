@@ -136,7 +136,7 @@ class Bisection:
             high = min(high, max(self._reach(), *self.tallies))  # nothing would end a run beyond it early
         elif self.axis.open_ended:
             high = min(high, REACH * max(1, *self.tallies))
-        return Belief(self.tallies, min(self.tallies), high, self.axis.counts)
+        return Belief(self.tallies, min(self.tallies), high, self.axis.counts, self.condition is not None)
 
     def _reach(self) -> int:
         """The largest value that is only one rung above those without the fault."""

@@ -24,6 +24,8 @@ _NO_THRESHOLD = {
     "scattered": "it {does} at scattered values of {param}, between others that pass",
 }
 
+_STEADIEST = 1e-4  # Run times vary by more than this share, so a sharper boundary is one of the count.
+
 
 def climbing(axis: Axis, tallies: Mapping[int, Tally]) -> str:
     return f"passes up to {axis.value(max(tallies))}" if tallies else "starting at the cheap end"
@@ -40,7 +42,7 @@ def narrowing(axis: Axis, belief: Belief) -> str:
 
 def growth(fit: Fit, param: str) -> str:
     power = {1: "", 2: "²", 3: "³"}[fit.power]
-    return f"{format_duration(fit.fixed_s)} + {fit.each_s:.3g} s × {param}{power}"
+    return format_duration(fit.fixed_s) + (f" + {fit.each_s:.3g} s × {param}{power}" if fit.each_s else "")
 
 
 def explained(
@@ -54,12 +56,14 @@ def explained(
     notes = []
     limit_s = condition.time_limit_s if condition and ends else None
     summary = _summary(result, series, tallies, belief)
-    if ends and series.axis.counts and not condition and (timed := _length_of_time(result, series, ends[0])):
+    if ends and series.axis.counts and not condition and (timed := _length_of_time(result, series, *ends)):
         limit_s, sentence = timed
         if limit_s is None:
             notes.append(sentence)
         else:
             summary += " " + sentence
+    if ends and (caveat := unchecked_below(series)):
+        summary += " " + caveat
     if ends and belief and belief.bracket and belief.bracket != ends:
         good, bad = map(series.axis.value, belief.bracket)
         notes.append(f"If the fault always reproduces, it starts above {good} and by {bad}.")
@@ -118,6 +122,21 @@ def _summary(
     return f"{text} The fault struck {seen}."
 
 
+def unchecked_below(series: Series) -> str:
+    """A check's `when` draws a boundary of its own, which is not the program's."""
+    failing = [(x, one) for x, one in series.attempts if one.judgement == "reproduced"]
+    if not failing:
+        return ""
+    start, bad = min(failing, key=lambda pair: pair[0])
+    passing = [(x, one) for x, one in series.attempts if one.judgement == "passed" and x < start]
+    if not passing or not max(passing, key=lambda pair: pair[0])[1].escapes(bad):
+        return ""
+    return (
+        f"But the check that fails applies only from {series.axis.setting(start)}: "
+        "the runs below it were not checked, and may be just as wrong."
+    )
+
+
 def _no_fault(result: BisectResult, series: Series, tallies: Mapping[int, Tally]) -> str:
     axis, top = series.axis, max(tallies)
     passed = f"passed up to {axis.setting(top)} ({counted(tallies[top].passes, 'run')} there)"
@@ -142,8 +161,12 @@ def _failing_phases(series: Series) -> dict[str, int]:
     return phases
 
 
-def _length_of_time(result: BisectResult, series: Series, last_good: int) -> tuple[float | None, str] | None:
+def _length_of_time(
+    result: BisectResult, series: Series, last_good: int, first_bad: int
+) -> tuple[float | None, str] | None:
     """A count and a length of time draw the same boundary. Only further evidence says which it is."""
+    if result.answer == "threshold" and first_bad - last_good < last_good * _STEADIEST:
+        return None
     phases = _failing_phases(series)
     phase = next(iter(phases), None)
     gaps, lengths = [], []

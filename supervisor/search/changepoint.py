@@ -36,6 +36,8 @@ _PAIRS = [(p, e, _ABOVE[p] * _BELOW[e]) for p, e in itertools.product(_ABOVE, _B
 _P, _E, _PAIR_WEIGHT = (np.array(column) for column in zip(*_PAIRS, strict=True))
 _RATES = np.array([0.02, 0.05, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.95, 1.0])
 _SHARPNESS = np.array([8.0, 32.0, 128.0, 1024.0])  # of a moving boundary: its place over its width
+_MEASURED_SHARPNESS = np.array([2.0, 4.0, 8.0, 32.0, 128.0])  # a noisy figure crosses a bound slowly
+_MEASURED_PRIOR = _PRIOR | {"gradual": 0.2, "chance-per-iteration": 0.04}
 _ROUND_SHARE = 0.3  # of the prior lies close to powers of two, where counters and buffers give out
 
 
@@ -46,9 +48,15 @@ class Interval(NamedTuple):
 
 
 class Belief:
-    """`tallies` must hold a failure. `counts` is False where positions only number ordered choices."""
+    """`tallies` must hold a failure. `counts` is False where positions only number ordered choices.
 
-    def __init__(self, tallies: Mapping[int, Tally], low: int, high: int, counts: bool = True) -> None:
+    With `measured`, a failure is a figure beyond a bound.
+    """
+
+    def __init__(
+        self, tallies: Mapping[int, Tally], low: int, high: int, counts: bool = True, measured: bool = False
+    ) -> None:
+        prior, self._sharpness = (_MEASURED_PRIOR, _MEASURED_SHARPNESS) if measured else (_PRIOR, _SHARPNESS)
         self.tallies, self.low, self.high, self.counts = tallies, low, high, counts
         self.tried = sorted(tallies)
         self._doubt = _DOUBT if counts else 1 - CONFIDENCE
@@ -62,17 +70,17 @@ class Belief:
 
         self._centres = self._positive(a + (b - a) / 2 for a, b in self.cells)[:, None]
         self._per_iteration = 2.0 ** -np.arange(-1, math.log2(high + self._shift) + 3, 0.5)
-        wide_enough = (self._centres >= _SHARPNESS) & counts
+        wide_enough = (self._centres >= self._sharpness) & counts
         logs: dict[BisectAnswer, Array] = {
             "threshold": _log(mass * _PAIR_WEIGHT) + self._threshold_fit(),
-            "gradual": _log(mass * wide_enough / len(_SHARPNESS)) + self._fit(self._gradual(self._n)),
+            "gradual": _log(mass * wide_enough / len(self._sharpness)) + self._fit(self._gradual(self._n)),
             "chance": self._fit(_RATES[:, None]) - math.log(len(_RATES)),
             "chance-per-iteration": self._fit(self._iterated(self._n))
             + _log(counts / len(self._per_iteration)),
             "scattered": self._scattered_fit() + _log((1 if counts else 0.2) / len(_RATES)),
         }
         top = max(log.max(initial=-np.inf) for log in logs.values())
-        weights = {name: np.exp(log - top) * _PRIOR[name] for name, log in logs.items()}
+        weights = {name: np.exp(log - top) * prior[name] for name, log in logs.items()}
         total = sum(weight.sum() for weight in weights.values())
         self._weights = {name: weight / total for name, weight in weights.items()}
         self.accounts = {name: float(weight.sum()) for name, weight in self._weights.items()}
@@ -219,7 +227,7 @@ class Belief:
         return np.asarray(bad * _log(_RATES) + good * _log(1 - _RATES) + _log(prior))
 
     def _gradual(self, n: Array) -> Array:
-        steepness = _SHARPNESS[None, :, None] * np.log(n / self._centres)[:, None, :]
+        steepness = self._sharpness[None, :, None] * np.log(n / self._centres)[:, None, :]
         return np.asarray(1 / (1 + np.exp(np.clip(-steepness, -30, 30))))
 
     def _iterated(self, n: Array) -> Array:

@@ -23,6 +23,7 @@ from ..model.units import counted
 from ..model.verdict import Finding
 from . import triage_words as words
 from .bisect import Bisection
+from .bisect_words import unchecked_below
 from .order import OrderSearch
 from .reduce import Reduction
 from .scale import Axis, Series
@@ -64,7 +65,7 @@ class Inquiry:
         # The settings that showed the fault. They stay clear of the boundary, where it may come and go.
         self._robust = first
         self._steps: list[Step] = []
-        self._flaky = False
+        self._flaky = self._unchecked_below = False
         self._ending: Ending = "finished"
         self.bisect: BisectResult | None = None
         self.reduce: ReduceResult | None = None
@@ -158,6 +159,7 @@ class Inquiry:
         series.axis = dataclasses.replace(series.axis, anchor=self._position)
         search = Bisection(series, self.fault)
         self.bisect = search.search()
+        self._unchecked_below = bool(unchecked_below(series))
         if not self.order or not self.order.culprits:
             self.smallest = search.smallest_failure() or self.smallest
         seen = self.bisect.failure_rate
@@ -172,9 +174,10 @@ class Inquiry:
             try:
                 for value in others:
                     self.lab.status(f"trying other values of {name}")
-                    fates.setdefault(words.fate(self._try({name: value}, "choice"), self.fault), []).append(
-                        value
-                    )
+                    attempt = self._try({name: value}, "choice")
+                    unchecked = attempt.judgement == "passed" and attempt.escapes(self._robust)
+                    fate = "is not checked" if unchecked else words.fate(attempt, self.fault)
+                    fates.setdefault(fate, []).append(value)
             finally:
                 if fates:
                     parts = [f"it {fate} with {name}={listed(values)}" for fate, values in fates.items()]
@@ -294,6 +297,7 @@ class Inquiry:
             reduce=self.reduce,
             order=self.order,
         )
-        return replace(
-            result, summary=words.summary(self.subject.name, result, self.first, self.smallest, self.example)
+        summary = words.summary(
+            self.subject.name, result, self.first, self.smallest, self.example, self._unchecked_below
         )
+        return replace(result, summary=summary)

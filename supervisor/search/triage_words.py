@@ -71,7 +71,14 @@ def device(attempt: Attempt, lines: Sequence[str]) -> str:
     return f"Our own kernels fail on {name} too, which points at the device or its driver: {problem}"
 
 
-def summary(name: str, result: TriageResult, first: Attempt, smallest: Attempt, example: Attempt) -> str:
+def summary(
+    name: str,
+    result: TriageResult,
+    first: Attempt,
+    smallest: Attempt,
+    example: Attempt,
+    unchecked_below: bool,
+) -> str:
     bisect, order, fault = result.bisect, result.order, result.signature
     if result.verdict == "slow" and bisect:
         return f"{name} is slow, not hung. {bisect.summary}"
@@ -81,7 +88,8 @@ def summary(name: str, result: TriageResult, first: Attempt, smallest: Attempt, 
         phase = f' in phase "{smallest.phase}"' if smallest.phase else ""
         what = order.victim if order and order.victim else name
         sometimes = " intermittently" if result.verdict == "flaky" else ""
-        sentences = [f"{what} {does(fault)}{sometimes}{phase}{_when(result, first)}: {_why(example.run)}"]
+        when = _when(result, first, unchecked_below)
+        sentences = [f"{what} {does(fault)}{sometimes}{phase}{when}: {_why(example.run)}"]
     if result.verdict == "undecided":
         sentences.append(
             "It may only be slow: a smaller case (--scale) or more time (--budget) would settle it."
@@ -101,10 +109,12 @@ def summary(name: str, result: TriageResult, first: Attempt, smallest: Attempt, 
     return " ".join(sentences)
 
 
-def _when(result: TriageResult, first: Attempt) -> str:
+def _when(result: TriageResult, first: Attempt, unchecked_below: bool) -> str:
     bisect, text = result.bisect, ""
     if bisect and bisect.first_bad is not None:
-        if bisect.exact:
+        if unchecked_below:
+            text = f" from {bisect.param}={bisect.first_bad}, below which the recipe does not check it"
+        elif bisect.exact:
             text = f" from {bisect.param}={bisect.first_bad} ({bisect.last_good} passes)"
         else:
             text = f" from somewhere between {bisect.param}={bisect.last_good} and {bisect.first_bad}"

@@ -1,8 +1,8 @@
 """The one thing that a strategy can do: ask for a trial. experiments/trials.py really runs them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from ..analysis.signature import is_hang, only_wrong_values, same_fault
@@ -41,6 +41,12 @@ class Attempt:
     folder: str = ""
     command: str = ""
     judgement: Judgement = "unusable"
+    checks: Mapping[str, bool] = field(default_factory=dict)  # whether each checked metric was in bounds
+
+    def escapes(self, failed: "Attempt") -> bool:
+        """Whether this run was spared every check that the other one failed."""
+        broken = {metric for metric, held in failed.checks.items() if not held}
+        return only_wrong_values(failed.signature) and bool(broken) and not broken & self.checks.keys()
 
     def judge(self, fault: Signature | None) -> Judgement:
         """Against the fault searched for; against any fault while there is none."""
