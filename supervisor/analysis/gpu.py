@@ -85,7 +85,7 @@ def _nvidia_state(reading: NvmlReading, ours: Collection[int], share: float | No
     elif reading.sm_percent is None:
         return "idle", f"Each of NVML's samples over the last {span} shows 0% load."
     else:
-        return "idle", f"It ran no kernel in the last {span}, and each of NVML's samples shows 0% load."
+        return "idle", f"The GPU ran no kernel in the last {span}, and NVML shows 0% load throughout."
     work = work[0].upper() + work[1:]
     if mine := [pid for pid in reading.working if pid in ours]:
         return "busy-for-us", f"{work}, and pid {mine[0]} has a share of that."

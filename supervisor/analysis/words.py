@@ -35,7 +35,9 @@ def movement(values: Sequence[int], span_s: float) -> Movement:
 
 
 def _is_arithmetic(values: Sequence[int], span_s: float) -> bool:
-    """Ordinary doubles that neither count in whole numbers nor keep time, in any decimal unit."""
+    """Scrambled bits; or ordinary doubles that neither count in whole numbers nor keep time, in any unit."""
+    if len({value >> 56 for value in values}) >= len(values) / 2:
+        return True
     numbers = struct.unpack(f"{len(values)}d", struct.pack(f"{len(values)}Q", *values))
     if not all(1e-30 < abs(number) < 1e30 for number in numbers) or all(n.is_integer() for n in numbers):
         return False

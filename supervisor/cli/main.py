@@ -1,6 +1,7 @@
 """The `stallscope` command. A subcommand's module is imported only when it is used."""
 
 import gc
+import os
 import signal
 import sys
 from importlib import import_module
@@ -9,6 +10,7 @@ import click
 
 from .. import __version__
 from ..model.errors import StallscopeError
+from ..probes import procfs
 from .terminal import complain, write
 
 OUR_ERROR = 125
@@ -55,9 +57,16 @@ def stallscope() -> None:
     """
 
 
+def _undo_locale_coercion() -> None:
+    """In the C locale Python sets LC_CTYPE for itself. The program must not inherit that."""
+    if os.environ.get("LC_CTYPE") == "C.UTF-8" and "LC_CTYPE=C.UTF-8" not in procfs.read("self/environ"):
+        del os.environ["LC_CTYPE"]
+
+
 def main() -> None:
     """A subcommand returns its exit status, or None for 0."""
     gc.set_threshold(50_000)  # Imports make many objects and no garbage.
+    _undo_locale_coercion()
     try:
         status = stallscope.main(prog_name="stallscope", standalone_mode=False)
     except StallscopeError as error:

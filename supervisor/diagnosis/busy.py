@@ -12,8 +12,11 @@ _BULK_PER_S = 1 << 20
 
 
 def moves_bulk(interval: Interval, change: Change) -> bool:
-    """A stop can cut a read or a write short, and such a process plainly works."""
-    io = interval.io(change.process)
+    """A stop can cut a read or a write short, and such a thread plainly works."""
+    io, wait = interval.io(change.process), change.wait
+    # Nothing counts what goes through send and recv, but they come up short only where they would sleep.
+    if change.process.has_connections and change.wakes > 1 and not (wait and wait.timed):
+        return True
     return io.read_bytes + io.written_bytes > _BULK_PER_S * interval.length_s and change.kernel_share > 0.02
 
 
@@ -55,7 +58,7 @@ def readings(interval: Interval, look: Look, earlier: Mapping[int, frozenset[int
         pid, burst = change.process.pid, bursts.get(tid)
         watch = memory.get(pid)
         if moves_bulk(interval, change):
-            found[tid] = Reading(False, "it moves data, so it was not stopped for samples")
+            found[tid] = Reading(False, "it may be moving data, so it was not stopped for samples")
             continue
         if burst:
             handing_over = between_processes or bool(crowd[pid] > 1 and watch and watch.busy_private)

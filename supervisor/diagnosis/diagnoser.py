@@ -34,6 +34,7 @@ class Diagnoser:
         self._worked: tuple[Cause, float] | None = None
         self._last: Look | None = None
         self._native: dict[int, tuple[Frame, ...]] = {}
+        self._age_s = 0.0
         self._rhythms = Rhythms()
         self._work = WorkMeter()
 
@@ -50,6 +51,7 @@ class Diagnoser:
         if not interval or not last or not interval.changes:
             return None
         self._rhythms.update(interval)
+        self._age_s += interval.length_s
         frames: dict[str, dict[int, tuple[Frame, ...]]] = defaultdict(dict)
         # A running thread is not stopped at every look, and keeps the stack that it had.
         frames["native"] = {
@@ -70,6 +72,7 @@ class Diagnoser:
             native=frames["native"],
             python=frames["python"],
             horizon_s=self._horizon_s,
+            age_s=self._age_s,
         )
         working = self._work.find(situation)
         suspect, chain = culprit(situation)

@@ -8,9 +8,9 @@ from ..model.verdict import Cause, CauseKind, Confidence
 from ..vendors.runtimes import inside
 from .places import where, who
 from .situation import Situation
-from .suspects import Suspect
+from .suspects import Suspect, Tier
 
-SETTLE = "Set --timeout to bound the run, or use `stallscope triage` to tell slow from endless."
+SETTLE = "`stallscope triage` tells slow from endless; --timeout bounds a run."
 NEXT_STEPS: dict[CauseKind, str] = {
     "spinning": "Find what should end this loop. `stallscope triage` looks for the smallest run that hangs.",
     "polling": "Find what this loop checks for, and who should have provided it.",
@@ -124,8 +124,12 @@ def _words(situation: Situation, suspect: Suspect) -> _Words:
         case "sleeping":
             length = f" of {format_duration(wait.timeout_s)}" if wait.timeout_s else ""
             if not wait.timed:
-                return f"waits{place} for a signal, and may have set a timer", [], "likely"
-            return f"is in a timed wait{length}{place} that has not yet expired", [], "proven"
+                return f"waits{place}, and may have set an alarm that will end the wait", [], "likely"
+            return (
+                f"is in a timed wait{length}{place} that has not yet expired",
+                [],
+                "proven" if suspect.tier == Tier.MAIN else "likely",
+            )
         case "remote-wait":
             if not suspect.channel:
                 other_end = ", ".join(change.process.remote_peers[:3]) or "other ranks"
@@ -136,6 +140,12 @@ def _words(situation: Situation, suspect: Suspect) -> _Words:
         return f"uses CPU{place}, but whether it works cannot be told: {reading.evidence}", [], "likely"
     if change.thread.state == "t":
         return f"is held by a debugger (pid {change.process.debugger})", [], "proven"
+    if situation.rhythms.keeps_waking(change):
+        return (
+            f"keeps being woken{place}, but uses too little CPU to tell whether it gets anywhere",
+            [],
+            "likely",
+        )
     why = "what ends that wait is not known" if change.wait else "this user may not see what for"
     return f"waits{place}, and {why}", [], "likely"
 

@@ -6,7 +6,7 @@ from ..model.evidence import Io, Process, Snapshot, Thread, Wait
 
 WORK_FLOOR = 0.02  # of a core
 _WAKE_COST_S = 20e-6  # going to sleep and waking up; measured at 7 to 20 µs in a virtual machine
-_SOME_READING_PER_S = 256 << 10  # less is a loop starting programs or rereading a status file
+_SOME_READING_PER_S = 64 << 10  # less may be a loop that rereads a status file
 
 
 class Change(NamedTuple):
@@ -103,9 +103,15 @@ class Interval:
         written -= self.after.relayed[1] - self.before.relayed[0]
         read = sum(io.read_bytes for _, io in ios) - sum(io.read_bytes for io in gone)
         if written > 0:
-            return f"it wrote {written:,} bytes to files, pipes or sockets"
-        if read > _SOME_READING_PER_S * max(self.length_s, 1):
+            return f"it wrote {written:,} bytes to files or pipes"
+        # Starting a program reads its libraries' headers.
+        starts_programs = any(
+            change.wait and change.wait.kind == "child" and change.wakes for change in self.changes.values()
+        )
+        if read > _SOME_READING_PER_S * (8 * max(self.length_s, 1) if starts_programs else self.length_s):
             return f"it read {read:,} bytes"
+        if (disk := sum(io.disk_bytes for _, io in ios) - sum(io.disk_bytes for io in gone)) > 0:
+            return f"it moved {disk:,} bytes to or from disk"
         for process in self.after.processes:
             old = self._earlier.get(process.pid, process)
             for file, position in process.positions.items():

@@ -44,5 +44,6 @@ class Rhythms:
         usual_s = _BACK_OFF * max(history.longest_gap_s, 0.1)
         return history.rounds >= _ROUNDS and max(history.quiet_s, timeout_s or 0) <= usual_s
 
-    def quiet_s(self, tid: int) -> float:
-        return self._threads[tid].quiet_s
+    def keeps_waking(self, change: Change) -> bool:
+        history = self._threads[change.thread.tid]
+        return history.rounds > 1 and history.quiet_s <= _BACK_OFF * history.longest_gap_s

@@ -22,6 +22,7 @@ class Situation:
     python: Mapping[int, Sequence[Frame]]
     # A deadline that is nearer than this is waited for, even if its thread may be a bystander.
     horizon_s: float
+    age_s: float  # since the first look
 
     @property
     def changes(self) -> Mapping[int, Change]:

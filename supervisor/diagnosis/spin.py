@@ -27,7 +27,7 @@ _WAIT_CALLS = {
 _SLEEPS = {"nanosleep", "clock_nanosleep", "restart_syscall"}
 _EMPTY_IF_ZERO = {"poll", "ppoll", "select", "pselect6", "epoll_wait", "epoll_pwait", "epoll_pwait2"}
 _EMPTY_IF_ZERO |= {"wait4", "waitid", "read", "io_getevents"}
-_TRY_AGAIN = {-errno.EAGAIN, -errno.ENOENT, -errno.EBUSY, -errno.ECONNREFUSED, -errno.ETIMEDOUT}
+_TRY_AGAIN = {-errno.EAGAIN, -errno.EBUSY, -errno.ECONNREFUSED, -errno.ETIMEDOUT}
 _RESTARTS = range(-516, -511)  # our stop caught it on its way to sleep
 _WAIT_FUNCTION = re.compile(
     r"(__GI_)?_*(vdso_|kernel_)?(sched_yield|clock_gettime|gettimeofday|time|pthread_spin_lock|pthread_yield)$"
@@ -80,7 +80,8 @@ def shape(burst: Burst, kernel_share: float, sleeps: bool) -> Shape:
         return "too-few"
     waiting = [sample for sample in samples if _waits(sample)]
     in_kernel = [sample for sample in samples if sample.syscall]
-    if sum(not _waits(sample) for sample in in_kernel) > len(samples) / 4:
+    # A file that is not found may be the same one every time, or the next of many.
+    if sum(not _waits(sample) and sample.result != -errno.ENOENT for sample in in_kernel) > len(samples) / 4:
         return "advancing"
     in_driver = all(inside(s.frames, "gpu") and not inside(s.frames, "compiler") for s in samples)
     # Stops are drawn to system calls, so those count only if the clock ticks agree.

@@ -9,13 +9,13 @@ from ..model.evidence import Channel, Wait
 from ..model.stacks import Frame
 from ..model.verdict import CauseKind
 from ..vendors.runtimes import inside, runtime_of
-from .graph import Via
+from .graph import Edge, Via
 from .interval import Change
 from .situation import Situation
 
 _OUTSIDER_FLOOR = 0.05  # of a core; less is a harness that waits for us
 _LOCKS: tuple[Via, ...] = ("mutex", "join", "lock")
-_A_DAY_S = 86400
+_LEAST_PATIENCE_S = 600
 
 
 class Tier(IntEnum):
@@ -74,6 +74,16 @@ def culprit(situation: Situation) -> tuple[Suspect, list[int]]:
             if change.wait and change.wait.timed and not _loops(situation, change):
                 tid = change.thread.tid
                 return Suspect(Rank.DOUBT, chosen.tier, "sleeping", tid), chain[: chain.index(tid) + 1]
+    change = situation.changes[chosen.tid]
+    # An alarm may end any wait or loop. One that keeps ringing has had its chance.
+    alarmed = change.process.has_timer and situation.age_s < situation.horizon_s
+    if (
+        alarmed
+        and chosen.rank >= Rank.SPIN
+        and chosen.kind != "polling"
+        and not situation.rhythms.keeps_waking(change)
+    ):
+        return Suspect(Rank.DOUBT, chosen.tier, "sleeping", chosen.tid), chain
     return chosen, chain
 
 
@@ -117,10 +127,13 @@ def _suspect(situation: Situation, change: Change, tier: Tier, main: dict[int, i
     found = [
         Suspect(rank, tier, kind, tid, channel)
         for channel in wait.channels
-        for rank, kind in _channel_causes(situation, wait, channel, tier, bool(edges))
+        for rank, kind in _channel_causes(situation, wait, channel, tier, edges)
+        if kind != "input-wait" or not wait.timed or _loops(situation, change)
     ]
     if wait.timed and _loops(situation, change):
         return found + blame(_waiting_rank(situation, change, tier), "polling")
+    if wait.kind in ("futex", "mutex") and not wait.timed and situation.rhythms.keeps_waking(change):
+        return blame(Rank.DOUBT, "unknown")  # as in a queue of jobs that mostly sleep
     if edges:
         return found + blame(Rank.SERVICE, "sleeping" if wait.timed else "deadlock")
     if wait.timed or (wait.kind == "signal" and change.process.has_timer and tier != Tier.SIDE):
@@ -157,16 +170,16 @@ def _has_ranks_elsewhere(situation: Situation, change: Change) -> bool:
 
 
 def _channel_causes(
-    situation: Situation, wait: Wait, channel: Channel, tier: Tier, has_edges: bool
+    situation: Situation, wait: Wait, channel: Channel, tier: Tier, edges: list[Edge]
 ) -> list[tuple[Rank, CauseKind]]:
     # A launcher watches its input, and its port, besides its children.
-    incidental = tier == Tier.SIDE or (wait.multiplexed and has_edges)
+    incidental = tier == Tier.SIDE or (wait.multiplexed and bool(edges))
     outside = [pid for pid in channel.peers if pid not in situation.graph.processes]
     elsewhere = bool(channel.remote) or any(_outsider_lives(situation, pid) for pid in outside)
     if channel.kind == "terminal" and channel.writing:
         return [(Rank.DOUBT, "unknown")]
     if channel.kind == "terminal" or (channel.is_stdin and not elsewhere):
-        if wait.timed or (incidental and wait.multiplexed):
+        if incidental and wait.multiplexed:
             return []
         return [(Rank.WAIT if incidental else Rank.INPUT, "input-wait")]
     if channel.is_stdin:
@@ -177,7 +190,7 @@ def _channel_causes(
         return [(Rank.DOUBT, "remote-wait")]
     if channel.kind == "device" and not incidental and not wait.timed:
         return [(Rank.KERNEL, "device-wait")]
-    if has_edges and channel.peers and not wait.timed:
+    if not wait.timed and any(edge.label == channel.target for edge in edges):
         # A helper process that waits for orders is idle; one that cannot write is not.
         helper = tier == Tier.SIDE or (tier == Tier.PROCESS and not channel.writing)
         return [(Rank.SERVICE if helper else Rank.WAIT, "pipe-wait")]
@@ -229,13 +242,20 @@ def _without_bystanders(situation: Situation, suspects: list[Suspect]) -> list[S
     """Where a thread is seen to be stuck, a far deadline or an open connection beside it is no excuse."""
     strong = [s for s in suspects if Rank.STOPPED <= s.rank <= Rank.SPIN or s.rank == Rank.CROWD]
     evident = strong or [s for s in suspects if s.kind == "polling" and s.tier != Tier.SIDE]
-    horizon_s = situation.horizon_s if evident else _A_DAY_S
+    horizon_s = situation.horizon_s if evident else max(situation.horizon_s, _LEAST_PATIENCE_S)
 
     def bystander(suspect: Suspect) -> bool:
         wait = situation.changes[suspect.tid].wait
+        if suspect.kind == "pipe-wait":  # a launcher that collects the output of ranks that busy-wait
+            return any(other.rank == Rank.CROWD for other in strong)
         if suspect.kind == "sleeping" and suspect.tier != Tier.MAIN:
             return bool(wait and (wait.timeout_s or 0) > horizon_s)
-        return suspect.kind == "remote-wait" and suspect.tier == Tier.SIDE and bool(strong and wait)
+        return (
+            suspect.kind in ("remote-wait", "unknown")
+            and suspect.tier == Tier.SIDE
+            and bool(strong and wait)
+            and suspect.tid not in situation.readings
+        )
 
     return [s._replace(rank=Rank.SERVICE) if bystander(s) else s for s in suspects]
 

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
-from ..keeper.job import ENDING, Interrupt, Order, Suspend
+from ..keeper.job import ENDING, PROGRAMS_OWN, Forward, Interrupt, Order, Suspend
 from ..keeper.link import Link
 
-_FORWARDED = (*ENDING, signal.SIGTSTP)
+_FORWARDED = (*ENDING, *PROGRAMS_OWN, signal.SIGTSTP)
 _links: set[Link] = set()
 
 
@@ -40,6 +40,8 @@ def forwarding() -> Iterator[list[int]]:
     def forward(number: int, _: FrameType | None) -> None:
         if number == signal.SIGTSTP:
             _suspend()
+        elif number in PROGRAMS_OWN:
+            _tell_all(Forward(number))
         else:
             received.append(number)
             interrupt_all(number)

@@ -71,14 +71,14 @@ class Examiner:
         device_works = not fault and any(device.state == "busy-for-us" for device in devices)
         if interval and not self._passive and (thorough or not device_works):
             look = self._with_samples(look, interval, thorough)
-        look = self._with_stacks(look, python=thorough, final=False, doomed=False)
+        look = self._with_stacks(look, python=thorough, doomed=False)
         return look, self._diagnoser.assess(look)
 
     def dump(self, doomed: bool) -> Look:
         """Every stack, after the verdict. `doomed`: the tree will be ended, so no stop can harm it."""
         taken, files = snapshot.take(self._tree.scan(), self._around, self._clock.now(), self._wary)
         look = Look(snapshot=taken, devices=tuple(self._gpu.read(files)))
-        return self._with_stacks(look, python=True, final=True, doomed=doomed)
+        return self._with_stacks(look, python=True, doomed=doomed)
 
     def _readable(self, process: Process) -> bool:
         return not (self._wary and any(thread.state == "D" for thread in process.threads))
@@ -113,20 +113,18 @@ class Examiner:
             paused_s=sum(burst.paused_s for burst in bursts),
         )
 
-    def _with_stacks(self, look: Look, *, python: bool, final: bool, doomed: bool) -> Look:
+    def _with_stacks(self, look: Look, *, python: bool, doomed: bool) -> Look:
         processes = [process for process in look.snapshot.processes if self._readable(process)]
         self._stacks.keep_only(processes)
         sampled = {burst.tid: burst for burst in look.bursts if burst.samples}
         stacks, gaps, stops, paused_s = (
             [],
-            _unsampled(look, self._passive and not final),
+            _unsampled(look, self._passive and not doomed),
             dict(look.stops),
             look.paused_s,
         )
         for process in processes[:_MOST_PROCESSES]:
-            stoppable = {
-                t.tid for t in process.threads if self._may_stop(t, final, doomed) and t.tid not in sampled
-            }
+            stoppable = {t.tid for t in process.threads if self._may_stop(t, doomed) and t.tid not in sampled}
             found, missing = self._stacks.read(process, stoppable)
             stacks += [stack for stack in found if stack.tids[0] not in sampled]
             stacks += [
@@ -155,14 +153,14 @@ class Examiner:
             look, stacks=tuple(stacks), gaps=tuple(dict.fromkeys(gaps)), stops=stops, paused_s=paused_s
         )
 
-    def _may_stop(self, thread: Thread, final: bool, doomed: bool) -> bool:
+    def _may_stop(self, thread: Thread, doomed: bool) -> bool:
         if thread.state in "Dt" or (self._passive and not doomed):
             return False
         # The kernel restarts these unseen. Most others would fail with EINTR, or lose their place.
         restartable = (
             thread.wait and thread.wait.kind in ("futex", "mutex", "join", "child") and not thread.wait.timed
         )
-        return doomed or bool(restartable) or thread.state == "T" or (final and thread.state == "R")
+        return doomed or bool(restartable) or thread.state == "T"
 
 
 def _watch_memory(suspected: Sequence[Change]) -> list[MemoryWatch]:

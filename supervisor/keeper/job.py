@@ -9,6 +9,7 @@ from ..model.plan import Plan
 from ..record.journal import Files
 
 ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+PROGRAMS_OWN = (signal.SIGUSR1, signal.SIGUSR2)  # passed on: Slurm warns of its time limit with one
 
 
 class Job(Frozen, frozen=True, kw_only=True):
@@ -32,6 +33,10 @@ class Interrupt(Order, frozen=True):
     signal: int
 
 
+class Forward(Order, frozen=True):
+    signal: int
+
+
 class Suspend(Order, frozen=True):
     on: bool
 
@@ -43,4 +48,4 @@ class Show(Order, frozen=True):
     transient: bool  # a status line, which the next output replaces
 
 
-AnyOrder = Interrupt | Suspend | Show
+AnyOrder = Interrupt | Forward | Suspend | Show

@@ -22,19 +22,19 @@ from ..probes.tree import Tree
 from ..recipe.checks import failures
 from ..record.journal import Writer
 from . import program, teardown
-from .job import AnyOrder, Interrupt, Job, Show, Suspend
+from .job import AnyOrder, Forward, Interrupt, Job, Show, Suspend
 from .listener import Heard, Listener
 from .mailbox import Mailbox, Worker
 from .relay import Relay
 from .suspension import Suspension
-from .terminals import Terminals
+from .terminals import Terminals, share_a_destination
 from .transcript import Transcript
 from .watch import Watch
 
 if TYPE_CHECKING:
     from ..probes.crash_catcher import CrashCatcher
 
-DISMISSED = signal.SIGUSR1  # tells the warden that the tree is to be left running
+DISMISSED = signal.SIGRTMIN  # tells the warden that the tree is to be left running
 _LINGER_S = 0.5  # for a child that finishes just after its parent, as in `cmd > >(tee log)`
 _DRAIN_S = 2.0
 _TAIL_EVERY_S = 60.0
@@ -47,7 +47,9 @@ class Keeper:
         self._inherited = set(procfs.descriptors(os.getpid())) - {job.control, *job.journal}
         self._write = Writer(job.journal).write
         self._mailbox = Mailbox(job.control, self._on_order)
-        self._terminals = Terminals(job.options.pty, attended=job.group is not None)
+        # A warning on stderr must not land in the middle of a metric's line.
+        merged = job.options.relay and not (job.plan.metrics or job.plan.phases) and share_a_destination()
+        self._terminals = Terminals(job.options.pty, job.group is not None, merged)
         self._tree = Tree(os.getpid())
         self._transcript = Transcript(Path(job.folder), self._write)
         self._oom_kills = procfs.oom_kills()
@@ -167,6 +169,8 @@ class Keeper:
                 self._relay.show(order)
             case Suspend(on):
                 self._suspension.set(on)
+            case Forward(number) if not self._exit:
+                os.kill(self._pid, number)
             case Interrupt(number):
                 self._interrupt(Stop("interrupted", signal=number))
             case None:

@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from .job import ENDING, AnyOrder, Interrupt
+from .job import ENDING, PROGRAMS_OWN, AnyOrder, Interrupt
 
 T = TypeVar("T")
 
@@ -36,6 +36,8 @@ class Mailbox:
         for number in ENDING:
             if signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
                 signal.signal(number, lambda number, _: self.post(on_order, Interrupt(number)))
+        for number in PROGRAMS_OWN:  # sent to every process of a job
+            signal.signal(number, lambda *_: None)
         # We write to the person's terminal from outside its foreground group.
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)
         signal.signal(signal.SIGPIPE, signal.SIG_IGN)

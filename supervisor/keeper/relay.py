@@ -31,7 +31,7 @@ class Relay:
         examine: Callable[[list[Piece]], None],
         lost: Callable[[Stream, OSError], None],
     ) -> None:
-        self._streams = {line.ours: stream for stream, line in terminals.lines.items()}
+        self._streams = {line.ours: stream for stream, line in reversed(terminals.lines.items())}
         self._outlets = dict(terminals.outlets) if copy else {}
         self._clock = clock
         self._examine = examine

@@ -25,13 +25,20 @@ def _pty() -> Line:
     return line
 
 
+def share_a_destination() -> bool:
+    """As after 2>&1, where only one line for both streams keeps their order."""
+    return os.path.sameopenfile(1, 2) and not os.path.samestat(os.fstat(1), os.stat(os.devnull))
+
+
 class Terminals:
-    def __init__(self, pty: bool, attended: bool) -> None:
+    def __init__(self, pty: bool, attended: bool, merged: bool) -> None:
         """At a person's terminal the program stays on it. Otherwise we lead a session with one of its own:
         if the program led it, its exit would hang up its children."""
         self.lines: dict[Stream, Line] = {
             s: _pty() if pty else Line(*os.pipe()) for s in ("stdout", "stderr")
         }
+        if merged:
+            self.lines["stderr"] = self.lines["stdout"]
         self.outlets: dict[Stream, int] = {"stdout": 1, "stderr": 2}
         if not attended:
             with contextlib.suppress(OSError):

@@ -19,7 +19,7 @@ from .teardown import end_tree, reap
 
 
 def main(job: Job) -> NoReturn:
-    signal.pthread_sigmask(signal.SIG_BLOCK, {*ENDING, DISMISSED, signal.SIGCHLD})
+    signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
     signal.set_wakeup_fd(-1)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     # Out of the caller's group, which a terminal or `kill -- -PGID` signals as one.

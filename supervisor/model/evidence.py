@@ -75,9 +75,10 @@ class Process(Evidence, frozen=True, kw_only=True):
     rss_bytes: int = 0
     major_faults: int = 0
     io: Io = Io()
-    positions: dict[str, int] = {}  # offsets in the regular files that it has open, by "fd:path"
+    positions: dict[str, int] = {}  # how far it is through its files and TCP streams, by "fd:target"
     debugger: int | None = None
-    has_timer: bool = False  # a signal may be due
+    has_timer: bool = False  # an alarm may be due; the kernel does not say when
+    has_connections: bool = False
     has_eventfd: bool = False
     remote_peers: tuple[str, ...] = ()  # sockets and fabrics that lead out of the tree
 
@@ -130,7 +131,7 @@ class MemoryWatch(Evidence, frozen=True, kw_only=True):
     changing: int = 0
     racing: int = 0  # a new value at almost every read
     creeping: int = 0  # moved on, and never came back
-    arithmetic: int = 0  # a racing floating-point number that is no clock
+    arithmetic: int = 0  # a racing number that is neither a counter nor a clock
     busy_private: int = 0  # changed often, outside the stacks
     busy_shared: int = 0  # changed often, in memory shared between processes
 

@@ -105,6 +105,11 @@ class Channels:
         whole, nanoseconds = map(int, re.findall(r"\d+", value) or (0, 0))
         return whole + nanoseconds / 1e9 or None
 
+    def connections(self, pid: int) -> list[int]:
+        """The descriptors of a process's connected sockets."""
+        targets = self._files[pid].items()
+        return [fd for fd, target in targets if target.startswith("socket:") and self._socket(target).address]
+
     def remote_peers(self, pid: int) -> tuple[str, ...]:
         found = set()
         for target in self._files[pid].values():

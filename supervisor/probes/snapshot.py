@@ -9,7 +9,7 @@ import psutil
 from msgspec.structs import replace
 
 from ..model.evidence import Outsider, Process, Snapshot, Thread, Wait
-from . import procfs
+from . import procfs, sockets
 from .abi import Abi, abi_of, syscall_name
 from .channels import Channels, OpenFiles
 from .memory import Memory
@@ -44,6 +44,7 @@ def take(members: list[Stat], around: Surroundings, at_s: float, wary: bool) -> 
             continue
         if not (wary and any(thread.state == "D" for thread in threads)):
             threads = _with_waits(pid, threads, channels)
+        connections = channels.connections(pid)[:_MOST_FILES]
         processes.append(
             Process(
                 pid=pid,
@@ -55,9 +56,11 @@ def take(members: list[Stat], around: Surroundings, at_s: float, wary: bool) -> 
                 rss_bytes=member.rss_bytes,
                 major_faults=member.major_faults,
                 io=counters[pid],
-                positions=_positions(tid, files[pid]),
+                positions=_positions(tid, files[pid])
+                | {f"{fd}:{files[pid][fd]}": sockets.tcp_bytes(pid, fd) for fd in connections},
+                has_connections=bool(connections),
                 debugger=procfs.debugger(status),
-                has_timer=procfs.catches(status, signal.SIGALRM) or bool(procfs.read(f"{pid}/timers")),
+                has_timer=_expects_alarm(status) or bool(procfs.read(f"{pid}/timers")),
                 has_eventfd="anon_inode:[eventfd]" in files[pid].values(),
                 remote_peers=channels.remote_peers(pid),
             )
@@ -74,6 +77,11 @@ def take(members: list[Stat], around: Surroundings, at_s: float, wary: bool) -> 
         relayed=(before, around.relayed()),
     )
     return snapshot, files
+
+
+def _expects_alarm(status: dict[str, str]) -> bool:
+    """Go, and bash with an exit trap, catch every signal, which says nothing."""
+    return procfs.catches(status, signal.SIGALRM) and not procfs.catches(status, signal.SIGVTALRM)
 
 
 def _positions(tid: int, targets: dict[int, str]) -> dict[str, int]:

@@ -1,12 +1,18 @@
-"""Which socket is at the other end of which, by inode."""
+"""Another process's sockets: which is at the other end of which, their deadlines and their traffic."""
 
+import contextlib
+import ctypes
+import os
 import socket
 import struct
 from typing import NamedTuple
 
 from . import procfs
+from .libc import libc
 
 _NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _DUMP_REQUEST = 4, 20, 0x301
+_PIDFD_GETFD = 438
+_TCP_BYTES_AT = 120  # tcpi_bytes_acked, and then tcpi_bytes_received
 _SHOW_PEER, _PEER_ATTRIBUTE = 4, 2
 
 
@@ -62,3 +68,26 @@ def _address(text: str) -> str:
     packed = b"".join(struct.pack("=I", int(host[i : i + 8], 16)) for i in range(0, len(host), 8))
     family = socket.AF_INET if len(packed) == 4 else socket.AF_INET6
     return f"{socket.inet_ntop(family, packed).removeprefix('::ffff:')}:{int(port, 16)}"
+
+
+def timeout_s(pid: int, fd: int, writing: bool) -> float | None:
+    """The deadline that the socket itself puts on each blocking call."""
+    value = _option(pid, fd, socket.SOL_SOCKET, socket.SO_SNDTIMEO if writing else socket.SO_RCVTIMEO, 16)
+    whole, microseconds = struct.unpack("qq", value)
+    return whole + microseconds / 1e6 or None
+
+
+def tcp_bytes(pid: int, fd: int) -> int:
+    """Sent and received so far. /proc/PID/io leaves send and recv out."""
+    information = _option(pid, fd, socket.IPPROTO_TCP, socket.TCP_INFO, _TCP_BYTES_AT + 16)
+    return sum(struct.unpack_from("QQ", information, _TCP_BYTES_AT))
+
+
+def _option(pid: int, fd: int, level: int, name: int, size: int) -> bytes:
+    """Through a copy of the process's descriptor. Zeros if the kernel, or our rights, do not allow that."""
+    value = ctypes.create_string_buffer(size)
+    with contextlib.suppress(OSError), open(os.pidfd_open(pid), "rb", buffering=0) as process:
+        if (copy := libc.syscall(_PIDFD_GETFD, process.fileno(), fd, 0)) >= 0:
+            libc.getsockopt(copy, level, name, value, ctypes.byref(ctypes.c_uint(size)))
+            os.close(copy)
+    return value.raw

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 from msgspec.structs import replace
 
 from ..model.evidence import Wait, WaitKind
-from . import procfs
+from . import procfs, sockets
 from .abi import Abi
 from .channels import Channels
 from .memory import Memory
@@ -165,5 +165,9 @@ class WaitReader:
     def _on(self, wait: Wait, ends: Iterable[tuple[int, bool]]) -> Wait:
         channels = tuple(self._channels.describe(self._pid, fd, writing) for fd, writing in ends)
         deadlines = [self._channels.timer_s(self._pid, c.fd) for c in channels if c.kind == "timer"]
+        if not wait.multiplexed:
+            deadlines += [
+                sockets.timeout_s(self._pid, c.fd, c.writing) for c in channels if c.kind == "socket"
+            ]
         soonest = min((s for s in (*deadlines, wait.timeout_s) if s is not None), default=None)
         return replace(wait, channels=channels, timed=soonest is not None, timeout_s=soonest)

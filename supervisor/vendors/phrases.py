@@ -11,7 +11,7 @@ WAITING_PHRASES = (
     r"reconnecting\b",
     r"not (yet )?(ready|responding|available)\b",
     r"no (response|reply|answer)\b",
-    r"timed out\b",
+    r"(?<!\d )timed out\b",
     r"polling (for\b|\W*$)",
     r"(heartbeat|keep-?alive)\W*(\d[\d.:]* ?\w{0,7}\W*)?$",
 )

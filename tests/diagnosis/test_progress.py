@@ -27,6 +27,7 @@ def lately(writes, **patterns):
         lambda i: f"Job #{i} took 1.5 sec after waiting 0.1 sec for setup\n",
         lambda i: f"waiting for {'abcdefghijklmnop'[i]}\n",
         lambda i: f"waiting for the queue\nsize {i}: 3.5 GB/s\n",
+        lambda i: f"test {i}: 500 requests ok, 0 timed out\n",
         lambda i: "x" * 10_000,
         lambda i: "row\n" * 10_000,
     ],
@@ -45,7 +46,7 @@ def test_is_progress(write):
         lambda i: f"\nconnection refused, retrying in {2**i} s\r\n",
         lambda i: f"\rstill running after {i} s",
         lambda i: ("[3.5] ", "device not ready", "\n")[i % 3],
-        lambda i: f"attempt {i} timed out\n" * 1000,
+        lambda i: f"attempt {i}: the wait timed out\n" * 1000,
     ],
 )
 def test_is_not_progress(write):

@@ -148,3 +148,25 @@ def test_any_recipes_claimed_time_is_held_against_the_clock(start, tmp_path):
     (tmp_path / "r.yaml").write_text(f"command: [echo, 'time: 5000']\nmetrics: [{metric}]\n")
     run = start([], "r.yaml").finish()
     assert run.status == 0 and "suspect-timing" in run.findings
+
+
+def test_streams_that_go_to_one_place_keep_their_order(start):
+    run = start(
+        ["sh", "-c", "for i in $(seq 50); do echo o$i; echo e$i >&2; done"], "-q", stderr=subprocess.STDOUT
+    )
+    assert run.finish().stdout.decode().split() == [f"{side}{i}" for i in range(1, 51) for side in "oe"]
+
+
+def test_a_user_signal_is_the_programs_own(start):
+    run = start(["sh", "-c", "trap 'echo saved; exit 0' USR1; echo armed; while :; do sleep 0.1; done"])
+    assert run.line() == "armed"
+    for process in run.lineage()[:3]:
+        process.send_signal(signal.SIGUSR1)
+    assert (run.finish().status, run.stdout) == (0, b"saved\n")
+
+
+def test_the_program_gets_our_environment_and_only_pagers_besides(tmp_path):
+    done = subprocess.run(
+        [STALLSCOPE, "run", "--", "/usr/bin/env"], env={}, cwd=tmp_path, capture_output=True
+    )
+    assert all(line.endswith(b"PAGER=cat") for line in done.stdout.split()) and done.stdout

@@ -86,6 +86,11 @@ def test_names_what_a_program_is_stuck_in(watch, build, scene, cause, frame, sai
         long("spins_while_worker_sleeps", "sleeping"),
         long("waits_while_worker_sleeps", "sleeping"),
         long("waits_for_alarm", "sleeping"),
+        long("blocks_until_alarm", "sleeping"),
+        long("socket_with_deadline", "sleeping"),
+        ("whole_sends", "computing"),
+        long("collects_sleepy_jobs", "unknown"),
+        long("hashes_until_a_deadline", "computing"),
         long("waits_for_timerfd", "sleeping"),
     ],
 )
@@ -129,6 +134,7 @@ def test_an_interpreter_that_works_is_not_spinning(watch, scene):
         long("out=$({stuck} never_woken)", ("hung", "deadlock")),
         long("yes | {stuck} never_woken", ("hung", "deadlock")),
         ("timeout 1000 {stuck} flag; true", ("hung", "spinning")),
+        long("python -c 'import select\nwhile 1: select.select([0], [], [], 0.1)'", ("hung", "input-wait")),
         ("read answer", ("hung", "input-wait")),
         long("exec 9>lock; flock 9; flock lock true", ("hung", "lock-wait")),
         long("{stuck} flag & sleep 1000", ("timeout", "sleeping")),
@@ -150,6 +156,11 @@ def test_a_thread_in_state_d_has_a_stack_and_holds_no_probe_up(watch, build):
     assert run.verdict == ("hung", "io-wait"), run.stderr
     assert "dead_mount" in run.functions("culprit")
     assert not run.result["gaps"] and not run.result["pauses"]
+
+
+@pytest.mark.long
+def test_a_trickle_over_tcp_is_work(watch):
+    assert watch([*SCENES, "trickles"], timeout=LONG_ENOUGH).verdict == ("timeout", "transferring")
 
 
 def test_a_peer_outside_the_tree_is_no_hang(watch):

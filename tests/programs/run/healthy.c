@@ -20,6 +20,7 @@ SCENE(computes) { worker(NULL); }
 SCENE(floating_point_only) { double x = 0; for (double t = 1; t < 1e300; t += 1) x += 1 / t; sink = x; }
 SCENE(memory_only) { while (!done) __atomic_fetch_add(&counter, 1, __ATOMIC_SEQ_CST); }
 SCENE(checks_the_clock_every_step) { for (long i = 1; now() > 0; i++) sink += 1.0 / i; }
+SCENE(hashes_until_a_deadline) { while (now() > 0) counter = counter * 6364136223846793005ul + 1; }
 SCENE(yields_between_steps) { for (;;) { crunch(10000); sched_yield(); } }
 SCENE(low_duty) { for (;;) { for (double end = now() + 0.02; now() < end;) crunch(10000); usleep(250000); } }
 SCENE(many_short_bursts) { for (;;) { crunch(200000); usleep(1000); } }
@@ -47,6 +48,24 @@ SCENE(slow_socket) {
     while (recv(ends[0], &c, 1, 0) == 1) {}
 }
 
+static int pair[2];
+static void *drain(void *_) { for (char part[1 << 16];;) recv(pair[1], part, sizeof part, 0); }
+SCENE(whole_sends) {
+    static char buffer[1 << 25];
+    socketpair(AF_UNIX, SOCK_STREAM, 0, pair);
+    for (spawn(drain); send(pair[0], buffer, sizeof buffer, 0) == sizeof buffer;) {}
+}
+SCENE(socket_with_deadline) {
+    struct timeval limit = {.tv_sec = 1000};
+    socketpair(AF_UNIX, SOCK_STREAM, 0, pair);
+    setsockopt(pair[1], SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit);
+    drain(NULL);
+}
+
+static sem_t finished;
+static void *sleepy_jobs(void *_) { for (;;) { usleep(200000); sem_post(&finished); } }
+SCENE(collects_sleepy_jobs) { sem_init(&finished, 0, 0); for (spawn(sleepy_jobs);;) sem_wait(&finished); }
+
 /* It fails at once if a stop ever shows as EINTR. */
 SCENE(computes_between_fragile_waits) {
     struct epoll_event event;
@@ -69,6 +88,7 @@ SCENE(spins_while_worker_sleeps) { spawn(nap); while (!done) sched_yield(); work
 SCENE(waits_while_worker_sleeps) { spawn(nap); spawn(service); idle(NULL); }
 static void ring(int _) {}
 SCENE(waits_for_alarm) { signal(SIGALRM, ring); alarm(1000); pause(); }
+SCENE(blocks_until_alarm) { signal(SIGALRM, ring); alarm(1000); idle(NULL); }
 SCENE(waits_for_timerfd) {
     struct itimerspec when = {.it_value.tv_sec = 1000};
     long ticks;

@@ -82,6 +82,13 @@ def grows():
         time.sleep(0.03)
 
 
+def trickles():
+    server = socket.create_server(("127.0.0.1", 0))
+    near, (far, _) = socket.create_connection(server.getsockname()), server.accept()
+    while near.send(b"x") and far.recv(1):
+        time.sleep(0.1)
+
+
 def calls_out():
     socket.create_connection(("127.0.0.1", int(sys.argv[2]))).recv(1)
 
