@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-HIDDEN = "<hidden>"
+HIDDEN = "[hidden]"
 
 _SURE_WORD = (
     r"secret|passw(?:or)?d|passphrase|credential|(?:api|access|private|licen[sc]e|auth)[_-]?key|token(?!s|iz)"

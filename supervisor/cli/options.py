@@ -66,9 +66,7 @@ out_option = click.option(
     metavar="DIR",
     help="Folder for the results.  [default: a new one under stallscope-results/]",
 )
-junit_option = click.option(
-    "--junit", type=OUTPUT_FILE, help="Also write JUnit XML to this file."
-)
+junit_option = click.option("--junit", type=OUTPUT_FILE, help="Also write JUnit XML to this file.")
 
 
 def _complete_recipe(ctx: click.Context, param: click.Parameter, typed: str) -> list[CompletionItem]:

@@ -51,7 +51,7 @@ def look_at(pid: int, for_s: float, out: Path | None, options: Options) -> tuple
         started_at=started_now(),
         reproduce=f"stallscope attach {process.pid} --for {for_s:g}s",
         outcome="running",
-        command=storable_command(procfs.command_line(process.pid)) or plan.argv,
+        command=storable_command(procfs.command_line(process.pid), {}) or plan.argv,
         cwd=procfs.link(f"{process.pid}/cwd"),
         limits=limits,
         environment=environment.basic({}),

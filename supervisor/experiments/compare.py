@@ -103,8 +103,7 @@ def compare_into(
         differences=(*programs, *result.differences, *underneath),
     )
     folder = _claim(None if out is None else Path(out), old.name)
-    publish(folder, result)
-    return folder, result
+    return folder, publish(folder, result)
 
 
 def _claim(out: Path | None, name: str) -> Path:

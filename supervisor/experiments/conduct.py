@@ -92,8 +92,7 @@ class Search(Generic[R]):
                         ),
                     )
                 raise
-            publish(place.folder, result)
-        return result
+            return publish(place.folder, result)
 
     def _finished(self, trials: Trials, header: R) -> R:
         smallest = example = None

@@ -99,7 +99,7 @@ class Recording:
                 self._save(rescue, result)
                 hint = f"the results are in {rescue} instead; {hint}"
             raise RecordError(error.message, hint) from error
-        return result
+        return store.located(self.folder, result)
 
     def _save(self, folder: Path, result: RunResult) -> None:
         (publish if self._with_report else store.save)(folder, result)

@@ -2,16 +2,16 @@
 
 from pathlib import Path
 
-from ..model.base import Result
 from ..record import store
+from ..record.store import R
 
 REPORT = "report.html"
 
 
-def publish(folder: Path, result: Result) -> Path:
-    """Write result.json and report.html; return the report's path."""
+def publish(folder: Path, result: R) -> R:
+    """Write result.json and report.html. The result that is returned knows its folder."""
     from ..report import html
 
     store.save(folder, result)
     store.write_whole(folder / REPORT, html.render(result).encode())
-    return folder / REPORT
+    return store.located(folder, result)

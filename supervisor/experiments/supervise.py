@@ -3,7 +3,7 @@
 import os
 import shlex
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -90,8 +90,10 @@ def storable(text: str) -> str:
     return scrub_text(os.fsencode(text).decode(errors="replace"), os.environ)
 
 
-def storable_command(argv: Sequence[str]) -> tuple[str, ...]:
-    return scrub_command([storable(word) for word in argv])
+def storable_command(argv: Sequence[str], params: Mapping[str, Value]) -> tuple[str, ...]:
+    return scrub_command(
+        [storable(word) for word in argv], {name: str(value) for name, value in params.items()}
+    )
 
 
 def storable_value(name: str, value: Value) -> Value:
@@ -111,7 +113,7 @@ def _skeleton(plan: Plan, reproduce: str) -> RunResult:
         started_at=started_now(),
         reproduce=storable(reproduce or shlex.join(("stallscope", "run", "--", *plan.argv))),
         outcome="running",
-        command=storable_command(plan.argv),
+        command=storable_command(plan.argv, plan.params),
         cwd=storable(os.path.abspath(plan.cwd or ".")),
         params={name: storable_value(name, value) for name, value in plan.params.items()},
         limits=plan.limits,

@@ -164,7 +164,7 @@ class Sweep:
                 raise
             finally:
                 self._publish(root)
-        return self.result
+        return store.located(root, self.result)
 
     def _slots(self) -> list[Slot]:
         return schedule(len(self.layout.cells), self._repeat, self._warmup)

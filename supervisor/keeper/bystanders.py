@@ -1,6 +1,7 @@
 """Follows what surrounds a run: the kernel log, the drivers' dumps and the libraries that get loaded."""
 
 from collections.abc import Callable
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import cached_property
 
@@ -15,7 +16,7 @@ from ..probes.tree import Tree
 from .job import Job
 from .mailbox import Mailbox, Worker
 
-_DUMP_WRITTEN_S, _COPY_S = 2.0, 30.0
+_OBSERVING_S, _DUMP_WRITTEN_S, _COPY_S = 0.5, 2.0, 30.0
 _MOST_OBSERVED = 32  # processes
 
 
@@ -32,6 +33,7 @@ class Bystanders:
         self._faults: list[KernelMessage] = []
         self._fault_seen_s: float | None = None
         self._copy_due = True
+        self._observing: Future[None] | None = None
         self._copied: list[str] = []
         self._kinds: set[str] = set()  # of the messages that name the tree
 
@@ -70,7 +72,9 @@ class Bystanders:
         """Libraries load early, so this is done ever more rarely."""
         if members and (anyway or now_s >= self._observe_at_s):
             self._observe_at_s = 4 * now_s
-            self._worker.submit(lambda: self._observe([member.pid for member in members[:_MOST_OBSERVED]]))
+            self._observing = self._worker.submit(
+                lambda: self._observe([member.pid for member in members[:_MOST_OBSERVED]])
+            )
 
     def _observe(self, pids: list[int]) -> None:
         observed = environment.observe(self._environment, pids, self._job.plan.env)
@@ -82,6 +86,8 @@ class Bystanders:
         """Drivers often report a hang only when its process is killed."""
         self.read_log(now_s)
         self._log.close()
+        if self._observing:
+            wait([self._observing], _OBSERVING_S)
         if self._fault_seen_s is not None:
             with suppress(TimeoutError):
                 self._worker.submit(self._copy_dumps).result(_COPY_S)

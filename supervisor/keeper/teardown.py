@@ -1,4 +1,4 @@
-"""Ends a tree: CONT, TERM, a grace period, KILL, then a bounded wait."""
+"""Ends a tree: TERM with CONT, a grace period, KILL, then a bounded wait."""
 
 import contextlib
 import os
@@ -53,8 +53,9 @@ def await_empty(tree: Tree, limit_s: float, tend: Callable[[], object]) -> list[
 def end_tree(tree: Tree, grace_s: float, tend: Callable[[], object]) -> list[Stat]:
     """The survivors."""
     members = await_empty(tree, 0, tend)
-    send(members, signal.SIGCONT)
+    # TERM is made pending first, or a stopped process would run on for a moment.
     send(members, signal.SIGTERM)
+    send(members, signal.SIGCONT)
     members = members and await_empty(tree, grace_s, tend)
     deadline = time.monotonic() + _DYING_S
     while members and time.monotonic() < deadline:

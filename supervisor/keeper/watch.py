@@ -29,7 +29,7 @@ from .relay import Relay
 if TYPE_CHECKING:
     from .stalls import Stalls
 
-_FIRST_SAMPLE_S = 0.1
+_FIRST_SAMPLE_S = 0.05
 _LONGEST_SAMPLE_S = 10.0
 _HELD_UP_S = 0.2  # a write that has taken this long waits for our reader
 

@@ -21,6 +21,7 @@ class Result(Frozen, frozen=True, kw_only=True, tag_field="kind"):
     name: str = ""  # of the recipe or program
     started_at: str = ""  # ISO 8601, with the offset
     reproduce: str = ""  # the shell command that does this again
+    folder: str = ""  # where it was saved to or loaded from. Stored empty, since a folder may be moved.
 
     @property
     def kind(self) -> str:

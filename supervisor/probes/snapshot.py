@@ -3,6 +3,7 @@
 import os
 import signal
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from typing import NamedTuple
 
 import psutil
@@ -44,6 +45,10 @@ def take(members: list[Stat], around: Surroundings, at_s: float, wary: bool) -> 
             continue
         if not (wary and any(thread.state == "D" for thread in threads)):
             threads = _with_waits(pid, threads, channels)
+            with suppress(psutil.Error):  # The kernel keeps only 15 characters.
+                member = member._replace(
+                    name=os.fsencode(psutil.Process(pid).name()).decode(errors="replace")
+                )
         connections = channels.connections(pid)[:_MOST_FILES]
         processes.append(
             Process(

@@ -7,11 +7,15 @@ import threading
 import time
 from importlib import import_module
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from ..model.base import FORMAT, Frozen, Result
 from ..model.errors import RecordError
+
+R = TypeVar("R", bound=Result)
 
 RESULT = "result.json"
 DEFAULT_PARENT = Path("stallscope-results")
@@ -79,7 +83,10 @@ def write_whole(path: Path, data: bytes) -> None:
 
 
 def save(folder: Path, result: Result) -> None:
-    write_whole(folder / RESULT, msgspec.json.format(msgspec.json.encode(result), indent=1) + b"\n")
+    write_whole(
+        folder / RESULT,
+        msgspec.json.format(msgspec.json.encode(replace(result, folder="")), indent=1) + b"\n",
+    )
 
 
 def check_format(found: int, path: Path) -> None:
@@ -100,10 +107,14 @@ def load(folder: str | os.PathLike[str]) -> Result:
     stored = _read(path) if path.exists() else None
     journal_path = path.with_name(JOURNAL)
     if (stored is None or getattr(stored, "outcome", None) == "running") and journal_path.exists():
-        return rebuild(journal_path)
+        stored = rebuild(journal_path)
     if stored is None:
         raise RecordError(f"no results in {folder}", hint=f"name the folder that holds {RESULT}")
-    return stored
+    return located(path.parent, stored)
+
+
+def located(folder: Path, result: R) -> R:
+    return replace(result, folder=str(folder.absolute()))
 
 
 def _read(path: Path) -> Result:

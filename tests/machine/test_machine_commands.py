@@ -82,7 +82,7 @@ def test_trouble_brings_the_details_and_no_secret_reaches_any_file(tmp_path, bui
     recipe.write_text(json.dumps({"command": command, "env": env, "collect": [["env"], ["no-such-smi"]]}))
     result = run(tmp_path, recipe, *QUICK, NCCL_AUTH_TOKEN="hunter22", DEPLOY_PASSWORD="hunter33")
     found = result["environment"]
-    assert found["variables"].items() >= {**env, "NCCL_AUTH_TOKEN": "<hidden>"}.items()
+    assert found["variables"].items() >= {**env, "NCCL_AUTH_TOKEN": "[hidden]"}.items()
     assert "PATH" not in found["variables"] and found["detailed"]
     assert command[0] in [library["path"] for library in found["libraries"]]
     assert [one["problem"] for one in found["collected"]] == [None, "no-such-smi is not installed"]

@@ -160,7 +160,13 @@ def test_a_torn_last_line_is_no_error_and_a_newer_format_is_refused(start, tmp_p
 
 def test_no_secret_from_the_environment_is_stored(start):
     secret = "hunter2-correct-horse"
-    run = start(["sh", "-c", "exit 1", f"--key={secret}"], env={"HF_TOKEN": secret}).finish()
+    run = start(
+        ["sh", "-c", "exit 1", f"x{secret}", "{{password}}"],
+        "-p",
+        f"password={secret[::-1]}",
+        env={"HF_TOKEN": secret},
+    ).finish()
+    assert secret[::-1] not in run.journal()
     assert not [path for path in run.out.iterdir() if secret.encode() in path.read_bytes()]
 
 

@@ -88,7 +88,7 @@ def test_names_what_a_program_is_stuck_in(watch, build, scene, cause, frame, sai
         long("waits_for_alarm", "sleeping"),
         long("blocks_until_alarm", "sleeping"),
         long("socket_with_deadline", "sleeping"),
-        ("whole_sends", "computing"),
+        ("whole_sends", "computing transferring"),
         long("collects_sleepy_jobs", "unknown"),
         long("hashes_until_a_deadline", "computing"),
         long("waits_for_timerfd", "sleeping"),
