@@ -25,6 +25,11 @@ def command(device: str, no_health_check: bool, as_json: bool) -> int:
     """Say what can be captured on this machine, as this user, and how to close each gap.
 
     A gap means that some evidence will be missing. The exit status is 1 only if a check failed.
+
+    \b
+    Examples:
+      stallscope doctor
+      stallscope doctor --no-health-check --json
     """
     machine = environment.basic()
     pending = examine(machine, None if no_health_check else device)

@@ -27,6 +27,11 @@ def command(
     """Run a program once, and draft a recipe from what it prints.
 
     A run that fails or hangs still gives a draft, and its own exit status.
+
+    \b
+    Examples:
+      stallscope init -- ./bench --size 4096
+      stallscope init -o bench.yaml --timeout 10m -- ./bench
     """
     path, run = init(Target.of(words, hang_after=hang_after, timeout=timeout), output)
     if run.outcome != "passed":

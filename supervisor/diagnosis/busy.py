@@ -65,6 +65,6 @@ def readings(interval: Interval, look: Look, earlier: Mapping[int, frozenset[int
             found[tid] = spin.read(burst, shape(change, burst), watch, earlier.get(tid, ()), handing_over)
         else:
             found[tid] = Reading(None, "it was not stopped for samples")
-        if found[tid].spins is None and change.wait and change.thread.state != "R":
+        if found[tid].spins is None and change.works_between_waits:
             found[tid] = Reading(False, "it runs in bursts between waits")
     return found

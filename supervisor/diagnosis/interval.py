@@ -41,6 +41,12 @@ class Change(NamedTuple):
         return max(self.cpu_s - self.wakes * _WAKE_COST_S, 0) if expiring else self.cpu_s
 
     @property
+    def works_between_waits(self) -> bool:
+        if self.wait and self.thread.state != "R":
+            return self.busy
+        return self.wakes > 1 and self.cpu_s - self.wakes * _WAKE_COST_S >= WORK_FLOOR * self.length_s
+
+    @property
     def busy(self) -> bool:
         """It uses CPU, or would if it got any."""
         return self.net_cpu_s >= WORK_FLOOR * self.length_s or (self.thread.state == "R" and not self.wait)

@@ -180,9 +180,9 @@ class Watchdog:
     def _gap_s(self, stall: _Stall, at_s: float, cause: CauseKind | None) -> float:
         """Looks back off as the stall lasts, and faster while it works."""
         age_s = at_s - stall.opened_s
-        gap_s = (
-            min(age_s, self.hang_after_s / 3) if cause in WORKING else min(age_s / 3, self.hang_after_s / 6)
-        )
+        gap_s = min(age_s / 3, self.hang_after_s / 6)
+        if cause in WORKING:
+            gap_s = min(at_s - self.progress_s, self.hang_after_s / 3)
         return min(max(gap_s, _FIRST_GAP_S), _LONGEST_GAP_S)
 
     def _time_limits(self) -> list[tuple[float, End]]:

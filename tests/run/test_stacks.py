@@ -142,6 +142,7 @@ def test_saves_dumps_and_runs_the_recipes_hook_before_the_kill(start, build, tmp
     assert b"take_second_then_first" in read.stdout
 
 
+@pytest.mark.long
 def test_a_missing_or_hanging_py_spy_costs_only_the_python_frames(watch, tmp_path):
     (tmp_path / "py-spy").write_text("#!/bin/sh\nexec /bin/sleep 1000\n")
     (tmp_path / "py-spy").chmod(0o755)
@@ -194,6 +195,7 @@ def test_killing_the_keeper_in_mid_capture_leaves_its_target_running(start, buil
     eventually(lambda: sum(target.cpu_times()) > used)
 
 
+@pytest.mark.long
 def test_someone_elses_debugger_pauses_the_clocks(start, build):
     run = start(
         [build("run/healthy.c"), "computes"], "--stall-after", "30", "--timeout", "4", "--details", "never"

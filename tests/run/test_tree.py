@@ -33,6 +33,7 @@ def test_a_stopped_program_is_woken_to_handle_term(watch):
     assert (run.verdict, run.stdout) == (("hung", "stopped"), b"cleaned up\n")
 
 
+@pytest.mark.long
 def test_ends_a_flood_of_forks(watch):
     hop = "import os, signal\nsignal.signal(15, signal.SIG_IGN)\nwhile not os.fork(): pass"
     run = watch(
