@@ -7,7 +7,6 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from itertools import repeat
 
 from ..model.run import Stream
 from .clock import RunClock
@@ -18,9 +17,9 @@ from .terminals import Terminals
 Piece = tuple[float, Stream, bytes]
 # A pty gives at most 4 KiB a read, so a flood is examined in batches.
 _BATCH_S = 0.02
-_BATCH_BYTES = 1 << 20
-_READS_AT_ONCE, _READ_BYTES = 64, 8192
-_MOST_LAST_COPIES = 16
+_BATCH_BYTES = 1 << 18
+_READS_AT_ONCE, _SHORT_READ = 16, 512
+_MOST_LAST_READS = 256
 
 
 class Relay:
@@ -73,7 +72,7 @@ class Relay:
                 batch, self._batch, examined_at, examined = self._batch, [], now, self.total_bytes
                 self._examine(batch)
         for fd in self._streams:
-            for _ in range(_MOST_LAST_COPIES):  # a program that is left running may never stop writing
+            for _ in range(_MOST_LAST_READS):  # a program that is left running may never stop writing
                 if not self._copy(fd):
                     break
         self._examine(self._batch)
@@ -89,9 +88,10 @@ class Relay:
 
     def _copy(self, fd: int) -> bool:
         parts: list[bytes] = []
-        # In a flood, many reads share one write. Extending keeps what was read before EAGAIN.
         with contextlib.suppress(OSError):
-            parts.extend(map(os.read, repeat(fd, _READS_AT_ONCE), repeat(_READ_BYTES)))
+            # In a flood, several reads share one write.
+            while len(parts) < _READS_AT_ONCE and (not parts or len(parts[-1]) > _SHORT_READ):
+                parts.append(os.read(fd, 1 << 16))
         if not (data := b"".join(parts)):
             return False
         stream = self._streams[fd]
