@@ -13,6 +13,7 @@ class Reading:
 
     events_ns: Sequence[tuple[int, int]]  # each one's start and end, by the driver
     host_s: float  # from before the first was queued until the last had ended
+    queued_s: float = 0.0  # that our threads waited for a CPU meanwhile
 
     @property
     def last_s(self) -> float:
@@ -45,6 +46,9 @@ def judge(
     if closest < 0.5:
         if len(readings) < 5:
             return "unknown", "the events fall short, but so might a busy host; raise --iterations"
+        # No crowding explains events that cover next to nothing.
+        if closest > 0.01 and any(2 * (r.all_s + r.queued_s) > r.host_s - overhead_s for r in readings):
+            return "unknown", "the events fall short, but the host was waiting for a CPU"
         return "no", f"the events cover at most {closest:.1%} of the work that the host waited for"
     covered = median(reading.all_s / reading.host_s for reading in readings)
     return "yes", f"they are in order, and cover {covered:.0%} of the host's time"

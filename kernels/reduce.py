@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from statistics import median
+from pathlib import Path
 from time import perf_counter
 
 import numpy as np
@@ -13,12 +14,19 @@ from .events import Reading, judge
 from .timing import Progress
 
 
+def _queued_s() -> float:
+    return sum(int(path.read_text().split()[1]) for path in Path("/proc/self/task").glob("*/schedstat")) / 1e9
+
+
 def _read(passes: Sequence[Launch]) -> Reading:
+    queued_s = _queued_s()
     started = perf_counter()
     events = [launch() for launch in passes]
     events[-1].wait()
     host_s = perf_counter() - started
-    return Reading([(event.profile.start, event.profile.end) for event in events], host_s)
+    return Reading(
+        [(event.profile.start, event.profile.end) for event in events], host_s, _queued_s() - queued_s
+    )
 
 
 def run(device: Device, element: str, size: int | None, iterations: int) -> None:

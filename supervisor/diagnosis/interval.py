@@ -6,6 +6,7 @@ from ..model.evidence import Io, Process, Snapshot, Thread, Wait
 
 WORK_FLOOR = 0.02  # of a core
 _WAKE_COST_S = 20e-6  # going to sleep and waking up; measured at 7 to 20 µs in a virtual machine
+_BURST_S = 1e-3  # between two sleeps: far more than a poll takes
 _SOME_READING_PER_S = 64 << 10  # less may be a loop that rereads a status file
 
 
@@ -37,6 +38,8 @@ class Change(NamedTuple):
         wait = self.wait
         if not wait or not wait.timed:
             return self.cpu_s
+        if self.cpu_s > max(self.wakes, 1) * _BURST_S:
+            return self.cpu_s + self.queued_s  # On a crowded machine, it wanted this much.
         expiring = wait.kind == "sleep" or self.wakes * (wait.timeout_s or 0) < 2 * self.length_s
         return max(self.cpu_s - self.wakes * _WAKE_COST_S, 0) if expiring else self.cpu_s
 

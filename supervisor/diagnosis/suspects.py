@@ -202,7 +202,7 @@ def _outsider_lives(situation: Situation, pid: int) -> bool:
     before, after = ({o.pid: o for o in s.outsiders}.get(pid) for s in (interval.before, interval.after))
     if not before or not after:
         return True
-    napping = after.nap_s is not None and after.nap_s <= situation.horizon_s
+    napping = any(o.nap_s is not None and o.nap_s <= situation.horizon_s for o in (before, after))
     # Its time comes in clock ticks.
     return napping or after.cpu_s - before.cpu_s > _OUTSIDER_FLOOR * interval.length_s + 0.02
 

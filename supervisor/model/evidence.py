@@ -89,7 +89,7 @@ class Outsider(Evidence, frozen=True, kw_only=True):
     pid: int
     name: str
     cpu_s: float = 0.0
-    nap_s: float | None = None  # the length of a sleep that it is in; 0 if that is unreadable
+    nap_s: float | None = None  # the length of a sleep that it is in; 0 if that is unreadable, or it runs
 
 
 class Snapshot(Evidence, frozen=True, kw_only=True):

@@ -3,7 +3,6 @@
 import os
 import signal
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from typing import NamedTuple
 
 import psutil
@@ -45,10 +44,7 @@ def take(members: list[Stat], around: Surroundings, at_s: float, wary: bool) -> 
             continue
         if not (wary and any(thread.state == "D" for thread in threads)):
             threads = _with_waits(pid, threads, channels)
-            with suppress(psutil.Error):  # The kernel keeps only 15 characters.
-                member = member._replace(
-                    name=os.fsencode(psutil.Process(pid).name()).decode(errors="replace")
-                )
+            member = member._replace(name=_whole_name(member))
         connections = channels.connections(pid)[:_MOST_FILES]
         processes.append(
             Process(
@@ -82,6 +78,12 @@ def take(members: list[Stat], around: Surroundings, at_s: float, wary: bool) -> 
         relayed=(before, around.relayed()),
     )
     return snapshot, files
+
+
+def _whole_name(member: Stat) -> str:
+    """The kernel keeps 15 characters of a program's name, or a script's."""
+    words = procfs.command_line(member.pid)[:2] if len(member.name) == 15 else []
+    return next((name for name in map(os.path.basename, words) if name.startswith(member.name)), member.name)
 
 
 def _expects_alarm(status: dict[str, str]) -> bool:
@@ -166,6 +168,8 @@ def _outsider(pid: int) -> Outsider | None:
 
 
 def _nap_s(pid: int) -> float | None:
+    if procfs.state(pid) in "RD":
+        return 0.0
     if "nanosleep" not in procfs.read(f"{pid}/wchan"):
         return None
     threads = _counted_threads(pid)[:1]

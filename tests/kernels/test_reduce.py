@@ -62,3 +62,9 @@ SOUND = [(0, 120), (122, 130), (132, 142)]
 def test_event_times_are_judged_against_the_host(readings, verdict, why):
     trusted, reason = judge(readings, overhead_s=15e-6, tick_s=1e-9)
     assert (trusted, why in reason) == (verdict, True), reason
+
+
+@pytest.mark.parametrize(("queued_s", "verdict"), [(0, "no"), (0.006, "unknown")])
+def test_a_host_that_waited_for_a_cpu_does_not_blame_the_driver(queued_s, verdict):
+    readings = [Reading([(0, 3_000_000)], 0.01, queued_s)] * 5
+    assert judge(readings, overhead_s=15e-6, tick_s=1e-9)[0] == verdict
