@@ -1,8 +1,8 @@
 """A sum in several passes, timed three ways: by its last event, by all of them, and by the host."""
 
 from collections.abc import Sequence
-from statistics import median
 from pathlib import Path
+from statistics import median
 from time import perf_counter
 
 import numpy as np
