@@ -14,7 +14,7 @@ _THINNED = Gap("this stall's evidence", "only the longest stalls keep theirs", "
 _MOST_POINTS = 1200
 _HEAD_CHARACTERS = _TAIL_CHARACTERS = 256 << 10
 _CHUNK_COST = 40  # characters that a chunk takes besides its text
-_MOST_STALLS, _DETAILED_STALLS = 500, 12
+_MOST_STALLS, _DETAILED_STALLS = 200, 12
 _MOST_ITEMS = 20_000  # metrics, and phases
 _MOST_NOTES = 500
 
