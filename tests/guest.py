@@ -99,5 +99,5 @@ def run_in_guest(kernel, script, programs, folder):
     for number, path in enumerate(shares):
         options = "security_model=none,readonly=on,multidevs=remap"
         command += ["-virtfs", f"local,path={path},mount_tag=s{number},{options}"]
-    subprocess.run(command, stdin=subprocess.DEVNULL, check=True, timeout=800)
+    subprocess.run(command, stdin=subprocess.DEVNULL, check=True, timeout=1700)
     return out

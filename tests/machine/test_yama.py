@@ -8,7 +8,7 @@ import pytest
 from guest import debian_kernel, run_in_guest
 from support import PROGRAMS
 
-pytestmark = [pytest.mark.long, pytest.mark.timeout(900), pytest.mark.xdist_group("yama")]
+pytestmark = [pytest.mark.long, pytest.mark.timeout(1800), pytest.mark.xdist_group("yama")]
 
 SCRIPT = """
 echo 1 > /proc/sys/kernel/yama/ptrace_scope

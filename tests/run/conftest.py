@@ -1,3 +1,4 @@
+import glob
 import json
 import os
 import re
@@ -67,7 +68,7 @@ class Run:
 
     def alive(self):
         found = set()
-        for environ in Path("/proc").glob("[0-9]*/task/*/environ"):
+        for environ in map(Path, glob.glob("/proc/[0-9]*/task/*/environ")):
             try:
                 if self.mark.encode() in environ.read_bytes():
                     found.add(psutil.Process(int(environ.parts[2])))
