@@ -1,21 +1,21 @@
-"""A recipe read from a file: its parameters, and the checks of one key against another."""
+"""A recipe read from a file, and the parameters that it declares."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from ..analysis.patterns import Pattern
-from ..analysis.quantities import seconds_per
 from ..model.base import Scalar, Value
 from ..model.plan import Plan
 from .document import Items, Node, Text, is_null
-from .params import Param, as_text, number, suggestion, typed
+from .params import Param, as_text, number, typed
 from .planning import Spec, find_program, make_plan
 from .recipe import Recipe
+from .references import check_references
 from .shapes import Condition
-from .templates import is_template, variables
+from .templates import is_template
+from .variables import variables
 
 
 class RecipeFile(Recipe):
@@ -31,7 +31,6 @@ class RecipeFile(Recipe):
         self.verified = str(spec.get("verified", "")).lower()
         self.scale = self._named(spec.get("scale"))
         self.device = self._named(spec.get("device"))
-        self.debug_env = {str(name): str(value) for name, value in spec.get("debug_env", {}).items()}
         matrix = spec.get("matrix", {})
         self.matrix = {
             str(name): tuple(self._value(name, value) for value in values)
@@ -51,7 +50,7 @@ class RecipeFile(Recipe):
         tests = spec.get("tests", {}).get("param")
         if self._named(tests) and not params[tests].is_list:
             raise tests.place.error(f'the parameter "{tests}" is not a list', "give it a default like []")
-        _check_references(spec)
+        check_references(spec)
         if all(param.default is not None for param in params.values()):
             self.plan({})
 
@@ -165,44 +164,3 @@ def _declare(name: Text, entry: Spec, is_scale: bool) -> Param:
 
 def _choice(text: Text, is_list: bool) -> Scalar:
     return str(text) if text.quoted or is_list else typed(str(text))
-
-
-def _names(entries: list[Spec], pattern_key: str, noun: str) -> Collection[str] | None:
-    """The names that these phases or metrics can have, or None if only a run can tell."""
-    is_open = False
-    for entry in entries:
-        pattern = entry[pattern_key]
-        from_output = is_template(pattern) or "name" in Pattern(pattern).compiled.groupindex
-        if "name" not in entry and not from_output:
-            raise pattern.place.error(f'this {noun} has no "name"', "add one, or a group (?P<name>…)")
-        is_open |= from_output or "{" in entry["name"]
-    return None if is_open else [entry["name"] for entry in entries]
-
-
-def _check_references(spec: Spec) -> None:
-    phases = _names(spec.get("phases", []), "start", "phase")
-    metrics = _names(spec.get("metrics", []), "pattern", "metric")
-    for entry in spec.get("metrics", []) + spec.get("checks", []) + spec.get("audit", []):
-        for key, known, noun in (
-            ("phase", phases, "phase"),
-            ("metric", metrics, "metric"),
-            ("like", metrics, "metric"),
-        ):
-            name = entry.get(key)
-            if name is not None and known is not None and not is_template(name) and name not in known:
-                raise name.place.error(f'unknown {noun} "{name}"', suggestion(name, known, f"{noun}s"))
-    for check in spec.get("checks", []):
-        name, low, high = check["metric"], number(check.get("min", "")), number(check.get("max", ""))
-        if "min" not in check and "max" not in check:
-            raise name.place.error(f'the check on "{name}" has no bound', "add min or max")
-        if low is not None and high is not None and low > high:
-            raise name.place.error(f"{name}: min {check['min']} is above max {check['max']}", "swap them")
-    for entry in spec.get("audit", []):
-        if "bandwidth" in entry and "bytes" not in entry:
-            raise entry["bandwidth"].place.error('"bandwidth" needs "bytes"', 'add bytes: "{{ n * 4 }}"')
-        for name in filter(None, (entry["metric"], entry.get("like"))):
-            for metric in spec.get("metrics", []):
-                unit = metric.get("unit", "")
-                from_output = "<unit>" in metric["pattern"] or is_template(unit)
-                if metric.get("name") == name and not from_output and not seconds_per(unit):
-                    raise name.place.error(f'"{name}" is not a duration', "give it a unit: ns, us, ms or s")

@@ -21,7 +21,6 @@ class Recipe(ABC):
         self.scale: str | None = None  # the parameter that counts the work
         self.device: str | None = None  # the parameter that picks the device
         self.matrix: dict[str, tuple[Value, ...]] = {}
-        self.debug_env: dict[str, str] = {}  # as written; a Plan has it filled in
 
     @abstractmethod
     def plan(self, params: Mapping[str, Value], args: Sequence[str] = ()) -> Plan:
