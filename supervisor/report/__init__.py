@@ -1,1 +1,1 @@
-"""Turns a stored result into HTML, Markdown or JUnit XML."""
+"""Turns a stored result into HTML, Markdown, JUnit XML or CSV."""

@@ -12,6 +12,7 @@ from ..model.base import Result, Value
 from ..model.run import Metric, RunResult
 from ..model.searches import SearchResult
 from ..model.sweeps import CompareResult, RanksResult, SweepResult, spell
+from .searches import trials
 
 Row = dict[str, Value | None]
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|\t")
@@ -62,8 +63,7 @@ def _rows(result: Result) -> list[Row]:
             return [_row(trial.params, _fields(trial, *names), trial.metrics) for trial in result.trials]
         case SearchResult():
             names = ("number", "purpose", "outcome", "judgement", "duration_s", "phase", "folder", "summary")
-            trials = sorted((*result.trials, *result.controls), key=lambda trial: trial.number)
-            return [_row(trial.params, _fields(trial, *names)) for trial in trials]
+            return [_row(trial.params, _fields(trial, *names)) for trial in trials(result)]
         case CompareResult():
             return _compared(result)
         case RanksResult():

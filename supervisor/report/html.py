@@ -6,9 +6,9 @@ import hashlib
 from markupsafe import Markup
 
 from ..model.base import Result
-from .templating import FOLDER, environment, view_of
+from .templating import FOLDER, SEARCHES, environment, view_of
 
-_PAGES = {"attach": "run"} | dict.fromkeys(("repeat", "bisect", "reduce", "order", "triage"), "search")
+_PAGES = {"attach": "run"} | dict.fromkeys(SEARCHES, "search")
 
 
 def render(result: Result) -> str:

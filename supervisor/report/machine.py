@@ -1,9 +1,11 @@
 """The versions of each layer under a run, from the hardware up."""
 
+from os.path import basename
+
 from ..model.environment import Environment, Library
 from ..model.machine import Device
 from ..model.units import counted, format_bytes
-from .words import basename, number, percent
+from .words import number, percent
 
 
 def _joined(*parts: object) -> str:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ..model.base import Frozen
 from ..model.run import Crash, Profile, RunResult
 from ..model.stacks import Frame, Stack
-from .words import basename, clip, percent
+from .words import clip, percent
 
 ROLES = ("culprit", "busy", "waiting", "idle")
 MAX_NESTING = 5
@@ -120,7 +120,7 @@ def _key(frames: list[Frame], index: int) -> tuple[object, ...]:
         return ()
     frame = frames[index]
     tip = frame.function and index == len(frames) - 1
-    return frame.function, basename(frame.module), frame.line, None if tip else frame.offset
+    return frame.function, frame.library, frame.line, None if tip else frame.offset
 
 
 def _merge(paths: list[tuple[Group, list[Frame]]], nesting: int) -> list[Branch]:

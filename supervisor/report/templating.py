@@ -20,12 +20,9 @@ from .headline import title_and_rest, tone
 
 FOLDER = Path(import_module("..templates", __package__).__path__[0])
 
+SEARCHES = ("repeat", "bisect", "reduce", "order", "triage")
 # Imported by name, so that a plain run does not pay for the others.
-_VIEWS = {
-    "runs": ("run", "attach"),
-    "searches": ("repeat", "bisect", "reduce", "order", "triage"),
-    "sweeps": ("sweep", "compare", "ranks"),
-}
+_VIEWS = {"runs": ("run", "attach"), "searches": SEARCHES, "sweeps": ("sweep", "compare", "ranks")}
 
 
 def view_of(result: Result) -> ModuleType:
@@ -86,7 +83,6 @@ def environment() -> jinja2.Environment:
         title_and_rest=title_and_rest,
     )
     jinja.filters.update(
-        basename=words.basename,
         bytes=units.format_bytes,
         clip=words.clip,
         clock=words.clock,

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Iterable, Mapping
+from os.path import basename
 from urllib.parse import quote
 
 from ..model.base import Value
@@ -11,10 +12,6 @@ from ..model.stacks import Frame
 
 def clip(text: str, limit: int) -> str:
     return text if len(text) <= limit else text[: limit - 1] + "…"
-
-
-def basename(path: str) -> str:
-    return path.rpartition("/")[2]
 
 
 def number(value: float | None, figures: int = 6) -> str:
@@ -70,7 +67,7 @@ def clock(seconds: float) -> str:
 
 def address(frame: Frame) -> str:
     """`libfoo.so+0x1a2b`, as addr2line takes it."""
-    return (basename(frame.module) or "??") + ("" if frame.offset is None else f"+{frame.offset:#x}")
+    return (frame.library or "??") + ("" if frame.offset is None else f"+{frame.offset:#x}")
 
 
 def frame_name(frame: Frame) -> str:
