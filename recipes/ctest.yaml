@@ -4,7 +4,7 @@ command:
   - "{{ binary }}"
   - -V  # otherwise a test's output, and so its progress, is hidden
   - --no-tests=error
-  - [-R, "{{ '^(' ~ tests | join('|') ~ ')$' if tests else '' }}"]
+  - [-R, "{{ '^(' ~ tests | map('regex_escape') | join('|') ~ ')$' if tests else '' }}"]
 cwd: "{{ build }}"
 params:
   binary: ctest

@@ -58,6 +58,11 @@ class Table(dict[Text, "Node"]):
 Node = Text | Items | Table
 
 
+def is_tilde(node: Node) -> bool:
+    """YAML's other way to write null, which as a path is the home folder."""
+    return isinstance(node, Text) and not node.quoted and node == "~"
+
+
 def is_null(node: Node) -> bool:
     return isinstance(node, Text) and not node.quoted and node in ("", "null", "Null", "NULL")
 
@@ -80,6 +85,8 @@ def read_document(path: Path, builtin: bool = False) -> Node:
         raise place.error(f"this is not UTF-8 text: {error.reason}", "save the file as UTF-8") from error
     except yaml.MarkedYAMLError as error:
         raise _explain(error, data.decode(errors="replace").splitlines(), start) from error
+    except (ValueError, OverflowError) as error:  # PyYAML does not check the range of a \U escape
+        raise RecipeError(f"{path} has an escape that is no character", "use 'single quotes'") from error
 
 
 def _explain(error: yaml.MarkedYAMLError, lines: list[str], start: Place) -> RecipeError:

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ..model.base import Scalar, Value
 from ..model.plan import Plan
-from .document import Items, Node, Text, is_null
+from .document import Items, Node, Text, is_null, is_tilde
 from .params import Param, as_text, number, typed
 from .planning import Spec, find_program, make_plan
 from .recipe import Recipe
@@ -112,7 +112,7 @@ class RecipeFile(Recipe):
 def _untyped(node: Node) -> Value:
     if not isinstance(node, Text):
         return [str(item) for item in node]
-    return "" if is_null(node) or (node == "~" and not node.quoted) else str(node)
+    return "" if is_null(node) or is_tilde(node) else str(node)
 
 
 def _stand_in(param: Param) -> Value:

@@ -1,19 +1,14 @@
 """Every key of a recipe, once: this table checks recipes, fills them in, and is the JSON Schema."""
 
-import re
 from collections.abc import Callable
-from functools import lru_cache
 from os.path import expanduser
 
-from ..analysis.patterns import Pattern
 from ..analysis.quantities import parse_bandwidth, parse_size
 from ..model.errors import RecipeError
 from ..model.units import parse_duration
 from .params import SWITCHES, number, suggestion
 from .shapes import Commands, Condition, Either, Json, Leaf, ListOf, MapOf, Raw, Record, Unfilled, Words
-
-MAX_PATTERN = 2000
-MAX_REPEATS = 100_000
+from .vetting import vetted
 
 
 def _number(text: str) -> float:
@@ -48,36 +43,12 @@ def _one_of(*words: str) -> Leaf:
     return Leaf(check, {"enum": list(words)})
 
 
-@lru_cache(maxsize=1024)
-def _checked(source: str) -> Pattern:
-    # The regex module unrolls counted repeats, so (a{9999}){9999} would fill memory as it compiled.
-    unrolled = len(source)
-    for count in re.findall(r"\)\{(\d+)", source) + sorted(re.findall(r"[^)]\{(\d+)", source), key=len)[-1:]:
-        unrolled *= max(1, int(count[:9]))
-    if len(source) > MAX_PATTERN or unrolled > MAX_REPEATS:
-        raise RecipeError(
-            f"the pattern {source[:80]!r} is too large",
-            hint=f"the limit is {MAX_PATTERN:,} characters, or {MAX_REPEATS:,} with counts multiplied out",
-        )
-    if "\b" in source:
-        raise RecipeError(
-            f'the pattern {source!r} holds a backspace, which is what "\\b" means in double quotes',
-            hint="put it in 'single quotes'",
-        )
-    pattern = Pattern(source)
-    # Runs of one character that then fail to match are what make a pattern backtrack without end.
-    lead = re.split(r"[\\(\[.*+?{|]", source.lstrip("^"))[0]
-    for char in dict.fromkeys("a1 " + source):
-        pattern.search(f"{lead}{char * 48}\0")
-    return pattern
-
-
 def _pattern(group: str | None = None) -> Leaf:
     def check(text: str) -> str:
         source = str(text).removesuffix("\n")  # which a YAML block adds
         if not source:
             raise RecipeError("an empty pattern would match every line", hint="leave the key out")
-        compiled = _checked(source).compiled
+        compiled = vetted(source).compiled
         lone = compiled.groups == 1 and not compiled.groupindex
         if group and group not in compiled.groupindex and not (lone and group == "value"):
             raise RecipeError(

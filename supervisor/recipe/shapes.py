@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from os.path import expanduser
 from typing import Any
 
-from .document import Items, Node, Table, Text, is_null
+from .document import Items, Node, Table, Text, is_null, is_tilde
 from .params import as_text, suggestion
 from .templates import check_template, condition, evaluate, is_template
 
@@ -160,7 +160,7 @@ class Record(Shape):
                 under = f" under {key}" if key.startswith('"') else ""
                 raise name.place.error(f'unknown key "{name}"{under}', hint)
             shape = self.keys[name][0]
-            if isinstance(shape, Raw) or not (is_null(value) or (value == "~" and name != "cwd")):
+            if isinstance(shape, Raw) or not (is_null(value) or (is_tilde(value) and name != "cwd")):
                 record[str(name)] = shape.read(value, f'"{name}"', params)
         for needed in self.required:
             if needed not in record:

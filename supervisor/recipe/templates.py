@@ -27,7 +27,7 @@ _BIT_COST = 100  # long arithmetic is slow long before it is large
 
 _FILTERS = (
     "abs capitalize count d default first float format int join last length list lower map max min "
-    "reject replace reverse round select sort string sum title trim unique upper"
+    "regex_escape reject replace reverse round select sort string sum title trim unique upper"
 )
 _METHODS = "endswith get join lower lstrip replace rstrip split startswith strip upper"
 _STATEMENTS = (nodes.Output, nodes.If, nodes.For)
@@ -119,14 +119,22 @@ def _turns(items: Iterable[object]) -> Iterator[object]:
         yield item
 
 
+def _printed(value: object) -> str:
+    text = as_text(value)  # which raises for a value that is undefined
+    if callable(value) and text:
+        raise TypeError("it gives a function, not a value: add () to call it")
+    return text
+
+
 _SANDBOX = _Sandbox(
     undefined=StrictUndefined,
     optimized=False,
     keep_trailing_newline=True,
-    finalize=as_text,
+    finalize=_printed,
     comment_start_string="\0",  # ${#array} is shell, not a comment
 )
 _SANDBOX.globals = {"range": _SANDBOX.globals["range"]}
+_SANDBOX.filters["regex_escape"] = re.escape
 _SANDBOX.filters = {name: _measured_filter(name, _SANDBOX.filters[name]) for name in _FILTERS.split()}
 _SANDBOX.filters[" turns"] = _turns  # no template can spell this name
 
@@ -197,8 +205,7 @@ def evaluate(source: str, variables: Mapping[str, object]) -> object:
             value = vars(compiled.template.make_module(dict(variables)))["value"]
             if not any(value is given for given in variables.values()):
                 _allow(_size(value))
-            # This also raises for a value that is undefined.
-            return "" if value is None or (not as_text(value) and not isinstance(value, list)) else value
+            return "" if value is None or (not _printed(value) and not isinstance(value, list)) else value
         text = ""
         for piece in compiled.template.generate(variables):
             text += piece

@@ -55,6 +55,14 @@ def test_ctest_gives_each_test_a_phase(supervised, tmp_path):
     )
 
 
+def test_ctest_selects_a_test_by_its_exact_name(supervised, tmp_path):
+    need("ctest")
+    names = ["c++ (1-d)", "a.b", "a_b"]
+    (tmp_path / "CTestTestfile.cmake").write_text("".join(f'add_test("{name}" "true")\n' for name in names))
+    _, result = supervised("ctest", "-p", 'tests=["c++ (1-d)", "a.b"]')
+    assert (result["outcome"], [phase["name"] for phase in result["phases"]]) == ("passed", names[:2])
+
+
 @pytest.mark.parametrize(("by", "outcome"), [(0, "passed"), (1, "failed")])
 def test_oclgrind_as_a_wrapper_finds_an_overrun(supervised, build, tmp_path, by, outcome):
     need("oclgrind")

@@ -144,6 +144,14 @@ BOMB = "".join(f"\n  a{n}: &a{n} [{', '.join([f'*a{n - 1}' if n else 'x'] * 9)}]
         pytest.param("args: " + "[" * 50_000, 2, "nested too deeply", "16", id="nesting"),
         ("fail_on: '(a|aa)+$'", 2, "took over 1 s", "repeat"),
         ("fail_on: '(?:(?:a{999}){999}){999}'", 2, "too large", "counts"),
+        ("fail_on: '(?x)(?:(?:a{999}) {999}) {999}'", 2, "too large", "counts"),
+        pytest.param(f"fail_on: '{'(' * 30}a{'b)+' * 30}'", 2, "too large", "counts", id="nested repeats"),
+        pytest.param(f"fail_on: '{'(' * 900}a{')' * 900}'", 2, "nested too deeply", "32", id="nested groups"),
+        pytest.param(f"fail_on: {'a' * 2001}", 2, "too large", "2,000", id="long pattern"),
+        ("fail_on: '(?a)(?u)x'", 2, "bad pattern", None),
+        pytest.param(f"args: ['{{{{ 1 }}}}{'a' * 8192}']", 2, "too long", "8,192", id="long template"),
+        ("args: ['{{ x.upper }}']\nparams: {x: a}", 2, "add ()", None),
+        ("args: ['-x={{ x.upper }}']\nparams: {x: a}", 2, "add ()", None),
     ],
 )
 def test_a_bad_recipe_is_refused_with_its_line(recipe, tmp_path, text, line, said, hint):
@@ -162,6 +170,7 @@ def test_a_bad_recipe_is_refused_with_its_line(recipe, tmp_path, text, line, sai
         (b"command: []", "names no program"),
         (b"- ./bench", "must be a table"),
         ("command: [b]\nname: café".encode("latin-1"), ":2: this is not UTF-8"),
+        (rb'command: ["\UFFFFFFFF"]', "no character"),
         (b"#!/bin/sh\necho", "is a program"),
         pytest.param(b"# " + b"x" * 200_000, "too large", id="large"),
     ],
@@ -169,6 +178,23 @@ def test_a_bad_recipe_is_refused_with_its_line(recipe, tmp_path, text, line, sai
 def test_a_file_that_is_no_recipe_is_refused(recipe, data, said):
     with pytest.raises(RecipeError, match=said):
         recipe(data)
+
+
+def test_counted_repeats_side_by_side_are_not_multiplied(recipe):
+    pattern = r"(?:[0-9a-f]{4}:){7}[0-9a-f]{4} (?:\S+\s+){10}(?:[^,(]+,){10}\({3}"
+    assert recipe(f"command: [b]\nfail_on: '{pattern}'").plan({}).fail_on[0].pattern == pattern
+
+
+def test_a_tilde_in_quotes_is_text(recipe):
+    assert recipe("command: [b]\nwatch: {progress: '~', ignore: ~}").plan({}).progress == "~"
+
+
+def test_only_so_many_recipes_may_extend_one_another(recipe):
+    recipe("command: [b]", "0.yaml")
+    for n in range(1, 9):
+        assert recipe(f"extends: {n - 1}.yaml", f"{n}.yaml").plan({}).argv == ("b",)
+    with pytest.raises(RecipeError, match="too many recipes"):
+        recipe("extends: 8.yaml")
 
 
 def test_an_endless_file_or_a_folder_is_refused(tmp_path):
