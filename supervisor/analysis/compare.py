@@ -11,7 +11,6 @@ from ..model.base import Value
 from ..model.errors import StallscopeError
 from ..model.sweeps import (
     DURATION,
-    FAULTS,
     Change,
     CompareResult,
     Difference,
@@ -109,7 +108,7 @@ def _pair_up(side: str, old: Sequence[SweepTrial], new: Sequence[SweepTrial]) ->
     cells: dict[str, tuple[dict[str, Value], list[SweepTrial], list[SweepTrial]]] = {}
     for is_new, runs in enumerate((old, new)):
         for run in runs:
-            if run.outcome == "passed" or run.outcome in FAULTS:
+            if run.judged:
                 params = {name: run.params[name] for name in axes if name in run.params}
                 _, before, after = cells.setdefault(label(params), (params, [], []))
                 (after if is_new else before).append(run)

@@ -9,8 +9,8 @@ from ..model.searches import Signature
 from ..model.stacks import Stack
 
 PROGRAM = "the program"
-# On top of nearly every stack, so they tell no fault from another.
-_C_RUNTIME = re.compile(r"(lib(c|m|dl|rt|pthread|gcc_s|ffi|stdc\+\+)|ld(-linux.*|-musl.*)?)\.so$|\[|.*vdso")
+# Like the C runtime, these are on top of nearly every stack, so they tell no fault from another.
+_COMMONPLACE = re.compile(r"lib(m|dl|rt|gcc_s|ffi|stdc\+\+)\.so$|\[|.*vdso")
 _VERSION = re.compile(r"(?<=\.so)[.\d]+$|[-_.]?\d+(\.\d+)+")
 _VALUE_CHECKS = {"check-failed"}
 _HANGS = {"hung", "overdue", "unfinished"}
@@ -48,9 +48,9 @@ def _top_modules(stacks: tuple[Stack, ...], command: tuple[str, ...]) -> tuple[s
     """Without folders and versions, which are what a bisection over drivers changes."""
     frames = next((stack.frames for stack in stacks if stack.language == "native"), ())
     program = os.path.basename(command[0]) if command else None
-    files = (os.path.basename(frame.module) for frame in frames)
+    files = (frame.library for frame in frames if not frame.in_c_runtime)
     names = (PROGRAM if file == program else _VERSION.sub("", file) for file in files)
-    return tuple(dict.fromkeys(name for name in names if name and not _C_RUNTIME.match(name)))[:4]
+    return tuple(dict.fromkeys(name for name in names if name and not _COMMONPLACE.match(name)))[:4]
 
 
 def is_hang(fault: Signature | None) -> bool:

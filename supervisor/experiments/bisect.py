@@ -13,8 +13,9 @@ from ..recipe.params import Param, as_text, split_list
 from ..search.bisect import Bisection
 from ..search.condition import Condition
 from ..search.scale import Axis, Series
-from .conduct import Folder, Search, answered, budget_seconds, varied
+from .conduct import Folder, Search, answered, budget_seconds
 from .target import Duration, Source, Target
+from .varying import varied
 
 OPEN_END = 2**30  # how far to climb a count that has no max
 

@@ -13,12 +13,13 @@ from ..analysis.compare import compare_runs
 from ..analysis.differences import environment_differences
 from ..analysis.series import as_trial
 from ..model.environment import Environment
-from ..model.errors import RecordError, StallscopeError
+from ..model.errors import StallscopeError
 from ..model.run import RunResult
 from ..model.searches import RepeatResult
 from ..model.sweeps import CompareResult, Difference, SweepResult, SweepTrial, spell
 from ..record import store
 from .publish import publish
+from .saved import load_run, run_if_kept
 from .supervise import started_now
 
 Folder = str | os.PathLike[str]
@@ -133,7 +134,7 @@ def _load(path: Path) -> _Side:
                 for trial in result.trials
             ]
         case RepeatResult():
-            trials = [as_trial(_run(base / trial.folder), trial.folder) for trial in result.trials]
+            trials = [as_trial(load_run(base / trial.folder), trial.folder) for trial in result.trials]
         case RunResult() if result.kind == "run":
             trials = [as_trial(result, ".")]
         case _:
@@ -142,13 +143,6 @@ def _load(path: Path) -> _Side:
                 hint="compare takes the results of run, run --repeat and sweep",
             )
     return _Side(path, base, result.name, result.started_at, trials, result.environment)
-
-
-def _run(folder: Path) -> RunResult:
-    result = store.load(folder)
-    if not isinstance(result, RunResult):
-        raise RecordError(f"{folder} does not hold a run")
-    return result
 
 
 def _named(sides: Sequence[_Side]) -> dict[str, _Side]:
@@ -186,8 +180,6 @@ def _split(sweep: _Side, by: str) -> dict[str, _Side]:
 def _part(sweep: _Side, trials: Sequence[SweepTrial]) -> _Side:
     """An axis may be the driver, so each side needs the environment that its own trials saw."""
     typical = next((trial for trial in trials if trial.outcome == "passed"), trials[0])
-    try:
-        environment = _run(sweep.base / typical.folder).environment
-    except RecordError:  # only result.json was kept
-        environment = sweep.environment
+    run = run_if_kept(sweep.base / typical.folder)
+    environment = run.environment if run else sweep.environment
     return _Side(sweep.path, sweep.base, sweep.name, sweep.started_at, trials, environment)

@@ -3,7 +3,6 @@
 import hashlib
 import math
 import os
-import re
 import signal
 import time
 from collections.abc import Callable, Sequence
@@ -26,6 +25,7 @@ from .publish import publish
 from .resume import Resumable
 from .supervise import started_now, storable
 from .target import Duration, Target
+from .trial_commands import supervised_command
 from .trials import Trials, Watcher
 
 R = TypeVar("R", bound=SearchResult)
@@ -116,7 +116,7 @@ class Search(Generic[R]):
             ending="wedged" if trials.problem else result.ending,
         )
         if smallest:
-            supervised = storable(trials.supervised_command(smallest.request))
+            supervised = storable(supervised_command(self.target, smallest.request))
             result = replace(result, reproducer=smallest.command, reproducer_supervised=supervised)
         if shown := example or next(iter(trials.attempts), None):
             run = trials.stored(shown)
@@ -212,14 +212,3 @@ def answered(result: R) -> R:
     if result.ending == "interrupted":
         raise KeyboardInterrupt
     return result
-
-
-def varied(target: Target, name: str) -> None:
-    """Refuse a parameter whose value cannot reach a bare command."""
-    target.recipe.param(name)
-    place = re.compile(rf"\{{\{{\s*{re.escape(name)}\s*\}}\}}")
-    if not isinstance(target.source, str) and not any(map(place.search, target.source)):
-        raise StallscopeError(
-            f'the command does not use "{name}", so its values would change nothing',
-            hint=f"write {{{{{name}}}}} where the value goes",
-        )

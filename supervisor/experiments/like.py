@@ -7,7 +7,7 @@ from ..model.base import Value
 from ..model.errors import StallscopeError
 from ..model.plan import Plan
 from ..model.run import RunResult
-from ..model.searches import BisectResult, SearchResult, TriageResult
+from ..model.searches import RERUNS, BisectResult, SearchResult, TriageResult
 from ..record import store
 
 
@@ -60,10 +60,6 @@ def _count(value: Value | None) -> int | None:
 def _passed(folder: Path, result: object) -> list[RunResult]:
     if isinstance(result, SearchResult):
         rows = sorted((*result.trials, *result.controls), key=lambda trial: trial.number)
-        plain = (
-            row
-            for row in rows
-            if row.outcome == "passed" and row.purpose not in ("debug", "crash", "checker", "device")
-        )
+        plain = (row for row in rows if row.outcome == "passed" and row.purpose not in RERUNS)
         return [run for row in plain for run in _passed(folder, store.load(folder / row.folder))]
     return [result] if isinstance(result, RunResult) and result.outcome == "passed" else []

@@ -9,8 +9,9 @@ from ..model.limits import Options
 from ..model.searches import ReduceResult
 from ..recipe.params import Param, as_text
 from ..search.reduce import Reduction
-from .conduct import Folder, Search, answered, budget_seconds, varied
+from .conduct import Folder, Search, answered, budget_seconds
 from .target import Duration, Source, Target
+from .varying import varied
 
 
 def reduce(

@@ -17,10 +17,11 @@ from ..model.sweeps import Cell, SweepResult, SweepTrial
 from ..model.units import counted
 from ..probes.environment import detail
 from ..record import store
-from ..search.sweep import Finished, Slot, judged, schedule, summarise
+from ..search.sweep import Finished, Slot, schedule, summarise
 from . import sweep_trial
 from .publish import publish
 from .resume import Resumable
+from .saved import run_if_kept
 from .slurm import Cluster, Slurm, Work
 from .supervise import started_now, storable
 from .sweep_layout import Layout, Values, axis_value, stored_cell
@@ -151,7 +152,7 @@ class Sweep:
                         self._done[entry.slot] = entry
                         done += entry.slot.measured
                         listener.ended(entry.trial, entry.slot.measured, done)
-                        if judged(entry.trial) and (run := _stored(root / entry.trial.folder)):
+                        if entry.trial.judged and (run := run_if_kept(root / entry.trial.folder)):
                             place.watch(run)
                             _check_survivors(run, here=not cluster)
                         if time.monotonic() > published:
@@ -173,7 +174,7 @@ class Sweep:
         """Take in the trials that have ended without our hearing of it."""
         for slot in self._slots():
             entry = None if slot in self._done else sweep_trial.load(root, self.layout.folder(slot))
-            if entry and judged(entry.trial):
+            if entry and entry.trial.judged:
                 self._done[slot] = entry
 
     def _resume(self, root: Path, listener: Listener) -> list[Slot]:
@@ -183,8 +184,9 @@ class Sweep:
         left = [slot for slot in slots if slot.measured and slot not in self._done]
         if done := self._blank.planned - len(left):
             listener.notice(f"resuming: {counted(done, 'trial')} already done, {len(left):,} to go")
-        if isinstance(before := _loaded(root), SweepResult):
-            self._blank = replace(self._blank, started_at=before.started_at, environment=before.environment)
+        with contextlib.suppress(RecordError):
+            if isinstance(old := store.load(root), SweepResult):
+                self._blank = replace(self._blank, started_at=old.started_at, environment=old.environment)
         cells = {slot.cell for slot in left}
         return [slot for slot in slots if not slot.measured and slot.cell in cells] + left
 
@@ -201,11 +203,11 @@ class Sweep:
     def _describe_machine(self, root: Path, detailed: bool) -> None:
         """The first trial stands for the sweep. The costly part waits until nothing is being measured."""
         environment = self._blank.environment
-        ran = (slot for slot, entry in self._done.items() if slot.measured and judged(entry.trial))
+        ran = (slot for slot, entry in self._done.items() if slot.measured and entry.trial.judged)
         first = min(ran, default=None)
         if first is None or environment.detailed:
             return
-        if run := _stored(root / self.layout.folder(first)):
+        if run := run_if_kept(root / self.layout.folder(first)):
             environment = (
                 detail(run.environment, self.layout.task(first).plan) if detailed else run.environment
             )
@@ -229,18 +231,6 @@ class Sweep:
             listener.started(self._blank.cells[slot.cell].params, slot.measured)
 
         return run_here(root, layout, left, list(self._done.values()), jobs, starting)
-
-
-def _loaded(folder: Path) -> object:
-    try:
-        return store.load(folder)
-    except RecordError:
-        return None
-
-
-def _stored(folder: Path) -> RunResult | None:
-    run = _loaded(folder)
-    return run if isinstance(run, RunResult) else None
 
 
 def _check_survivors(run: RunResult, here: bool) -> None:

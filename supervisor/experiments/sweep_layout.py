@@ -15,6 +15,7 @@ from ..search.sweep import Params, Slot, combinations, matches
 from .supervise import storable, storable_value
 from .sweep_trial import Task
 from .target import Target
+from .varying import varied
 
 Values = str | Sequence[Value]
 """A list, or text as on the command line: `a,b,c`, with `\\,` for a comma within a value."""
@@ -136,9 +137,9 @@ class Layout:
         texts = {name: [self.target.recipe.spell(name, v) for v in values] for name, values in lists.items()}
         return ",".join(f"{name}=" + ",".join(t.replace(",", "\\,") for t in texts[name]) for name in texts)
 
-    def flags(self, varied: bool) -> list[str]:
+    def flags(self, with_axes: bool) -> list[str]:
         """The options that lay this sweep out again."""
-        axes = [name for name in self.axes if varied and not (self._nodes and name == NODE)]
+        axes = [name for name in self.axes if with_axes and not (self._nodes and name == NODE)]
         words = [word for name in axes for word in ("--vary", self._spelt({name: self.axes[name]}))]
         words += [word for each in self.exclusions for word in ("--exclude", self._spelt(each))]
         if self.device and self.devices:
@@ -151,10 +152,7 @@ def _declaring(target: Target, vary: Mapping[str, Values], devices: Values) -> T
     if isinstance(target.source, str):
         return target
     firsts = {name: _listed(values)[0] for name, values in {"device": devices, **vary}.items() if values}
+    declared = dataclasses.replace(target, recipe=bare(target.source, {**firsts, **target.given}))
     for name in firsts:
-        if not any(re.search(rf"\{{\{{\s*{re.escape(name)}\s*\}}\}}", word) for word in target.source):
-            raise StallscopeError(
-                f'the command does not use "{name}", so its values would change nothing',
-                hint=f"write {{{{{name}}}}} where the value goes",
-            )
-    return dataclasses.replace(target, recipe=bare(target.source, {**firsts, **target.given}))
+        varied(declared, name)
+    return declared

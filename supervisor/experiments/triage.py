@@ -14,11 +14,12 @@ from ..search.triage import Triage
 from ..search.trial import Attempt, Request
 from ..vendors.runtimes import RUNTIMES
 from .bisect import smallest, whole_number
-from .conduct import Folder, Search, answered, budget_seconds, varied
+from .conduct import Folder, Search, answered, budget_seconds
 from .reduce import selects
 from .suites import suite_behind
 from .target import Duration, Source, Target
 from .trials import Trials
+from .varying import varied
 
 
 def triage(

@@ -7,10 +7,7 @@ answering from the saved trials for as long as it asks for those.
 import contextlib
 import hashlib
 import math
-import os
 import re
-import shlex
-import shutil
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -20,7 +17,6 @@ import msgspec
 from msgspec.structs import replace
 
 from ..analysis.fit import WHOLE_RUN, phase_seconds
-from ..analysis.secrets import scrub
 from ..analysis.signature import same_fault, signature
 from ..analysis.text import plain
 from ..keeper import warden  # noqa: F401  Loaded once here, and not in each trial's fork.
@@ -29,19 +25,20 @@ from ..model.errors import RecordError, StallscopeError
 from ..model.limits import Options
 from ..model.plan import Plan
 from ..model.run import RunResult
-from ..model.searches import Ending, Purpose
+from ..model.searches import RERUNS, Ending, Purpose
 from ..model.units import counted
 from ..recipe.checks import verdicts
 from ..record import store
 from ..search.trial import Attempt, Request, Stop
 from .resume import Resumable
+from .saved import load_run
 from .supervise import storable, supervise
 from .target import Target
+from .trial_commands import own_command, plan_for, supervised_command
 
 TRIALS = "trials"
 _RECORD = "trial.json"
 _LONGEST_LINE = 1 << 16
-_RERUNS = ("debug", "crash", "checker", "device")
 
 
 class Watcher:
@@ -155,45 +152,10 @@ class Trials:
 
     def stored(self, attempt: Attempt) -> RunResult:
         """The whole record, of which an attempt keeps only what strategies read."""
-        return _load_run(self.place.folder / attempt.folder)
+        return load_run(self.place.folder / attempt.folder)
 
     def plan(self, request: Request) -> Plan:
-        if request.purpose == "device":
-            return Target.of("peak", request.params).plan()
-        plan = self.target.plan(request.params, () if request.launch else request.args)
-        if launch := request.launch:
-            plan = Plan(
-                name=plan.name,
-                argv=launch.argv + request.args,
-                cwd=launch.cwd or plan.cwd,
-                env=plan.env | launch.env,
-                limits=plan.limits,
-                debug_env=plan.debug_env,
-                checker=plan.checker,
-                checker_fail_on=plan.checker_fail_on,
-                collect=plan.collect,
-            )
-        if request.purpose == "debug" or request.purpose == "checker" or request.purpose == "crash":
-            plan = plan.rerun(request.purpose) or plan
-        return plan
-
-    def supervised_command(self, request: Request) -> str:
-        """The `stallscope run` command that repeats a trial."""
-        flags = ["--catch-crash"] if request.purpose == "crash" else []
-        if request.purpose == "device":
-            return Target.of("peak", request.params).command_line("run")
-        if request.launch or request.purpose in _RERUNS:
-            plan = self.plan(request)
-            bare = Target(self.target.recipe, plan.argv, limits=self.target.limits)
-            return _within(plan, bare.command_line("run", flags=flags))
-        target = self.target
-        if isinstance(target.source, str):
-            target = Target(
-                target.recipe, target.source, target.given, target.args + request.args, target.limits
-            )
-        else:
-            target = Target(target.recipe, target.source + request.args, target.given, (), target.limits)
-        return target.command_line("run", request.params, flags)
+        return plan_for(self.target, request)
 
     def _stop(self, ending: Ending) -> Stop:
         self.stopped = ending
@@ -225,7 +187,7 @@ class Trials:
             replace(plan, limits=limits, env=plan.env | request.quiet_env | trap),
             store.claim(folder, plan.name),
             options,
-            reproduce=self.supervised_command(request),
+            reproduce=supervised_command(self.target, request),
         )
         if run.outcome == "interrupted":
             raise self._stop("interrupted")
@@ -235,11 +197,10 @@ class Trials:
         if run.outcome == "error" and not self.attempts and self.budget_s < math.inf:
             raise StallscopeError(run.summary, hint=f"see {folder}")
         self.place.watch(run)
-        command = _within(plan, shlex.join(_as_typed(run.command, plan)))
         record = _Record(
             number,
             _key(request),
-            command,
+            own_command(plan, run.command),
             request.purpose,
             storable(request.setting),
             request.expected_s,
@@ -279,7 +240,7 @@ class Trials:
 
     def _check_machine(self, killed: Attempt) -> None:
         """Run the cheapest case that has always passed. If a kill broke the machine, it no longer does."""
-        usable = [one for one in self.attempts if one.request.purpose not in ("control", *_RERUNS)]
+        usable = [one for one in self.attempts if one.request.purpose not in ("control", *RERUNS)]
         spoiled = {self._keys[one.number] for one in usable if one.run.outcome != "passed"}
         passed = [one for one in usable if one.run.outcome == "passed"]
         good = min(
@@ -321,7 +282,7 @@ class Trials:
                 request = Request(
                     purpose=record.purpose, setting=record.setting, expected_s=record.expected_s
                 )
-                attempt = self._attempt(record, request, _load_run(folder), folder)
+                attempt = self._attempt(record, request, load_run(folder), folder)
             except (OSError, msgspec.DecodeError, RecordError):
                 # It was cut short, so it was killed too.
                 self._killed = Attempt(number, Request(), RunResult(outcome="interrupted"), None)
@@ -339,28 +300,6 @@ class Trials:
 
 def _key(request: Request) -> str:
     """The same for two requests that run the same thing."""
-    purpose = request.purpose if request.purpose in _RERUNS else ""
+    purpose = request.purpose if request.purpose in RERUNS else ""
     what = [request.params, request.args, request.launch, purpose]
     return hashlib.sha256(msgspec.json.encode(what, order="sorted")).hexdigest()
-
-
-def _load_run(folder: Path) -> RunResult:
-    run = store.load(folder)
-    if not isinstance(run, RunResult):
-        raise RecordError(f"{folder} does not hold a run")
-    return run
-
-
-def _as_typed(command: tuple[str, ...], plan: Plan) -> list[str]:
-    """Our own programs go by their names where the PATH finds them: their folder means nothing to others."""
-    program, *args = command
-    name = os.path.basename(program)
-    found = name.startswith("stallscope") and shutil.which(name, path=plan.env.get("PATH")) == program
-    return [name if found else program, *args]
-
-
-def _within(plan: Plan, command: str) -> str:
-    """A shell command, with the plan's folder, and those of its variables that hold no secret."""
-    shown = {name: value for name, value in plan.env.items() if storable(scrub(name, value)) == value}
-    variables = "".join(f"{name}={shlex.quote(value)} " for name, value in shown.items())
-    return (f"cd {shlex.quote(storable(plan.cwd))} && " if plan.cwd else "") + variables + command

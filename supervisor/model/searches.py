@@ -20,6 +20,7 @@ Purpose = Literal[
     "checker",  # under the recipe's checker
     "device",  # our own kernels on the same device
 ]
+RERUNS: tuple[Purpose, ...] = ("debug", "crash", "checker", "device")  # these change what is run
 # Why a search ended. `running` is a report written on the way; `paused` waits for a manual step.
 Ending = Literal["finished", "budget", "interrupted", "wedged", "paused", "running"]
 Verdict = Literal["healthy", "slow", "stalls", "hung", "flaky", "failed", "crashed", "suspect", "undecided"]

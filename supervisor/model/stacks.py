@@ -4,7 +4,7 @@ from typing import Literal
 
 from .base import Frozen
 
-_C_RUNTIME = ("libc.", "libc-", "libpthread", "ld-linux", "ld-2.", "ld-musl", "[vdso")
+_C_RUNTIME = ("libc.", "libc-2.", "libpthread", "ld-linux", "ld-2.", "ld-musl", "[vdso")
 
 
 class Frame(Frozen, frozen=True):

@@ -60,6 +60,11 @@ class SweepTrial(Frozen, frozen=True, kw_only=True):
     job: str | None = None  # Slurm's id
     scheduler: str | None = None  # how Slurm ended the job, if the run did not end by itself: CANCELLED, ...
 
+    @property
+    def judged(self) -> bool:
+        """Whether it says anything about the benchmark."""
+        return self.outcome == "passed" or self.outcome in FAULTS
+
 
 class Spread(Frozen, frozen=True, kw_only=True):
     """One metric over the passing trials of a cell."""

@@ -19,6 +19,7 @@ from ..model.searches import (
     TriageResult,
     Verdict,
 )
+from ..model.sweeps import label
 from ..model.units import counted
 from ..model.verdict import Finding
 from . import triage_words as words
@@ -105,7 +106,6 @@ class Inquiry:
         self, changed: Mapping[str, Value], purpose: Purpose, expected_s: dict[str, float] | None = None
     ) -> Attempt:
         """A run with other settings, repeated if a pass may be luck."""
-        setting = ", ".join(f"{name}={words.value(value)}" for name, value in changed.items())
         params = {**self._robust.request.params, **changed}
         # Another choice is a side question: time enough for a cold compile, but not a quarter of the budget.
         limit_s = 120 + 10 * self.first.run.duration_s if purpose == "choice" else None
@@ -114,7 +114,7 @@ class Inquiry:
                 Request(
                     params=params,
                     purpose=purpose,
-                    setting=setting,
+                    setting=label(changed),
                     expected_s=expected_s or {},
                     limit_s=limit_s,
                 )

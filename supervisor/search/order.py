@@ -197,7 +197,7 @@ class OrderSearch:
 
     def _after(self, earlier: Tests, purpose: Purpose) -> Attempt:
         assert self.victim is not None
-        suspects = min((len(tests) for tests in self._oracle.tried if self._showed(tests)), default=None)
+        suspects = len(self._oracle.smallest_shown() or ())
         self.lab.status(f"{self.victim}: {counted(suspects, 'suspect')}" if suspects else self.victim)
         others = listed(earlier) if 0 < len(earlier) <= 2 else counted(len(earlier), "test")
         tests = (*earlier, self.victim)
@@ -239,11 +239,8 @@ class OrderSearch:
         elif attempt.judge(self.fault) == "reproduced":
             self.fault = self.fault or attempt.signature
 
-    def _showed(self, earlier: Tests) -> bool:
-        return any(attempt.judgement == "reproduced" for attempt in self._oracle.tried[earlier])
-
     def smallest_failure(self) -> Attempt | None:
-        fewest = min(filter(self._showed, self._oracle.tried), key=len, default=None)
+        fewest = self._oracle.smallest_shown()
         runs = self._attempts if fewest is None else self._oracle.tried[fewest]
         return next((attempt for attempt in runs if attempt.judgement == "reproduced"), None)
 
@@ -287,8 +284,7 @@ class OrderSearch:
                 return f"Order is not the cause: {victim} {verb} alone too."
             case "no-fault":
                 return f"{victim or 'Every test'} passes, both alone and among all {len(self.tests):,}."
-        suspects = min(filter(self._showed, self._oracle.tried), key=len, default=None)
-        if suspects:
+        if suspects := self._oracle.smallest_shown():
             return (
                 f"Undecided: {victim} {verb} after {counted(len(suspects), 'test')}, from {suspects[0]} on."
             )

@@ -152,9 +152,7 @@ class Reduction:
         return tuple(self.items[index] for index in picked)
 
     def _smallest(self) -> Picked | None:
-        tried = self.oracle.tried.items() if self.fault else ()
-        shown = (picked for picked, runs in tried if any(one.judgement == "reproduced" for one in runs))
-        return min(shown, key=len, default=None)
+        return self.oracle.smallest_shown() if self.fault else None
 
     def smallest_failure(self) -> Attempt | None:
         smallest = self._smallest()

@@ -56,7 +56,10 @@ class Oracle(Generic[T]):
             self.again(items, "search")
         while self._all_passed(items) and len(self.tried[items]) < self.passes_needed:
             self.again(items)
-        return any(attempt.judgement == "reproduced" for attempt in self.tried[items])
+        return self._showed(items)
+
+    def smallest_shown(self) -> tuple[T, ...] | None:
+        return min(filter(self._showed, self.tried), key=len, default=None)
 
     def passes(self, items: tuple[T, ...]) -> bool:
         return not self.shows(items) and self._all_passed(items)
@@ -72,13 +75,16 @@ class Oracle(Generic[T]):
     @property
     def passes_needed(self) -> int:
         """So that a list with the fault is cleared by luck less than 1 time in 50."""
-        faulty = [runs for runs in self.tried.values() if any(one.judgement == "reproduced" for one in runs)]
+        faulty = [runs for items, runs in self.tried.items() if self._showed(items)]
         missed = sum(one.judgement == "passed" for runs in faulty for one in runs)
         if not missed:
             return 1
         # The run that first showed the fault for a list was chosen for doing so, and does not count.
         miss_rate = (missed + 1) / (sum(len(runs) - 1 for runs in faulty) + 2)
         return min(12, max(3, math.ceil(math.log(0.02) / math.log(miss_rate))))
+
+    def _showed(self, items: tuple[T, ...]) -> bool:
+        return any(attempt.judgement == "reproduced" for attempt in self.tried[items])
 
     def _all_passed(self, items: tuple[T, ...]) -> bool:
         return all(attempt.judgement == "passed" for attempt in self.tried[items])

@@ -76,17 +76,12 @@ def summarise(blank: SweepResult, finished: Iterable[Finished], *, by_node: bool
         trials=runs,
         warmups=tuple(entry.trial for entry in ordered if not entry.slot.measured),
         cells=tuple(_cell(cell, indexes, runs) for cell, indexes in zip(blank.cells, members, strict=True)),
-        complete=sum(map(judged, runs)) == blank.planned,
+        complete=sum(run.judged for run in runs) == blank.planned,
         odd_nodes=tuple(odd_nodes(runs, list(blank.axes))) if by_node else (),
     )
     rules = [_rule(result, outcome) for outcome in FAULTS if any(run.outcome == outcome for run in runs)]
     result = replace(result, rules=tuple(rules), faults=tuple(_faults(result, measured)))
     return replace(result, summary=_summary(result), notes=(*blank.notes, *_notes(result)))
-
-
-def judged(trial: SweepTrial) -> bool:
-    """Whether the trial says anything about the benchmark."""
-    return trial.outcome == "passed" or trial.outcome in FAULTS
 
 
 def _cell(cell: Cell, indexes: Sequence[int], runs: Sequence[SweepTrial]) -> Cell:
@@ -112,14 +107,14 @@ def _cell(cell: Cell, indexes: Sequence[int], runs: Sequence[SweepTrial]) -> Cel
 
 def _fit(result: SweepResult, faulty: Collection[int]) -> Fit:
     faults = Counter(result.trials[index].cell for index in faulty)
-    runs = Counter(trial.cell for trial in result.trials if judged(trial))
+    runs = Counter(trial.cell for trial in result.trials if trial.judged)
     return fit(result.axes, [Row(cell.params, faults[n], runs[n]) for n, cell in enumerate(result.cells)])
 
 
 def _rule(result: SweepResult, outcome: Outcome) -> Rule:
     faulty = [index for index, trial in enumerate(result.trials) if trial.outcome == outcome]
-    found = _fit(result, faulty)
-    when = found.when or f"in {len(faulty)} of {sum(map(judged, result.trials))} trials, by no simple rule"
+    found, judged = _fit(result, faulty), sum(trial.judged for trial in result.trials)
+    when = found.when or f"in {len(faulty)} of {judged} trials, by no simple rule"
     return Rule(outcome=outcome, text=f"{_VERBS[outcome]} {when}", clauses=found.clauses, exact=found.exact)
 
 
@@ -141,7 +136,7 @@ def _faults(result: SweepResult, measured: Sequence[Finished]) -> Iterator[Fault
 
 
 def _summary(result: SweepResult) -> str:
-    counts = tally(trial.outcome for trial in result.trials if judged(trial))
+    counts = tally(trial.outcome for trial in result.trials if trial.judged)
     if result.complete and list(counts) == ["passed"]:
         totals = f"All {result.planned:,} trials passed." if result.planned > 1 else "The one trial passed."
     else:
@@ -175,7 +170,7 @@ def _notes(result: SweepResult) -> Iterator[str]:
 
 def _wedged(result: SweepResult) -> Iterator[str]:
     """A GPU that a killed run left wedged fails every later trial, whatever its parameters."""
-    runs = [trial for trial in result.trials if judged(trial)]
+    runs = [trial for trial in result.trials if trial.judged]
     last_pass = max((index for index, trial in enumerate(runs) if trial.outcome == "passed"), default=-1)
     good = {trial.cell for trial in runs if trial.outcome == "passed"}
     killed = [n for n in range(last_pass + 1, len(runs)) if runs[n].outcome in ("hung", "timeout")]

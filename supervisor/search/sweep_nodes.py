@@ -9,7 +9,7 @@ from ..analysis.compare_words import place
 from ..analysis.series import Measure, Series, judged, series
 from ..analysis.statistics import MIN_RUNS, exact_test, outliers, shift
 from ..model.base import Value
-from ..model.sweeps import FAULTS, NODE, OddNode, SweepTrial, spell, tally
+from ..model.sweeps import NODE, OddNode, SweepTrial, spell, tally
 
 _ALPHA = 0.05
 _MARGIN = 0.1  # healthy nodes of one model differ by a few per cent
@@ -19,7 +19,7 @@ def odd_nodes(trials: Sequence[SweepTrial], axes: Sequence[str]) -> list[OddNode
     """Compare the nodes within each combination of the other axes. A node gets its first few reasons."""
     groups: dict[str, dict[str, list[SweepTrial]]] = defaultdict(lambda: defaultdict(list))
     for trial in trials:
-        if trial.outcome == "passed" or trial.outcome in FAULTS:
+        if trial.judged:
             others: dict[str, Value] = {axis: trial.params[axis] for axis in axes if axis != NODE}
             groups[place("", others)][spell(trial.params[NODE])].append(trial)
     reasons = defaultdict(list)

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from ..analysis import silences
 from ..analysis.signature import is_hang
-from ..model.base import Value
 from ..model.run import RunResult, Stall
 from ..model.searches import Purpose, Signature, TriageResult
 from ..model.stacks import Stack
@@ -25,10 +24,6 @@ _ON_THE_WAY_OUT = re.compile(
 )
 
 
-def value(given: Value) -> str:
-    return " ".join(map(str, given)) or "(none)" if isinstance(given, list) else str(given)
-
-
 def fate(attempt: Attempt, fault: Signature) -> str:
     """To follow "it"."""
     if attempt.judgement == "reproduced":
@@ -40,7 +35,7 @@ def fate(attempt: Attempt, fault: Signature) -> str:
 
 def place(stack: Stack) -> str:
     frames = [frame for frame in stack.frames if not _ON_THE_WAY_OUT.match(frame.function or "")]
-    frames = [frame for frame in frames if frame.function or "libc." not in frame.module] or frames
+    frames = [frame for frame in frames if frame.function or not frame.in_c_runtime] or frames
     if not frames:
         return "an unknown place"
     frame = frames[0]
