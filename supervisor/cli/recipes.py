@@ -94,9 +94,12 @@ def check(source: str, against: Path | None, settings: tuple[str, ...]) -> int:
             events += reader.feed(0, "stdout", text)
             tail = (tail + text)[-4096:]
     events += reader.finish(0, even_stale=True)
-    events += failures(plan, [event for event in events if isinstance(event, Metric)], tail)
+    events += failures(
+        plan, [event for event in events if isinstance(event, Metric)], tail, reader.unreadable
+    )
     seen = {event.name for event in events if isinstance(event, Phase)}
-    unseen = [rule.name for rule in plan.phases if rule.name not in seen and "<name>" not in rule.start]
+    fixed = [rule.name for rule in plan.phases if "<name>" not in rule.start and "{" not in rule.name]
+    unseen = [name for name in fixed if name not in seen]
     _table([*map(_row, events), *(("unseen", f"phase {name}") for name in unseen)])
     return int(any(isinstance(event, Finding) for event in events))
 

@@ -1,6 +1,6 @@
 """Judges the metrics of a run that exited 0, since several vendor tools do so after failing."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from ..analysis.readings import readings
 from ..analysis.text import plain
@@ -9,9 +9,14 @@ from ..model.run import Metric
 from ..model.verdict import Finding
 
 
-def failures(plan: Plan, metrics: Sequence[Metric], last_output: str) -> list[Finding]:
-    """Declared metrics that never appeared, and values out of bounds. `last_output` may say why."""
-    required = {rule.name: rule for rule in plan.metrics if not rule.optional}
+def failures(
+    plan: Plan, metrics: Sequence[Metric], last_output: str, unreadable: Collection[str] = ()
+) -> list[Finding]:
+    """Declared metrics that never appeared, and values out of bounds. `last_output` may say why.
+
+    Those in `unreadable` have already failed the run, and may well have appeared, as `nan` does.
+    """
+    required = {rule.name: rule for rule in plan.metrics if not rule.optional and rule.name not in unreadable}
     missing = [rule for name, rule in required.items() if not readings(plan, name, metrics)]
     found = [_missing(missing, last_output)] if missing else []
     declared = {rule.name for rule in plan.metrics}
@@ -19,7 +24,7 @@ def failures(plan: Plan, metrics: Sequence[Metric], last_output: str) -> list[Fi
         named = readings(plan, check.metric, metrics)
         values = [metric for metric in named if check.phase in (None, metric.phase)]
         # A check that nothing was held to has not passed, unless its metric is optional or already missed.
-        if not values and not missing and (named or check.metric not in declared):
+        if not (values or missing or unreadable) and (named or check.metric not in declared):
             text = f"The metric {check.metric}{_during(check.phase)} never appeared, so it was not checked."
             found.append(Finding("missing-metric", text))
         if bad := [metric for metric in values if _breach(check, metric.value)]:

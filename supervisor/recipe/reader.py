@@ -76,6 +76,7 @@ class OutputReader:
         self._phase_unit: str | None = None
         self._phase_count = self._metric_count = 0
         self._failures: set[str] = set()
+        self.unreadable: set[str] = set()  # the metric rules for which a failure says why they gave no value
         self._overflow: dict[tuple[str, str | None], tuple[Metric, Metric, Metric]] = {}
 
     def feed(self, at_s: float, stream: str, text: str) -> list[Event]:
@@ -204,6 +205,7 @@ class OutputReader:
             value = math.nan
         if not math.isfinite(value):
             if text and not rule.optional:
+                self.unreadable.add(rule.name)
                 self._fail("bad-metric", f'The metric {name} is "{text[:80]}", which is not a finite number.')
             return
         unit = _group(match, "unit") or rule.unit or self._phase_unit
@@ -227,9 +229,11 @@ class OutputReader:
             with open(path, encoding="utf-8-sig", errors="replace") as file:
                 text = file.read(MAX_FILE_BYTES + 1)
         except OSError as error:
+            self.unreadable.add(rule.name)
             self._fail("bad-metric", f"The result file {path} cannot be read: {error.strerror}.")
             return
         if len(text) > MAX_FILE_BYTES:
+            self.unreadable.add(rule.name)
             self._fail(
                 "bad-metric", f"The result file {path} is over the limit of {MAX_FILE_BYTES >> 20} MiB."
             )
@@ -255,6 +259,7 @@ class OutputReader:
             return self._patterns[source].search(text, start)
         except RecipeError as error:
             self._needles[source] = frozenset()
+            self.unreadable.update(r.name for r in self._plan.metrics if source in (r.pattern, _multiline(r)))
             self._fail("slow-pattern", f"Output went unread, since {error.message}: {error.hint}.")
             return None
 

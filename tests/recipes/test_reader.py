@@ -206,3 +206,30 @@ def test_a_check_holds_for_every_value_in_its_phase():
 def test_an_optional_metric_may_be_absent_and_unchecked():
     plan = plan_of(MetricRule("x", "(?P<value>1)", optional=True), checks=(CheckRule("x", 10),))
     assert failures(plan, [], "") == []
+
+
+def test_a_metric_that_is_nan_is_not_also_called_missing(cli, tmp_path):
+    (tmp_path / "r.yaml").write_text(r"""
+command: [bench]
+metrics: [{name: speed, pattern: 'speed: (?P<value>\S+)'}, {name: size, pattern: 'size: (?P<value>\S+)'}]
+checks: [{metric: speed, min: 1}]
+""")
+    process = cli("recipes", "check", "r.yaml", "--against", "-", input="speed: nan\nsize: 1\n")
+    assert process.returncode == 1
+    assert 'speed is "nan"' in process.stdout and "never appeared" not in process.stdout
+    process = cli("recipes", "check", "r.yaml", "--against", "-", input="speed: nan\n")
+    assert "The metric size never appeared" in process.stdout
+
+
+def test_a_metric_whose_pattern_was_dropped_is_not_called_missing():
+    plan = plan_of(MetricRule("slow", r"(?P<value>x|xx)+$"))
+    output = OutputReader(plan)
+    assert [finding.kind for finding in output.feed(0, "stdout", "x" * 80 + "!\n")] == ["slow-pattern"]
+    assert failures(plan, [], "", output.unreadable) == []
+
+
+def test_check_does_not_call_a_phase_unseen_that_the_output_named(cli, tmp_path):
+    phases = r"[{name: 'step {n}', start: 'step (?P<n>\d+)'}, {name: save, start: saving}]"
+    (tmp_path / "r.yaml").write_text(f"command: [bench]\nphases: {phases}")
+    rows = cli("recipes", "check", "r.yaml", "--against", "-", input="step 1\n").stdout.splitlines()[1:]
+    assert [row.split() for row in rows] == [["phase", "step", "1"], ["unseen", "phase", "save"]]
