@@ -32,10 +32,10 @@ class RecipeFile(Recipe):
         self.scale = self._named(spec.get("scale"))
         self.device = self._named(spec.get("device"))
         matrix = spec.get("matrix", {})
-        self.matrix = {
-            str(name): tuple(self._value(name, value) for value in values)
-            for name, values in matrix.get("vary", {}).items()
-        }
+        for name, nodes in matrix.get("vary", {}).items():
+            values = [self._value(name, node) for node in nodes]
+            params[name] = params[name].among(values)
+            self.matrix[str(name)] = tuple(map(params[name].parse, values))
         self._exclusions = [
             entry if isinstance(entry, Text) else self._alternatives(entry)
             for entry in matrix.get("exclude", [])
@@ -74,7 +74,7 @@ class RecipeFile(Recipe):
         return any(
             Condition().fill(entry, self._variables(values))
             if isinstance(entry, Text)
-            else all(values[name] in options for name, options in entry.items())
+            else all(values[name] in map(self.params[name].parse, options) for name, options in entry.items())
             for entry in self._exclusions
         )
 
@@ -150,6 +150,7 @@ def _declare(name: Text, entry: Spec, is_scale: bool) -> Param:
     if param.min is not None and param.max is not None and param.min > param.max:
         raise entry["min"].place.error(f"{name}: min {entry['min']} is above max {entry['max']}", "swap them")
     param = replace(param, choices=tuple(_choice(choice, is_list) for choice in choices))
+    param = param.among(param.choices)
     for choice in entry.get("env", {}):
         with choice.place.blamed():
             param.parse_item(choice)

@@ -5,7 +5,9 @@ import math
 import re
 import shlex
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, Self
+
+from msgspec.structs import replace
 
 from ..model.base import Frozen, Scalar, Value
 from ..model.errors import RecipeError
@@ -85,6 +87,16 @@ class Param(Frozen, frozen=True, kw_only=True):
     choices: tuple[Scalar, ...] = ()  # for a list, the items that it may hold
     candidates: tuple[Scalar, ...] = ()  # items that a search may add to a list
     description: str = ""
+    verbatim: bool = False  # its numbers are stored as text
+
+    def among(self, values: Iterable[Value]) -> Self:
+        """This parameter, storing these values alike: beside `1.10`, which is text, `1.9` is text too."""
+        parsed = [] if self.is_list else [self.parse(value) for value in values]
+        kinds = {isinstance(value, str) for value in parsed if value != ""}
+        if len(kinds) < 2 or not any(re.search(r"\d\.\d", as_text(value)) for value in parsed):
+            return self
+        default = None if self.default is None else as_text(self.default)
+        return replace(self, verbatim=True, default=default, choices=tuple(map(as_text, self.choices)))
 
     def parse(self, given: Value) -> Value:
         """The checked value of `-p` text, or of a value that is already typed."""
@@ -98,7 +110,10 @@ class Param(Frozen, frozen=True, kw_only=True):
         return given if given == "" == self.default else self.parse_item(given)
 
     def parse_item(self, given: Scalar) -> Scalar:
-        text = as_text(given)
+        value = self._checked(as_text(given))
+        return as_text(value) if self.verbatim else value
+
+    def _checked(self, text: str) -> Scalar:
         if self.choices:
             return self._choice(text)
         if self.type == "text":

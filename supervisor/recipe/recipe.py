@@ -3,7 +3,7 @@
 import copy
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Self
 
 from msgspec.structs import replace
@@ -65,8 +65,15 @@ class Recipe(ABC):
                 f'the parameter "{name}" of {self.name} is not a list', hint="give it a default like [a, b]"
             )
         param = replace(param, is_list=True, type="text")
+        return self._with(replace(param, default=param.parse(as_text(param.default))))
+
+    def among(self, name: str, values: Iterable[Value]) -> Self:
+        """This recipe, storing alike the values that a search or a sweep is to give a parameter."""
+        return self._with(self.param(name).among(values))
+
+    def _with(self, param: Param) -> Self:
         changed = copy.copy(self)
-        changed.params = self.params | {name: replace(param, default=param.parse(as_text(param.default)))}
+        changed.params = self.params | {param.name: param}
         return changed
 
     def spell(self, name: str, value: Value) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Self
 
 from ..model.base import Value
-from .params import SWITCHES, Param, as_text, number
+from .params import SWITCHES, Param, as_text, number, typed
 
 
 class _Word(str):
@@ -47,7 +47,8 @@ class _Real(_Spelled, float): ...
 def variables(params: Mapping[str, Param], values: Mapping[str, Value], folder: str) -> dict[str, object]:
     """What templates can name."""
     known: dict[str, object] = {"env": defaultdict(str, os.environ), "recipe_dir": folder}
-    for name, value in values.items():
+    for name, stored in values.items():
+        value = typed(as_text(stored)) if params[name].verbatim else stored
         known[name] = value
         if isinstance(value, list):
             continue

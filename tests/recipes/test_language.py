@@ -149,9 +149,40 @@ command: [bench]
 params:
   driver: {default: 3.10, env: {3.9: {ICD: /old}, 3.10: {ICD: /new, FAST: 1}}}
 """)
-    assert loaded.params["driver"].choices == (3.9, "3.10")
+    assert loaded.params["driver"].choices == ("3.9", "3.10")
     assert loaded.plan({}).env == {"ICD": "/new", "FAST": "1"}
     assert loaded.plan({"driver": "3.9"}).env == {"ICD": "/old"}
+
+
+@pytest.mark.parametrize(
+    ("listed", "stored"),
+    [
+        ("[1.9, 1.10, 2]", ("1.9", "1.10", "2")),
+        ("[1.9, 1.9.1]", ("1.9", "1.9.1")),
+        ("[1.9, 2.5, 3]", (1.9, 2.5, 3)),
+    ],
+)
+def test_versions_are_stored_alike_and_reach_the_command_as_typed(recipe, listed, stored):
+    words = listed.strip("[]").split(", ")
+    for loaded in (
+        recipe(f'command: [b, "{{{{ v }}}}"]\nparams: {{v: {{default: 1.9, choices: {listed}}}}}'),
+        bare(["b", "{{v}}"], {"v": "1.9"}).among("v", words),
+    ):
+        plans = [loaded.plan({"v": word}) for word in words]
+        assert tuple(plan.params["v"] for plan in plans) == stored
+        assert [plan.argv[1] for plan in plans] == words
+        assert loaded.plan({}) == loaded.plan({"v": 1.9}) == plans[0]
+
+
+def test_versions_stored_as_text_still_meet_conditions_and_exclusions(recipe):
+    loaded = recipe("""
+command: [b, "{{ v == 1.9 }}", "{{ v == '1.10' }}"]
+params: {v: 1.9, w: 1.9}
+matrix: {vary: {v: [1.9, 1.10]}, exclude: [{v: 1.9, w: 1.9}]}
+""")
+    assert loaded.matrix == {"v": ("1.9", "1.10")}
+    assert [loaded.plan({"v": v}).argv[1:] for v in ("1.9", "1.10")] == [("true", "false"), ("false", "true")]
+    assert loaded.among("w", ["1.9", "1.10"]).excludes({}) and not loaded.excludes({"v": "1.10"})
 
 
 def test_a_matrix_has_exclusions(recipe):
