@@ -1,6 +1,7 @@
 """`stallscope report`: render saved results again."""
 
 import contextlib
+import os
 import sys
 from importlib import import_module
 from pathlib import Path
@@ -12,6 +13,7 @@ from ..experiments import ranks
 from ..experiments.publish import REPORT
 from ..model.errors import RecordError
 from ..record import store
+from .terminal import say
 
 _RENDERERS = {"html": "html", "markdown": "markdown", "junit": "junit", "csv": "csv_table"}
 
@@ -19,7 +21,9 @@ _RENDERERS = {"html": "html", "markdown": "markdown", "junit": "junit", "csv": "
 @click.command("report")
 @click.argument("source", metavar="DIR", type=click.Path(path_type=Path))
 @click.option("--format", "form", type=click.Choice(list(_RENDERERS)), default="html", show_default=True)
-@click.option("--redact", is_flag=True, help="Remove user, host and home folder names.")
+@click.option(
+    "--redact", is_flag=True, help="Remove user, host and home folder names, from this report only."
+)
 @click.option(
     "-o",
     "--output",
@@ -54,6 +58,19 @@ def command(source: Path, form: str, redact: bool, output: Path | None) -> None:
         # Only a convenience: the folder may be someone else's, or on a read-only disk.
         with contextlib.suppress(RecordError):
             store.save(folder, result)
+    if redact:
+        _warn_of_the_rest(folder, output)
+
+
+def _warn_of_the_rest(folder: Path, written: Path | None) -> None:
+    page = folder / REPORT
+    is_clean = written is not None and os.path.realpath(written) == os.path.realpath(page)
+    others = "" if is_clean or not page.exists() else f"{REPORT}, "
+    say(
+        f"only this report is redacted: {others}{store.RESULT}, journals and logs in {folder} "
+        "still hold user and host names, so do not share them",
+        "yellow",
+    )
 
 
 def _write(path: Path, data: bytes) -> None:

@@ -40,6 +40,15 @@ def test_redact_cleans_every_format_and_leaves_the_result_alone(tmp_path, form):
     assert (tmp_path / "result.json").read_bytes() == before
 
 
+def test_redact_says_which_files_it_left_as_they_were(saved):
+    assert stallscope("report", saved, check=True).stderr == ""
+    issue = stallscope("report", saved, "--redact", "--format=markdown", check=True)
+    assert f"report.html, result.json, journals and logs in {saved} still hold" in issue.stderr
+    assert "still hold" not in issue.stdout
+    page = stallscope("report", saved, "--redact", check=True)
+    assert "result.json" in page.stderr and "report.html" not in page.stderr
+
+
 def test_text_goes_to_stdout_as_utf8_in_any_locale(saved):
     done = stallscope("report", saved / "result.json", "--format=junit", env={"PYTHONIOENCODING": "ascii"})
     assert "é<b>" in ElementTree.fromstring(done.stdout).find(".//failure").get("message")
