@@ -1,6 +1,7 @@
 """A sum in several passes, timed three ways: by its last event, by all of them, and by the host."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from statistics import median
 from time import perf_counter
@@ -15,7 +16,11 @@ from .timing import Progress
 
 
 def _queued_s() -> float:
-    return sum(int(path.read_text().split()[1]) for path in Path("/proc/self/task").glob("*/schedstat")) / 1e9
+    total_ns = 0
+    for task in Path("/proc/self/task").iterdir():
+        with suppress(OSError):  # a driver's thread may end meanwhile, and some kernels keep no such count
+            total_ns += int((task / "schedstat").read_text().split()[1])
+    return total_ns / 1e9
 
 
 def _read(passes: Sequence[Launch]) -> Reading:
