@@ -27,9 +27,10 @@ def init(target: Target, path: Path | None = None) -> tuple[Path, RunResult]:
         run = supervise(target.plan(), Path(folder), _WATCHED, reproduce=target.command_line("run"))
     if run.outcome == "error" or run.pid is None:
         raise StallscopeError(run.summary, hint="no recipe was written")
+    text = draft(run, path.stem, os.path.realpath(path.parent))
     try:
         with path.open("x", encoding="utf-8") as file:
-            file.write(draft(run, path.stem, os.path.realpath(path.parent)))
+            file.write(text)
     except OSError as error:
         raise StallscopeError(f"cannot write {path}: {error.strerror}") from error
     return path, run
