@@ -7,6 +7,7 @@ from typing import Literal
 from ..model.run import RunResult
 from ..model.searches import Signature
 from ..model.stacks import Stack
+from .error_kinds import error_kinds
 
 PROGRAM = "the program"
 # Like the C runtime, these are on top of nearly every stack, so they tell no fault from another.
@@ -35,13 +36,16 @@ def signature(run: RunResult) -> Signature | None:
         return None
     modules = _top_modules(stacks, run.command)
     logged = tuple(sorted({line.kind for line in run.kernel_log.messages if line.ours and line.gpu_fault}))
+    errors = error_kinds(run.output) if outcome == "failed" and run.exit_code else ()
     text = (
         ("did not finish" if outcome == "unfinished" else outcome)
-        + (f" ({cause})" if cause else "")
+        + (f" ({', '.join((cause, *errors))})" if cause else "")
         + (f" in {modules[0]}" if modules else "")
         + (f", with {' and '.join(logged)} in the kernel log" if logged else "")
     )
-    return Signature(outcome=outcome, cause=cause, modules=modules, kernel_log=logged, text=text)
+    return Signature(
+        outcome=outcome, cause=cause, modules=modules, kernel_log=logged, errors=errors, text=text
+    )
 
 
 def _top_modules(stacks: tuple[Stack, ...], command: tuple[str, ...]) -> tuple[str, ...]:
@@ -77,4 +81,5 @@ def same_fault(one: Signature, other: Signature) -> bool:
         or one.modules[0] in other.modules
         or other.modules[0] in one.modules
     )
-    return len(causes) <= 1 and same_place and one.kernel_log == other.kernel_log
+    same_error = not (one.errors and other.errors) or not set(one.errors).isdisjoint(other.errors)
+    return len(causes) <= 1 and same_place and same_error and one.kernel_log == other.kernel_log

@@ -41,7 +41,11 @@ class _Pausing(Progress):
     "--param", metavar="NAME", help="A count, or a parameter with choices.  [default: the recipe's scale]"
 )
 @click.option("--good", metavar="VALUE", help="A value that passes.  [default: the smallest]")
-@click.option("--bad", metavar="VALUE", help="A value that fails.  [default: climb until one does]")
+@click.option(
+    "--bad",
+    metavar="VALUE",
+    help="A value that fails; none above it is run.  [default: climb until one does]",
+)
 @click.option("--choices", metavar="A,B,C", help="The values in order, such as driver folders or versions.")
 @click.option("--bad-if", metavar="TEST", help="What counts as the fault, such as 'longest_stall_s > 20'.")
 @click.option("--pause", is_flag=True, help="Wait for a manual step before each change of value.")

@@ -16,6 +16,7 @@ from ..experiments.sweep import Listener, Sweep
 from ..experiments.sweep_local import Interrupted
 from ..experiments.target import Target
 from ..model.base import Value
+from ..model.errors import StallscopeError
 from ..model.sweeps import DURATION, Cell, SweepResult, SweepTrial, label, spell
 from ..model.units import format_duration
 from ..record.store import write_whole
@@ -123,7 +124,7 @@ def command(
     """Which combinations pass, and how fast are they?
 
     Runs the product of the --vary lists, or else the recipe's matrix. The same command with the same
-    --out resumes. Exits 1 unless every trial passed.
+    --out resumes. Exits 0 if every trial passed, 125 if none could be run, and otherwise 1.
 
     \b
     Examples:
@@ -160,11 +161,13 @@ def command(
     for note in result.notes:
         say(note)
     say(result.summary, "red" if result.trouble else "green")
-    if not result.complete:
+    if not (result.complete or result.never_ran):
         say(f"to run the rest, give the same command --out {shlex.quote(str(shown(sweep.folder)))}")
     if csv:
         write_whole(csv, csv_table.render(result).encode())
     conclude(sweep.folder, result, junit)
+    if result.never_ran:
+        raise StallscopeError(f"no trial could be run. {result.trials[0].summary}")
     return interrupted or int(result.trouble)
 
 

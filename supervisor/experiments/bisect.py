@@ -15,7 +15,7 @@ from ..search.condition import Condition
 from ..search.scale import Axis, Series
 from .conduct import Folder, Search, answered, budget_seconds
 from .target import Duration, Source, Target
-from .varying import varied
+from .varying import of_one_type, varied
 
 OPEN_END = 2**30  # how far to climb a count that has no max
 
@@ -114,7 +114,7 @@ def _choice_axis(param: Param, choices: list[Scalar], good: Scalar | None, bad: 
         raise StallscopeError(
             f'bisecting "{param.name}" takes two different values', hint="check --good and --bad"
         )
-    return Axis(param.name, 0, len(span) - 1, tuple(span), anchor=len(span) - 1)
+    return Axis(param.name, 0, len(span) - 1, of_one_type(span), anchor=len(span) - 1)
 
 
 def _count_axis(param: Param, asked: Value, good: Scalar | None, bad: Scalar | None) -> Axis:

@@ -21,7 +21,7 @@ from ..search.sweep import Finished, Slot, schedule, summarise
 from . import sweep_trial
 from .publish import publish
 from .resume import Resumable
-from .saved import run_if_kept
+from .saved import run_if_kept, survivors
 from .slurm import Cluster, Slurm, Work
 from .supervise import started_now, storable
 from .sweep_layout import Layout, Values, axis_value, stored_cell
@@ -153,12 +153,16 @@ class Sweep:
                         done += entry.slot.measured
                         listener.ended(entry.trial, entry.slot.measured, done)
                         if entry.trial.judged and (run := run_if_kept(root / entry.trial.folder)):
+                            if not cluster:
+                                _check_survivors(run, root)
                             place.watch(run)
-                            _check_survivors(run, here=not cluster)
                         if time.monotonic() > published:
                             published = self._publish(root)
                 self._describe_machine(root, detailed=not cluster)
-            except BaseException:
+            except BaseException as error:
+                if isinstance(error, StallscopeError):
+                    why = storable(error.message[0].upper() + error.message[1:].removesuffix(".") + ".")
+                    self._blank = replace(self._blank, notes=(why, *self._blank.notes))
                 if cluster:
                     cluster.cancel()
                 self._collect(root)
@@ -233,10 +237,9 @@ class Sweep:
         return run_here(root, layout, left, list(self._done.values()), jobs, starting)
 
 
-def _check_survivors(run: RunResult, here: bool) -> None:
-    for finding in run.findings:
-        if here and finding.kind == "survivors":
-            raise StallscopeError(
-                f"the sweep has stopped, since later trials could not be trusted: {finding.text}",
-                hint="reset the device or reboot; the same command with the same --out then resumes",
-            )
+def _check_survivors(run: RunResult, root: Path) -> None:
+    if left := survivors(run):
+        raise StallscopeError(
+            f"the sweep has stopped, since later trials could not be trusted: {left}",
+            hint=f"reset the device or reboot; the same command with --out {root} then resumes",
+        )

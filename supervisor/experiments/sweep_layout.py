@@ -15,7 +15,7 @@ from ..search.sweep import Params, Slot, combinations, matches
 from .supervise import storable, storable_value
 from .sweep_trial import Task
 from .target import Target
-from .varying import varied
+from .varying import of_one_type, varied
 
 Values = str | Sequence[Value]
 """A list, or text as on the command line: `a,b,c`, with `\\,` for a comma within a value."""
@@ -82,7 +82,7 @@ class Layout:
         ]
         if not parsed:
             raise StallscopeError(f'no values are given for "{name}"', hint=f"write {name}=A,B")
-        return tuple({spell(value): value for value in parsed}.values())
+        return of_one_type(list({spell(value): value for value in parsed}.values()))
 
     def _devices(self, devices: Values) -> tuple[Value, ...]:
         """The devices that trials are spread over, where the device is not itself an axis."""

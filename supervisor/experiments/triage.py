@@ -19,7 +19,7 @@ from .reduce import selects
 from .suites import suite_behind
 from .target import Duration, Source, Target
 from .trials import Trials
-from .varying import varied
+from .varying import reaches_program, varied
 
 
 def triage(
@@ -83,6 +83,16 @@ def _axis(target: Target, scale: str | None) -> Axis | None:
     return Axis(name, smallest(param, asked), asked)
 
 
+def _counts(target: Target) -> list[str]:
+    """The whole numbers that the user gave."""
+    return [
+        name
+        for name, value in target.params().items()
+        if name in target.given and isinstance(value, int) and value > 1 and reaches_program(target, name)
+        if name != target.recipe.device and not target.recipe.param(name).choices
+    ]
+
+
 def _subject(trials: Trials, axis: Axis | None) -> Subject:
     recipe, plan = trials.target.recipe, trials.target.plan()
     choices: dict[str, Sequence[Scalar]] = {}
@@ -98,6 +108,7 @@ def _subject(trials: Trials, axis: Axis | None) -> Subject:
     return Subject(
         name=recipe.name,
         scale=axis,
+        counts=() if axis else _counts(trials.target),
         choices=choices,
         lists=lists,
         reruns=[

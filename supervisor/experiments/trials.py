@@ -31,7 +31,7 @@ from ..recipe.checks import verdicts
 from ..record import store
 from ..search.trial import Attempt, Request, Stop
 from .resume import Resumable
-from .saved import load_run
+from .saved import load_run, survivors
 from .supervise import storable, supervise
 from .target import Target
 from .trial_commands import own_command, plan_for, supervised_command
@@ -191,6 +191,9 @@ class Trials:
         )
         if run.outcome == "interrupted":
             raise self._stop("interrupted")
+        if left := survivors(run):
+            self.stopped = "wedged"
+            self.problem = f"The machine is wedged: a process of trial {number} could not be killed. {left}"
         cut_short = run.stopped_for == "timeout" and left_s < own_s and run.duration_s > 0.9 * left_s
         if cut_short and run.duration_s < 10 * (math.inf if predicted_s is None else predicted_s) + 1:
             raise self._stop("budget")
@@ -210,11 +213,6 @@ class Trials:
         attempt = self._attempt(record, request, run, folder)
         self.attempts.append(attempt)
         self._killed = attempt if run.stopped_for else self._killed
-        if survivors := [finding.text for finding in run.findings if finding.kind == "survivors"]:
-            self.problem = (
-                f"The machine is wedged: a process of trial {number} could not be killed. {survivors[0]}"
-            )
-            self.stopped = "wedged"
         self.watcher.ended(attempt)
         return attempt
 
@@ -227,6 +225,7 @@ class Trials:
             output=run.output if stalls else (),
             environment=type(run.environment)(),
         )
+        peak_bytes = max((point.rss_bytes for point in run.timeline), default=0)
         self._keys[record.number] = record.key
         return Attempt(
             record.number,
@@ -236,6 +235,7 @@ class Trials:
             f"{TRIALS}/{folder.name}",
             record.command,
             checks=record.checks,
+            memory_share=peak_bytes / (run.environment.memory_bytes or math.inf),
         )
 
     def _check_machine(self, killed: Attempt) -> None:
@@ -258,12 +258,13 @@ class Trials:
         tries = []
         while not self.stopped:
             tries.append(control := self._fresh(request))
-            if control.judge(killed.signature) == "passed":
+            if control.judge(killed.signature) == "passed" and not self.stopped:
                 self._killed = None
                 self._trusted.update(one.number for one in tries)
                 return
             same = control.signature and killed.signature and same_fault(control.signature, killed.signature)
-            if len(tries) >= (min(12, max(3, math.log(0.001) / math.log(chance))) if same else 2):
+            enough = min(12, max(3, math.log(0.001) / math.log(chance))) if same else 2
+            if len(tries) >= enough and not self.stopped:
                 self.stopped = "wedged"
                 self.problem = (
                     f"The machine is wedged, or a stale lock is left: {good.request.setting} passed before "

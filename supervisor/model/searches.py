@@ -44,6 +44,7 @@ class Signature(Frozen, frozen=True, kw_only=True):
     cause: str | None = None  # a cause's kind, a signal's name, the way it failed, or the condition
     modules: tuple[str, ...] = ()  # of the stack that matters, innermost first, without the C runtime
     kernel_log: tuple[str, ...] = ()  # the kinds of fault that the kernel logged against it
+    errors: tuple[str, ...] = ()  # the kinds of error that a failed run's last lines name
     text: str = ""  # all of it, as a phrase
 
 

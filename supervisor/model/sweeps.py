@@ -137,6 +137,11 @@ class SweepResult(Result, frozen=True, kw_only=True, tag="sweep"):
         """Whether anything falls short of every planned trial passing."""
         return not self.complete or bool(self.odd_nodes) or any(t.outcome != "passed" for t in self.trials)
 
+    @property
+    def never_ran(self) -> bool:
+        """Whether every trial was tried and could not be run, as when the program is missing."""
+        return sum(t.outcome == "error" and not t.scheduler for t in self.trials) == self.planned > 0
+
 
 class Side(Frozen, frozen=True, kw_only=True):
     name: str

@@ -21,7 +21,9 @@ if TYPE_CHECKING:
 MOST_TRIALS = 400
 MOST_CONFIRMATIONS = 24  # in a row, all as expected: more would say next to nothing
 CLEAN_RUNS = 6  # at the top, before saying that nothing fails: a coin-flip fault escapes 1 time in 64
+# For a value above any that the user named:
 QUICK_S = 30.0
+MOST_MEMORY = 0.5  # of the machine's
 _NO_THRESHOLD: tuple[BisectAnswer, ...] = ("chance", "chance-per-iteration", "scattered")
 
 
@@ -134,8 +136,13 @@ class Bisection:
         high = self.axis.high
         if self.fault and self.fault.outcome in ("overdue", "unfinished"):
             high = min(high, max(self._reach(), *self.tallies))  # nothing would end a run beyond it early
-        elif self.axis.open_ended:
-            high = min(high, REACH * max(1, *self.tallies))
+        if self.axis.open_ended:
+            # Scattered failures show only above the first. One rung is enough to see them.
+            first = next(x for x, one in self.series.attempts if one.judgement == "reproduced")
+            above = REACH * max(1, first)
+            high = min(
+                high, max(above if self.series.memory_share(above) <= MOST_MEMORY else first, *self.tallies)
+            )
         return Belief(self.tallies, min(self.tallies), high, self.axis.counts, self.condition is not None)
 
     def _reach(self) -> int:
@@ -156,8 +163,7 @@ class Bisection:
                 break
             if rung in self.tallies or rung in self.skipped or (rung < top and not series.at(rung)):
                 continue
-            beyond = axis.open_ended and rung > (axis.anchor or 0)
-            if beyond and (series.predicted_s(rung) or 0) > QUICK_S and len(self.tallies) > 2:
+            if axis.open_ended and rung > (axis.anchor or axis.low) and not self._harmless(rung, top):
                 break
             if not series.affordable(rung):
                 self._out_of_time = True
@@ -167,6 +173,14 @@ class Bisection:
             self._out_of_time = not series.affordable(top)
             return None if self._out_of_time else (top, "confirmation")
         return None
+
+    def _harmless(self, rung: int, top: int) -> bool:
+        """Whether to go on to a value that nobody asked for."""
+        if self.tallies and any(top < x < rung for x in self.skipped):
+            return False  # it has begun to fail in another way, as when memory runs out
+        # Fewer points cannot tell start-up from work.
+        slow = len(self.tallies) > 2 and (self.series.predicted_s(rung) or 0) > QUICK_S
+        return not slow and self.series.memory_share(rung) <= MOST_MEMORY
 
     def _describe(self, belief: Belief) -> tuple[int, Purpose] | None:
         """There is no threshold. A few repeats tell which of the other accounts holds."""

@@ -41,6 +41,7 @@ class Subject:
 
     name: str
     scale: Axis | None = None  # up to the value asked for
+    counts: Sequence[str] = ()  # without a scale: the parameters that might be one
     choices: Mapping[str, Sequence[Scalar]] = field(default_factory=dict)  # the values not asked for
     lists: Mapping[str, tuple[Sequence[Scalar], Sequence[Scalar]]] = field(
         default_factory=dict

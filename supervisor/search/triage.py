@@ -51,7 +51,8 @@ class Triage:
         return replace(
             result,
             scale=scale.param if scale else None,
-            asked=scale.high if scale else None,
+            asked=int(scale.value(scale.high)) if scale else None,
+            notes=(*result.notes, *words.scale_hint(self.subject.counts)),
             fits=self.series.fits() if self.series else (),
             predicted_s=self.series.predicted_s(scale.high) if self.series and scale else None,
             steps=(*self._climb_step(), *result.steps),
@@ -145,14 +146,14 @@ class Triage:
         passed = [position for position, attempt in self._attempts if attempt.run.outcome == "passed"]
         if not scale or not passed:
             return []
-        values = ", ".join(map(str, dict.fromkeys(passed)))
+        values = ", ".join(str(scale.value(position)) for position in dict.fromkeys(passed))
         text = f"Climbing towards {scale.setting(scale.high)}, it passed at {values}."
         others = {
             x: one.signature.text
             for x, one in self._attempts
             if one.signature and x < self._position and not self._slow(x, one)
         }
-        text += "".join(f" At {position} it {fault}." for position, fault in others.items())
+        text += "".join(f" At {scale.value(x)} it {fault}." for x, fault in others.items())
         return [Step("climb", text)]
 
     def _without_fault(self, ending: Ending) -> TriageResult:

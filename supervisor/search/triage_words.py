@@ -43,6 +43,14 @@ def place(stack: Stack) -> str:
     return f"{frame.function} ({where})" if frame.function else f"{where}+{frame.offset or 0:#x}"
 
 
+def scale_hint(counts: Sequence[str]) -> list[str]:
+    return [
+        f"{name} was run only as given. If it counts the work, --scale {name} climbs to it from small "
+        "values, which tells slow from hung and finds where a fault starts."
+        for name in counts[:1]
+    ]
+
+
 def pause(stall: Stall) -> str:
     phase = f' in phase "{stall.phase}"' if stall.phase else ""
     return (

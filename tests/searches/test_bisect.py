@@ -118,6 +118,11 @@ def test_bisects_versions_as_they_were_typed(search):
     assert list(map(str, ends(result))) == ["1.10", "1.11"]
 
 
+def test_versions_are_stored_as_text_if_one_of_them_must_be(search):
+    _, result = search("bisect", "--param", "v", "--choices", "1.9,1.10", "--", "test", "{{v}}", "=", "1.9")
+    assert ends(result) == ("1.9", "1.10")
+
+
 def test_pauses_for_a_manual_step_and_resumes_after_it(search):
     words = ("bisect", *VERSIONS, "--pause", "--", "sh", "-c", "case {{v}} in 1.*) ;; *) exit 1;; esac")
     process, result = search(*words, stdin="\n")

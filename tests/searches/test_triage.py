@@ -109,3 +109,27 @@ def test_the_demo_names_its_kernel_and_checks_the_device(search):
 def test_warns_of_a_stale_lock_where_no_case_is_known_to_pass(search, bench):
     _, result = search("triage", "--runs", "2", "--", bench, "lock", "37", "lock")
     assert result["verdict"] == "hung" and "stale lock" in result["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("words", "hinted"),
+    [
+        (("-p", "n=50"), True),
+        (("-p", "n=4", "--scale", "n"), False),
+        (("-p", "n=fast", "-p", "unused=50"), False),
+    ],
+)
+def test_a_count_that_is_not_the_scale_gets_a_hint(search, words, hinted):
+    process, result = search("triage", "--runs", "1", *words, "--", "true", "{{n}}")
+    assert result["verdict"] == "healthy"
+    assert ("--scale" in process.stderr, "--scale n " in " ".join(result["notes"])) == (hinted, hinted)
+
+
+def test_a_scale_with_choices_is_reported_by_its_values(search, tmp_path):
+    (tmp_path / "r.yaml").write_text("""
+command: [test, "{{ size }}", "!=", 256]
+params: {size: {default: 1024, choices: [64, 256, 1024]}}
+""")
+    _, result = search("triage", "r.yaml", "--scale", "size", "--runs", "1")
+    assert result["asked"] == 1024
+    assert result["steps"][0]["text"] == "Climbing towards size=1024, it passed at 64, 1024."

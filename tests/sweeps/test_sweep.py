@@ -248,3 +248,20 @@ def test_a_secret_parameter_is_hidden_but_commits_on_an_axis_are_not(cli, stored
     cli("sweep", "r.yaml", "--vary", f"commit={good},{bad}", "--out", "s", status=1)
     assert f"fails exactly when commit={bad}" in stored("s")["summary"]
     assert "hunter2" not in (tmp_path / "s/result.json").read_text()
+
+
+def test_versions_stay_as_they_were_typed(cli, stored, tmp_path):
+    done = cli("sweep", "--vary", "v=1.9,1.10,1.1", "--exclude", "v=1.1", "--out", "s", *NOTE, "{{v}}")
+    assert starts(tmp_path) == [line.split()[0] for line in done.stdout.splitlines()[1:]] == ["1.9", "1.10"]
+    assert stored("s")["axes"] == {"v": ["1.9", "1.10", "1.1"]}
+    assert [trial["params"]["v"] for trial in stored("s")["trials"]] == ["1.9", "1.10"]
+
+
+def test_a_missing_program_is_an_error_and_not_trouble_found(cli, stored, tmp_path):
+    done = cli(
+        "sweep", "--vary", "n=1,2", "--out", "s", "--junit", "j.xml", "--", "./absent", "{{n}}", status=125
+    )
+    assert "no trial could be run. Cannot run ./absent" in done.stderr
+    assert [trial["outcome"] for trial in stored("s")["trials"]] == ["error", "error"]
+    assert (tmp_path / "j.xml").exists()
+    cli("sweep", "--vary", "program=./absent,true", "--", "{{program}}", status=1)
