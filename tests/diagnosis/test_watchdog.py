@@ -98,7 +98,7 @@ CAUSES = st.sampled_from(
 )
 
 
-@settings(derandomize=True, max_examples=300, deadline=None, database=None)
+@settings(max_examples=300)
 @given(st.floats(0.1, 100), st.floats(0.1, 100), st.lists(st.tuples(CAUSES, st.integers(1, 30)), max_size=12))
 def test_whatever_happens_hung_needs_hang_after_without_progress_or_work(stall_after, hang_after, script):
     dog = Watchdog(Limits(stall_after_s=stall_after, hang_after_s=hang_after))

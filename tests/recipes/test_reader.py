@@ -118,7 +118,7 @@ FRAGMENTS = [
 ]
 
 
-@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@settings(max_examples=300)
 @given(st.lists(st.sampled_from(FRAGMENTS), max_size=25), st.data())
 def test_any_chunking_gives_the_same_events(fragments, data):
     text = "".join(fragments)
@@ -128,7 +128,7 @@ def test_any_chunking_gives_the_same_events(fragments, data):
     assert read(PLAN, *(text if len(text) < 200 else fragments)) == whole
 
 
-@settings(max_examples=300, derandomize=True, deadline=None, database=None)
+@settings(max_examples=300)
 @given(
     st.lists(
         st.sampled_from(

@@ -2,7 +2,7 @@
 
 import pytest
 import report_samples as samples
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
@@ -30,7 +30,6 @@ def test_other_peoples_text_stays_text(sample):
     assert "\x1b" not in text
 
 
-@settings(deadline=None)
 @given(st.lists(st.text("a1 .)-+=#`*_~[]()<>&;!|\\@:\n", min_size=1), min_size=2, max_size=2))
 def test_any_text_survives_in_a_bullet_and_a_cell(texts):
     doc = Document(1000)
