@@ -1,5 +1,6 @@
 """Writes what every command leaves in its folder."""
 
+import gc
 from pathlib import Path
 
 from ..record import store
@@ -14,4 +15,6 @@ def publish(folder: Path, result: R) -> R:
 
     store.save(folder, result)
     store.write_whole(folder / REPORT, html.render(result).encode())
+    # Jinja leaves a few cycles that hold the whole page: too few to set the collector off by themselves.
+    gc.collect(1)
     return store.located(folder, result)

@@ -4,6 +4,7 @@ Both are subreapers, so whichever of the two survives still has the whole tree b
 """
 
 import contextlib
+import gc
 import os
 import signal
 import sys
@@ -26,6 +27,7 @@ def main(job: Job) -> NoReturn:
     os.setpgid(0, 0)
     prctl(PR_SET_CHILD_SUBREAPER, 1)
     warden = os.getpid()
+    gc.freeze()  # A collection would write to every object, and so copy the pages that we share.
     if keeper := os.fork():
         _guard(keeper, job.plan.limits.grace_s)
     else:

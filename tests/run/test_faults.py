@@ -1,5 +1,6 @@
 """Faults of the machine and of our surroundings: each ends with a clear message and the evidence kept."""
 
+import gc
 import json
 import os
 import re
@@ -10,6 +11,7 @@ import sys
 import pytest
 
 import stallscope
+from stallscope.experiments.publish import publish
 from support import STALLSCOPE, eventually, missing, need
 
 
@@ -199,3 +201,14 @@ def test_a_reused_pid_is_not_taken_for_ours(tmp_path):
     )
     done = in_own_mounts(f"unshare -pf --mount-proc {sys.executable} reuse.py", tmp_path)
     assert done.stdout == "True\n", done.stderr
+
+
+def test_a_report_written_again_and_again_leaves_no_garbage(tmp_path):
+    result = stallscope.run(["echo", "row"], out=tmp_path)
+    gc.collect()
+    gc.disable()
+    try:
+        publish(tmp_path, result)
+        assert gc.collect() == 0
+    finally:
+        gc.enable()
