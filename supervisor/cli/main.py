@@ -9,11 +9,11 @@ from importlib import import_module
 import click
 
 from .. import __version__
+from ..diagnosis.ending import OUR_ERROR
 from ..model.errors import StallscopeError
 from ..probes import procfs
 from .terminal import complain, write
 
-OUR_ERROR = 125
 COMMANDS = (
     "run",
     "attach",

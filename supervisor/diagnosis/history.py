@@ -11,7 +11,7 @@ from ..model.stacks import Stack
 from ..model.verdict import Cause, CauseKind
 from .diagnoser import Assessment
 from .interval import Change
-from .places import frame_name
+from .places import short_name
 from .situation import Situation
 
 _ROLES = ("culprit", "busy", "waiting", "idle")
@@ -64,7 +64,7 @@ class StallHistory:
         traced = {trace.tid for trace in look.traces}
         for burst in look.bursts:
             for sample in burst.samples:
-                names = tuple((f.library, frame_name(f)) for f in sample.frames)
+                names = tuple((f.library, short_name(f)) for f in sample.frames)
                 if names in self._samples or len(self._samples) < 10 * _MOST_LISTED:
                     self._samples[names] += 1
                 if sample.syscall and burst.tid not in traced:

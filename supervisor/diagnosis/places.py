@@ -12,7 +12,7 @@ _LIBRARY_FUNCTION = re.compile(r"(\w+ )?(std::|__gnu_cxx::|__gthread)")
 _PYTHON_PLUMBING = ("threading.py", "subprocess.py", "selectors.py", "queue.py")
 
 
-def frame_name(frame: Frame) -> str:
+def short_name(frame: Frame) -> str:
     return frame.function.partition("(")[0] or frame.function if frame.function else frame.library
 
 
@@ -48,6 +48,6 @@ def _native_place(frames: Sequence[Frame]) -> str:
     if runtime := runtime_of(own[0]):
         entry = [frame for frame in own if runtime_of(frame) and frame.function]
         return (
-            f" in {frame_name(entry[-1])} ({runtime})" if entry else f" in {runtime} ({frame_name(own[0])})"
+            f" in {short_name(entry[-1])} ({runtime})" if entry else f" in {runtime} ({short_name(own[0])})"
         )
-    return f" in {frame_name(own[0])}" + ("" if own[0].function else f"+{own[0].offset or 0:#x}")
+    return f" in {short_name(own[0])}" + ("" if own[0].function else f"+{own[0].offset or 0:#x}")

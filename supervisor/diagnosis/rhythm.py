@@ -1,6 +1,6 @@
 """Follows each thread's waking over a stall, to tell a loop of timed waits from one long wait."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from .interval import Change, Interval
 
@@ -9,8 +9,7 @@ _MANY_WAKES = 6
 _BACK_OFF = 2.5
 
 
-@dataclass
-class _History:
+class _History(Struct):
     last_woke_s: float  # the look by which it had
     rounds: int = 0
     longest_gap_s: float = 0.0

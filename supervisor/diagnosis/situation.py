@@ -1,8 +1,8 @@
 """Everything that the rules may consult about one look at a stall."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
+from ..model.base import Frozen
 from ..model.evidence import Look
 from ..model.stacks import Frame
 from .graph import WaitGraph
@@ -11,8 +11,7 @@ from .rhythm import Rhythms
 from .spin import Reading
 
 
-@dataclass(frozen=True)
-class Situation:
+class Situation(Frozen, frozen=True):
     look: Look
     interval: Interval
     rhythms: Rhythms

@@ -6,8 +6,10 @@ Call one of the `on_` methods when something happens, and `on_tick` by `deadline
 import math
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
 
+from msgspec import Struct
+
+from ..model.base import Frozen
 from ..model.limits import Limits
 from ..model.plan import PhaseRule
 from ..model.run import StopReason
@@ -19,30 +21,25 @@ _LONGEST_GAP_S = 30.0
 _OVERDUE_FACTOR = 10
 
 
-@dataclass(frozen=True)
-class OpenStall:
+class OpenStall(Frozen, frozen=True):
     start_s: float
     usual_gap_s: float | None
     hang_after_s: float
 
 
-@dataclass(frozen=True)
-class CloseStall:
+class CloseStall(Frozen, frozen=True):
     end_s: float
 
 
-@dataclass(frozen=True)
-class Examine:
+class Examine(Frozen, frozen=True):
     pass
 
 
-@dataclass(frozen=True)
-class Reassure:
+class Reassure(Frozen, frozen=True):
     """Say, once, that this long stall will not be ended."""
 
 
-@dataclass(frozen=True)
-class End:
+class End(Frozen, frozen=True):
     reason: StopReason
     detail: str = ""
 
@@ -50,8 +47,7 @@ class End:
 Action = OpenStall | CloseStall | Examine | Reassure | End
 
 
-@dataclass
-class _Stall:
+class _Stall(Struct):
     opened_s: float
     next_look_s: float  # infinite while a look is under way
     assessed_s: float
