@@ -12,17 +12,16 @@ from typing import TYPE_CHECKING
 
 from ..diagnosis import ending
 from ..diagnosis.ending import Stop, Verdict
-from ..model.events import Ended, Launched, Measured, Noted
-from ..model.run import FAULTS, Crash, Metric, Phase, Stream
+from ..model.events import Ended, Launched, Noted
+from ..model.run import Crash, Phase, Stream
 from ..model.verdict import Finding, Gap
 from ..probes import procfs
 from ..probes.libc import PR_SET_PDEATHSIG, prctl
-from ..probes.procfs import Stat
 from ..probes.tree import Tree
-from ..recipe.checks import failures
 from ..record.journal import Writer
 from . import program, teardown
 from .job import AnyOrder, Forward, Interrupt, Job, Show, Suspend
+from .ledger import Ledger
 from .listener import Heard, Listener
 from .mailbox import Mailbox, Worker
 from .relay import Relay
@@ -35,7 +34,6 @@ if TYPE_CHECKING:
     from ..probes.crash_catcher import CrashCatcher
 
 DISMISSED = signal.SIGRTMIN  # tells the warden that the tree is to be left running
-_LINGER_S = 0.5  # for a child that finishes just after its parent, as in `cmd > >(tee log)`
 _DRAIN_S = 2.0
 _TAIL_EVERY_S = 60.0
 
@@ -52,13 +50,10 @@ class Keeper:
         self._terminals = Terminals(job.options.pty, job.group is not None, merged)
         self._tree = Tree(os.getpid())
         self._transcript = Transcript(Path(job.folder), self._write)
-        self._oom_kills = procfs.oom_kills()
+        self._ledger = Ledger(job.plan, self._write)
         self._watch = Watch(job, self._mailbox, self._write, self._tree)
         self._suspension = Suspension(job, self._tree, self._watch.clock)
         self._catcher: CrashCatcher | None = None
-        self._metrics: list[Metric] = []
-        self._failures: list[Finding] = []
-        self._trouble: str | None = None
         self._exit: tuple[int, float] | None = None  # the program's code, and when
         self._interrupts = 0
         self._tail_due_s = _TAIL_EVERY_S
@@ -92,7 +87,7 @@ class Keeper:
 
     def _launch(self) -> bool:
         job, post = self._job, self._mailbox.post
-        self._listener = Listener(job.plan, self._transcript, lambda heard: post(self._on_heard, heard))
+        self._listener = Listener(job.plan, self._transcript, self._pass_on)
         stdin = program.stdin_for(job, self._terminals)
         follow = self._catch_crashes if job.options.catch_crash else lambda pid: None
         self._watch.clock.restart()
@@ -149,6 +144,12 @@ class Keeper:
             self._tail_due_s = now_s + max(_TAIL_EVERY_S, now_s / 10)
             self._transcript.flush()
 
+    def _pass_on(self, batch: list[Heard]) -> None:
+        """On the relay's thread. Mere progress only puts a deadline off, so it can wait for that."""
+        self._mailbox.leave(self._on_heard, batch)
+        if self._watch.stalled or any(heard.items for heard in batch):
+            self._mailbox.wake()
+
     def _on_heard(self, batch: list[Heard]) -> None:
         for heard in batch:
             if heard.progress:
@@ -156,12 +157,8 @@ class Keeper:
             for item in heard.items:
                 if isinstance(item, Phase):
                     self._watch.enter(item, heard.phase_rule)
-                elif isinstance(item, Metric):
-                    self._metrics.append(item)
-                    self._write(Measured(item))
                 else:
-                    self._failures.append(item)
-                    self._write(Noted(failures=(item,)))
+                    self._ledger.enter(item)
 
     def _on_order(self, order: AnyOrder | None) -> None:
         match order:
@@ -184,7 +181,9 @@ class Keeper:
 
     def _on_lost_output(self, stream: Stream, error: OSError) -> None:
         if error.errno != errno.EPIPE:
-            self._trouble = self._trouble or (f"its {stream} could not be passed on: {error.strerror}")
+            self._ledger.trouble = (
+                self._ledger.trouble or f"its {stream} could not be passed on: {error.strerror}"
+            )
         elif not self._exit:
             self._interrupt(Stop("interrupted", f"the reader of its {stream} has gone", signal.SIGPIPE))
 
@@ -192,10 +191,6 @@ class Keeper:
         """Whether the user has interrupted us since."""
         interrupts = self._interrupts
         return lambda: self._interrupts > interrupts
-
-    def _tend(self) -> None:
-        self._mailbox.wait(0)
-        self._reap()
 
     def _last_rites(self, pid: int) -> None:
         job, hurried = self._job, self._hurry_from_now()
@@ -208,36 +203,20 @@ class Keeper:
                 self._mailbox.wait(1)
 
     def _end_tree(self) -> None:
-        stop, tree, hurried = self._watch.stop, self._tree, self._hurry_from_now()
-        grace_s = self._job.plan.limits.grace_s
+        hurried = self._hurry_from_now()
 
         def tend() -> bool:
-            self._tend()
+            self._mailbox.wait(0)
+            self._reap()
             return hurried()
 
-        if not stop:
-            self._report(
-                "leftovers",
-                teardown.await_empty(tree, _LINGER_S, tend),
-                "outlived the program, and had to be ended",
-            )
-        elif stop.signal in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGPIPE):
-            # The program gets the signal that we got, unless the terminal has already sent it.
-            typed = self._job.group if stop.signal in (signal.SIGINT, signal.SIGQUIT) else None
-            teardown.send((member for member in tree.scan() if member.group != typed), stop.signal)
-            teardown.await_empty(tree, grace_s, lambda: tend() or self._exit is not None)
-        survivors = teardown.end_tree(tree, grace_s, tend)
-        self._report("survivors", survivors, "outlived SIGKILL: stuck in the kernel, or another user's")
-
-    def _report(self, kind: str, members: list[Stat], what: str) -> None:
-        if members:
-            names = ", ".join(f"{member.name} (pid {member.pid})" for member in members[:5])
-            more = f" and {len(members) - 5} more" if len(members) > 5 else ""
-            self._write(Noted(findings=(Finding(kind, f"{names}{more} {what}."),)))
+        found = teardown.end_run(self._job, self._tree, self._watch.stop, tend, lambda: bool(self._exit))
+        if found:
+            self._write(Noted(findings=found))
 
     def _drain(self, at_s: float) -> None:
         """A program that ended by itself is owed all its output, however slow our reader is."""
-        self._relay.finish(lambda: self._mailbox.post(lambda: None))
+        self._relay.finish(self._mailbox.wake)
         limit_s, hurried = self._job.plan.limits.timeout_s, self._hurry_from_now()
         deadline = time.monotonic() + (
             _DRAIN_S if self._watch.stop else max(limit_s - at_s, _DRAIN_S) if limit_s else 1e9
@@ -245,7 +224,7 @@ class Keeper:
         stopped = self._watch.stop
         while not self._relay.drained.is_set():
             if hurried() or self._watch.stop is not stopped or time.monotonic() > deadline:
-                self._trouble = "our reader did not take the last of its output"
+                self._ledger.trouble = "our reader did not take the last of its output"
                 break
             self._mailbox.wait(0.5)
         else:
@@ -257,15 +236,8 @@ class Keeper:
         assert self._exit
         code, at_s = self._exit
         if code == 0:
-            found = failures(self._job.plan, self._metrics, self._transcript.last_text)
-            self._failures += found
-            self._write(Noted(failures=tuple(found)))
-        if code in (-signal.SIGKILL, 128 + signal.SIGKILL) and procfs.oom_kills() > self._oom_kills:
-            text = "It died of SIGKILL while the kernel's out-of-memory killer was at work: likely its doing."
-            self._write(
-                Noted(findings=() if self._watch.bystanders.saw_oom_kill else (Finding("oom-kill", text),))
-            )
-        return ending.exited(code, at_s, self._failures, self._caught(code), self._trouble)
+            self._ledger.check(self._transcript.last_text, self._listener.unreadable)
+        return self._ledger.judge(code, at_s, self._caught(code), self._watch.bystanders.saw_oom_kill)
 
     def _caught(self, code: int) -> Crash | None:
         if not self._catcher:
@@ -273,18 +245,6 @@ class Keeper:
         return self._catcher.fault_of(self._pid, -code) or next(reversed(self._catcher.crashes), None)
 
     def _end(self, verdict: Verdict, at_s: float, longest_s: float) -> None:
-        if verdict.crash and not verdict.crash.stacks and verdict.crash.signal in FAULTS:
-            self._write(
-                Noted(
-                    gaps=(
-                        Gap(
-                            "the stack at the crash",
-                            "the run was not traced",
-                            "run it again with --catch-crash",
-                        ),
-                    )
-                )
-            )
         self._write(
             Ended(
                 at_s=at_s,

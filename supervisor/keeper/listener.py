@@ -2,7 +2,6 @@
 
 import codecs
 from collections.abc import Callable
-from itertools import groupby
 from typing import NamedTuple
 
 from ..diagnosis.progress import ProgressMeter
@@ -11,11 +10,10 @@ from ..model.plan import Plan
 from ..model.run import Metric, Phase, Stream
 from ..model.verdict import Finding
 from ..recipe.reader import OutputReader
-from .relay import Piece
+from .batch import Piece
 from .transcript import Transcript
 
 _STREAMS: tuple[Stream, ...] = ("stdout", "stderr", "tty")
-_FLOOD_PIECES = 16
 
 
 class Heard(NamedTuple):
@@ -38,20 +36,18 @@ class Listener:
         self._decoders = {stream: codecs.getincrementaldecoder("utf-8")("replace") for stream in _STREAMS}
         self._meters = {stream: ProgressMeter(plan.progress, plan.ignore) for stream in _STREAMS}
         self._reader = OutputReader(plan)
+        self.unreadable = self._reader.unreadable
 
     def examine(self, pieces: list[Piece]) -> None:
-        if len(pieces) > _FLOOD_PIECES:
-            runs = (list(run) for _, run in groupby(pieces, key=lambda piece: piece[1]))
-            pieces = [(run[-1][0], run[0][1], b"".join(piece[2] for piece in run)) for run in runs]
         try:
             heard = [self._hear(*piece) for piece in pieces]
         except Exception as error:  # A bug here must not stop the relay, and with it the program.
             heard = [
-                Heard(pieces[-1][0], True, [Finding("unread-output", f"stallscope failed with {error!r}.")])
+                Heard(pieces[-1].at_s, True, [Finding("unread-output", f"stallscope failed with {error!r}.")])
             ]
         self._on_heard(heard)
 
-    def _hear(self, at_s: float, stream: Stream, data: bytes) -> Heard:
+    def _hear(self, at_s: float, stream: Stream, data: memoryview) -> Heard:
         text = self._decoders[stream].decode(data)
         self._transcript.add(at_s, stream, text, data)
         if self.on_text:

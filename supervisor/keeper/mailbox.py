@@ -45,7 +45,14 @@ class Mailbox:
 
     def post(self, call: Callable[..., object], *arguments: object) -> None:
         """Have the keeper's own thread make a call."""
+        self.leave(call, *arguments)
+        self.wake()
+
+    def leave(self, call: Callable[..., object], *arguments: object) -> None:
+        """The same, but only when that thread next wakes, and before it does anything else."""
         self._calls.append(partial(call, *arguments))
+
+    def wake(self) -> None:
         with contextlib.suppress(BlockingIOError):
             os.write(self._wake, b"!")
 
@@ -94,4 +101,4 @@ class Worker:
                 future.set_result(job())
             except Exception as error:
                 future.set_exception(error)
-            self._mailbox.post(lambda: None)
+            self._mailbox.wake()

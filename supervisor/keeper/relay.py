@@ -9,16 +9,13 @@ from collections import deque
 from collections.abc import Callable
 
 from ..model.run import Stream
+from .batch import Batch, Piece
 from .clock import RunClock
 from .job import Show
 from .screen import Screen
 from .terminals import Terminals
 
-Piece = tuple[float, Stream, bytes]
-# A pty gives at most 4 KiB a read, so a flood is examined in batches.
-_BATCH_S = 0.02
-_BATCH_BYTES = 1 << 18
-_READS_AT_ONCE, _SHORT_READ = 16, 512
+_BATCH_S = 0.02  # the longest that output waits to be examined
 _MOST_LAST_READS = 256
 
 
@@ -40,7 +37,7 @@ class Relay:
         self._shows: deque[Show] = deque(maxlen=100)
         self._wake = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self._finishing = False
-        self._batch: list[Piece] = []
+        self._batch = Batch()
         self.drained = threading.Event()
         self.total_bytes = 0
         self.writing_since: float | None = None  # our reader, not the program, is what holds things up
@@ -59,7 +56,7 @@ class Relay:
         poller = select.poll()
         for fd in (*self._streams, self._wake):
             poller.register(fd, select.POLLIN)
-        examined_at, examined = 0.0, 0
+        examined_at = 0.0
         while not self._finishing:
             for fd, _ in poller.poll(_BATCH_S * 1000 if self._batch else None):
                 if fd == self._wake:
@@ -67,15 +64,14 @@ class Relay:
                     self._draw()
                 else:
                     self._copy(fd)
-            now = time.monotonic()
-            if self._batch and (now - examined_at >= _BATCH_S or self.total_bytes >= examined + _BATCH_BYTES):
-                batch, self._batch, examined_at, examined = self._batch, [], now, self.total_bytes
-                self._examine(batch)
+            if self._batch and (now := time.monotonic()) - examined_at >= _BATCH_S:
+                examined_at = now
+                self._examine(self._batch.take())
         for fd in self._streams:
             for _ in range(_MOST_LAST_READS):  # a program that is left running may never stop writing
                 if not self._copy(fd):
                     break
-        self._examine(self._batch)
+        self._examine(self._batch.take())
         self._draw()
         self._say(self._screen.notice(b""))
         self.drained.set()
@@ -87,16 +83,12 @@ class Relay:
                     os.read(fd, 1 << 16)
 
     def _copy(self, fd: int) -> bool:
-        parts: list[bytes] = []
-        with contextlib.suppress(OSError):
-            # In a flood, several reads share one write.
-            while len(parts) < _READS_AT_ONCE and (not parts or len(parts[-1]) > _SHORT_READ):
-                parts.append(os.read(fd, 1 << 16))
-        if not (data := b"".join(parts)):
-            return False
+        if self._batch.full:
+            self._examine(self._batch.take())
         stream = self._streams[fd]
+        if not (data := self._batch.read(fd, stream, self._clock.now())):
+            return False
         self.total_bytes += len(data)
-        self._batch.append((self._clock.now(), stream, data))
         outlet = self._outlets.get(stream)
         if outlet is not None:
             if outlet in self._screen.shared and (erase := self._screen.before_output(data)):
@@ -118,7 +110,7 @@ class Relay:
         with contextlib.suppress(OSError):
             self._write(2, data)
 
-    def _write(self, fd: int, data: bytes) -> None:
+    def _write(self, fd: int, data: bytes | memoryview) -> None:
         self.writing_since = time.monotonic()
         try:
             while data:

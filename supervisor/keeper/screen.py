@@ -19,10 +19,10 @@ class Screen:
         self._mid_line = False
         self._program_draws = False
 
-    def before_output(self, data: bytes) -> bytes:
+    def before_output(self, data: memoryview) -> bytes:
         """Call this for output to a descriptor in `shared`."""
-        self._mid_line = not data.endswith(b"\n")
-        if self._terminal and b"\x1b" in data and _TAKES_THE_SCREEN.search(data):
+        self._mid_line = data[-1] != ord("\n")
+        if self._terminal and _TAKES_THE_SCREEN.search(data):
             self._program_draws = True
         return self._erase()
 

@@ -6,11 +6,15 @@ import signal
 import time
 from collections.abc import Callable, Iterable, Iterator
 
+from ..diagnosis.ending import Stop
+from ..model.verdict import Finding
 from ..probes.procfs import Stat
 from ..probes.ptrace import WNOTHREAD
 from ..probes.tree import Tree
+from .job import Job
 
 _DYING_S = 5.0  # a process that outlasts SIGKILL for this long is stuck in the kernel
+_LINGER_S = 0.5  # for a child that finishes just after its parent, as in `cmd > >(tee log)`
 _POLL_S = 0.01
 
 
@@ -69,3 +73,28 @@ def end_tree(tree: Tree, grace_s: float, tend: Callable[[], object]) -> list[Sta
         members = await_empty(tree, 0, tend)
     tend()
     return members
+
+
+def end_run(
+    job: Job, tree: Tree, stop: Stop | None, tend: Callable[[], bool], exited: Callable[[], bool]
+) -> tuple[Finding, ...]:
+    """End the tree as suits the reason for it, and say which processes did not go quietly."""
+    grace_s, leftovers = job.plan.limits.grace_s, []
+    if not stop:
+        leftovers = await_empty(tree, _LINGER_S, tend)
+    elif stop.signal in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGPIPE):
+        # The program gets the signal that we got, unless the terminal has already sent it.
+        typed = job.group if stop.signal in (signal.SIGINT, signal.SIGQUIT) else None
+        send((member for member in tree.scan() if member.group != typed), stop.signal)
+        await_empty(tree, grace_s, lambda: tend() or exited())
+    survivors = end_tree(tree, grace_s, tend)
+    groups = (
+        ("leftovers", leftovers, "outlived the program, and had to be ended"),
+        ("survivors", survivors, "outlived SIGKILL: stuck in the kernel, or another user's"),
+    )
+    return tuple(Finding(kind, f"{_named(members)} {what}.") for kind, members, what in groups if members)
+
+
+def _named(members: list[Stat]) -> str:
+    names = ", ".join(f"{member.name} (pid {member.pid})" for member in members[:5])
+    return names + (f" and {len(members) - 5} more" if len(members) > 5 else "")

@@ -3,19 +3,16 @@
 import contextlib
 import os
 import threading
-from collections import deque
+from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from ..model.events import Wrote
 from ..model.run import Chunk, Stream
+from ..record.excerpt import Excerpt
 
-_HEAD = _TAIL = 256 << 10  # characters
-_CHUNK_COST = 40
-_LONGEST_CHUNK = 16 << 10
 _MOST_LOG_BYTES = 32 << 20
+_LAST_TEXT = 2000  # characters
 
 
 class Transcript:
@@ -23,40 +20,25 @@ class Transcript:
         self._folder = folder
         self._write = write
         self._lock = threading.Lock()
-        self._head_left = _HEAD
-        self._tail: deque[tuple[Chunk, int]] = deque()  # not yet in the journal, with their sizes in bytes
-        self._tail_size = self._skipped_bytes = 0
+        self._excerpt = Excerpt()
         self._logs: dict[Stream, int] = {}
-        self._logged_bytes = {"stdout": 0, "stderr": 0, "tty": 0}
+        self._logged_bytes: Counter[Stream] = Counter()
         self.last_text = ""
 
-    def add(self, at_s: float, stream: Stream, text: str, data: bytes) -> None:
+    def add(self, at_s: float, stream: Stream, text: str, data: memoryview) -> None:
         self._log(stream, data)
-        self.last_text = (self.last_text + text[-2000:])[-2000:]
+        self.last_text = (self.last_text + text[-_LAST_TEXT:])[-_LAST_TEXT:]
         with self._lock:
-            for start in range(0, len(text), _LONGEST_CHUNK):
-                chunk = Chunk(at_s, stream, text[start : start + _LONGEST_CHUNK])
-                cost = len(chunk.text) + _CHUNK_COST
-                if self._head_left > 0:
-                    self._head_left -= cost
-                    self._write(Wrote((chunk,)))
-                    continue
-                self._tail.append((chunk, len(data) * len(chunk.text) // len(text)))
-                self._tail_size += cost
-            while self._tail_size > _TAIL:
-                dropped, size = self._tail.popleft()
-                self._tail_size -= len(dropped.text) + _CHUNK_COST
-                self._skipped_bytes += size
+            if text and (head := self._excerpt.add(Chunk(at_s, stream, text), len(data))):
+                self._write(Wrote((head,)))
 
     def flush(self) -> None:
         """Put the tail in the journal."""
         with self._lock:
-            if chunks := [chunk for chunk, _ in self._tail]:
-                self._write(Wrote((replace(chunks[0], skipped_bytes=self._skipped_bytes), *chunks[1:])))
-            self._tail.clear()
-            self._tail_size = self._skipped_bytes = 0
+            if chunks := self._excerpt.take_tail():
+                self._write(Wrote(chunks))
 
-    def _log(self, stream: Stream, data: bytes) -> None:
+    def _log(self, stream: Stream, data: memoryview) -> None:
         room = _MOST_LOG_BYTES - self._logged_bytes[stream]
         if room > 0:
             self._logged_bytes[stream] += len(data)

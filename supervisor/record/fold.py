@@ -9,11 +9,10 @@ from ..model.machine import KernelLog
 from ..model.run import Chunk, Metric, Pause, Phase, Point, RunResult, Stall
 from ..model.units import format_duration
 from ..model.verdict import Finding, Gap
+from .excerpt import Excerpt
 
 _THINNED = Gap("this stall's evidence", "only the longest stalls keep theirs", "see journal.jsonl")
 _MOST_POINTS = 1200
-_HEAD_CHARACTERS = _TAIL_CHARACTERS = 256 << 10
-_CHUNK_COST = 40  # characters that a chunk takes besides its text
 _MOST_STALLS, _DETAILED_STALLS = 200, 12
 _MOST_ITEMS = 20_000  # metrics, and phases
 _MOST_NOTES = 500
@@ -26,8 +25,7 @@ class Fold:
         self._merged: list[Point] = []  # on their way to becoming one point
         self._stride = 1
         self._head: list[Chunk] = []
-        self._tail: deque[Chunk] = deque()
-        self._head_size = self._tail_size = self._skipped_bytes = 0
+        self._excerpt = Excerpt()
         self._stalls: dict[float, Stall] = {}
         self._phases: dict[tuple[float, str], Phase] = {}
         self._metrics: deque[Metric] = deque(maxlen=_MOST_ITEMS)
@@ -45,8 +43,8 @@ class Fold:
                 self._add_point(point)
                 self._quiet_s = max(self._quiet_s, quiet_s)
             case events.Wrote(chunks):
-                for chunk in chunks:
-                    self._add_chunk(chunk)
+                heads = (self._excerpt.add(chunk, len(chunk.text.encode())) for chunk in chunks)
+                self._head += filter(None, heads)
             case events.PhaseSeen(phase):
                 self._phases[phase.start_s, phase.name] = phase
                 if len(self._phases) > _MOST_ITEMS:
@@ -73,18 +71,6 @@ class Fold:
         if len(self._points) >= _MOST_POINTS:
             self._points = [_merge(self._points[i : i + 2]) for i in range(0, _MOST_POINTS, 2)]
             self._stride *= 2
-
-    def _add_chunk(self, chunk: Chunk) -> None:
-        if self._head_size < _HEAD_CHARACTERS:
-            self._head.append(chunk)
-            self._head_size += len(chunk.text) + _CHUNK_COST
-            return
-        self._tail.append(chunk)
-        self._tail_size += len(chunk.text) + _CHUNK_COST
-        while self._tail_size > _TAIL_CHARACTERS and len(self._tail) > 1:
-            dropped = self._tail.popleft()
-            self._tail_size -= len(dropped.text) + _CHUNK_COST
-            self._skipped_bytes += len(dropped.text.encode()) + dropped.skipped_bytes
 
     def _add_stall(self, stall: Stall) -> None:
         """The longest stalls keep their evidence, and so does the latest."""
@@ -116,9 +102,6 @@ class Fold:
     def result(self) -> RunResult:
         stalls = tuple(self._stalls.values())
         cause = stalls[-1].cause if stalls and stalls[-1].end_s is None else None
-        tail = list(self._tail)
-        if self._skipped_bytes:
-            tail[0] = replace(tail[0], skipped_bytes=tail[0].skipped_bytes + self._skipped_bytes)
         doing, age = f" {cause.summary}" if cause else "", format_duration(self._base.duration_s)
         result = replace(
             self._base,
@@ -132,7 +115,7 @@ class Fold:
             phases=tuple(self._phases.values()),
             timeline=(*self._points, *([_merge(self._merged)] if self._merged else [])),
             pauses=tuple(self._pauses),
-            output=(*self._head, *tail),
+            output=(*self._head, *self._excerpt.tail()),
             gaps=tuple(self._gaps),
         )
         if not (ended := self.ended):

@@ -1,8 +1,12 @@
 """However long a run, its result stays bounded and keeps what matters."""
 
+from hypothesis import given
+from hypothesis import strategies as st
+
 from stallscope.model import events
 from stallscope.model.run import Chunk, Point, RunResult, Stall
 from stallscope.model.stacks import Stack
+from stallscope.record.excerpt import Excerpt
 from stallscope.record.fold import Fold
 
 
@@ -34,3 +38,19 @@ def test_output_keeps_both_ends_and_counts_the_rest():
     output = folded(events.Wrote((Chunk(n, "stdout", f"{n:999}\n"),)) for n in range(2000)).output
     assert (output[0].text.strip(), output[-1].text.strip()) == ("0", "1999") and len(output) < 600
     assert sum(len(chunk.text) + chunk.skipped_bytes for chunk in output) == 2_000_000
+
+
+@given(st.lists(st.sampled_from([0, 1, 39, 5000, 200_000, 262_144, 700_000]), max_size=12), st.integers(1, 4))
+def test_output_in_any_pieces_is_bounded_and_every_byte_is_accounted_for(sizes, flush_every):
+    excerpt, written, whole = Excerpt(), [], ""
+    for number, size in enumerate(sizes, 1):
+        whole += (text := chr(ord("a") + number) * size)
+        written += filter(None, [excerpt.add(Chunk(number, "stdout", text), size)])
+        written += excerpt.take_tail() if number % flush_every == 0 else ()
+    output = folded([events.Wrote((*written, *excerpt.take_tail()))]).output
+    at = 0
+    for chunk in output:
+        at += chunk.skipped_bytes + len(chunk.text)
+        assert whole[:at].endswith(chunk.text)
+    kept = sum(len(chunk.text) for chunk in output)
+    assert at == len(whole) and min(len(whole), 500_000) <= kept <= 2**19
