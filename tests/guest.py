@@ -1,6 +1,7 @@
 """Boots Debian's kernel under qemu, to test what this machine's kernel may lack or root would hide."""
 
 import lzma
+import os
 import re
 import shlex
 import shutil
@@ -15,7 +16,7 @@ _INIT = """#!/busybox sh
 /busybox mkdir -p /proc /sys /dev /run /tmp /out
 /busybox chmod 1777 /tmp
 /busybox chmod 755 /root  # an empty folder here, but Python may be mounted below it
-for module in /modules/*; do /busybox insmod $module; done
+load_modules() {{ for module in /modules/*; do /busybox insmod $module; done; }}
 /busybox mount -t proc proc /proc
 /busybox mount -t sysfs sys /sys
 /busybox mount -t cgroup2 cgroup2 /sys/fs/cgroup
@@ -23,10 +24,11 @@ for module in /modules/*; do /busybox insmod $module; done
 /busybox mkdir /dev/pts
 /busybox mount -t devpts devpts /dev/pts
 {mounts}
-/busybox mount -t 9p -o trans=virtio out /out
 export PATH={path} HOME=/tmp PYTHONDONTWRITEBYTECODE=1
 cd /tmp
 /bin/sh -x /script
+[ -d /sys/module/9p ] || load_modules
+/busybox mount -t 9p -o trans=virtio out /out
 /busybox cp -r /tmp/. /out
 /busybox poweroff -f
 """
@@ -66,10 +68,21 @@ def _in_load_order(kernel, names, loaded):
     return loaded
 
 
-def run_in_guest(kernel, script, programs, folder):
+def files_used_by(command, folder):
+    """Every file that a command touches here, outside `folder`."""
+    trace = folder / "trace"
+    subprocess.run([need("strace"), "-fzo", trace, "-e", "trace=%file", *command], cwd=folder, check=True)
+    paths = {Path(os.path.normpath(path)) for path in re.findall(r'"(/[^"]+)"', trace.read_text())}
+    paths |= {Path(sys.executable), *Path("/lib64").glob("ld-*")}  # the kernel opens these itself
+    elsewhere = {folder, *map(Path, ("/proc", "/sys", "/dev", "/tmp"))} - set(PROGRAMS.parents)
+    return {path for path in paths if path.is_file() and not elsewhere.intersection(path.parents)}
+
+
+def run_in_guest(kernel, script, programs, folder, carried=()):
     """Runs a script as the guest's root, and returns the folder with what it left in its /tmp.
 
     The guest has no network. It sees this machine's programs, this Python and the project, all read-only.
+    Shared folders do not outlive a suspend, so a guest that is given `carried` has only copies of those.
     """
     qemu, busybox, cpio = need("qemu-system-x86_64"), need("busybox"), need("cpio")
     root, out = folder / "root", folder / "out"
@@ -82,13 +95,18 @@ def run_in_guest(kernel, script, programs, folder):
     for number, code in enumerate(_in_load_order(kernel, MODULES, {}).values()):
         (root / f"modules/{number:02}.ko").write_bytes(code)
     for name in ("bin", "sbin", "lib", "lib64"):
+        (root / "usr" / name).mkdir(parents=True)
         (root / name).symlink_to(f"usr/{name}")
+    for file in carried:
+        copy = root / file.relative_to("/")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy2(file, copy)
     wanted = {Path(path) for path in ("/usr", "/etc", sys.prefix, sys.base_prefix, PROGRAMS.parents[1])}
-    shares = sorted(path for path in wanted if not wanted.intersection(path.parents))
+    shares = [] if carried else sorted(path for path in wanted if not wanted.intersection(path.parents))
     mount = "/busybox mkdir -p {1}; /busybox mount -t 9p -o trans=virtio,ro,cache=loose,msize=512000 s{0} {1}"
     mounts = "\n".join(mount.format(number, shlex.quote(str(path))) for number, path in enumerate(shares))
     path = shlex.quote(f"{Path(sys.executable).parent}:/usr/bin:/usr/sbin")
-    (root / "init").write_text(_INIT.format(mounts=mounts, path=path))
+    (root / "init").write_text(_INIT.format(mounts=mounts and f"load_modules\n{mounts}", path=path))
     (root / "init").chmod(0o755)
     (root / "script").write_text(script)
     subprocess.run(f"find . | {cpio} --quiet -o -H newc -R 0:0 > ../initrd", shell=True, cwd=root, check=True)

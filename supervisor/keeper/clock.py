@@ -9,13 +9,16 @@ from ..model.run import Pause
 
 Reason = Literal["suspended", "debugger"]
 HEARTBEAT_S = 1.0  # the keeper reads the clock at least this often
-_FROZEN_S = 3.0  # a longer gap means that we were stopped along with the tree, as by Slurm
+_FROZEN_S = 3.0  # a longer gap means that we were stopped along with the tree, or the machine slept
+
+
+def _boot_time() -> float:
+    """Unlike the monotonic clock this counts a machine's sleep, which so shows as a pause."""
+    return time.clock_gettime(time.CLOCK_BOOTTIME)
 
 
 class RunClock:
-    def __init__(
-        self, on_pause: Callable[[Pause], None], source: Callable[[], float] = time.monotonic
-    ) -> None:
+    def __init__(self, on_pause: Callable[[Pause], None], source: Callable[[], float] = _boot_time) -> None:
         self._on_pause = on_pause
         self._source = source
         self._lock = threading.Lock()
