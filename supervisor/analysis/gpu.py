@@ -24,6 +24,7 @@ class NvmlReading(Frozen, frozen=True, kw_only=True):
     percents: tuple[int, ...] = ()  # the driver's samples; they include the copy engines
     complete: bool = False  # whether those cover the whole interval
     listed: tuple[int, ...] = ()  # processes with a context on it
+    listed_all: bool = True  # under MIG the list needs privileges, and it fails if it grows while it is read
     working: tuple[int, ...] = ()  # processes that had a share of its time
     sm_percent: float | None = None  # exact, and exactly 0 if no kernel ran
     sent_mib_s: float = 0.0
@@ -59,7 +60,7 @@ class DrmReading(Frozen, frozen=True, kw_only=True):
 def nvidia_devices(readings: Sequence[NvmlReading], ours: Collection[int]) -> list[Device]:
     """`ours`: the processes of the tree that hold an NVIDIA GPU open."""
     # CUDA opens every GPU that it can see. Only those where we have a context can be working for us.
-    with_us = [reading for reading in readings if any(pid in ours for pid in reading.listed)]
+    with_us = [one for one in readings if not one.listed_all or any(pid in ours for pid in one.listed)]
     all_placed = all(any(pid in reading.listed for reading in readings) for pid in ours)
     devices = []
     for reading in with_us if all_placed else readings:

@@ -61,6 +61,9 @@ class Gpu:
         before, self.counters = self.counters, self.sample_counters()
         if not before:
             return {}
+        if not self.counters:
+            nvml.nvmlGpmSampleFree(before)
+            return {}
         wanted = {
             "sm_percent": nvml.NVML_GPM_METRIC_SM_UTIL,
             "sent_mib_s": nvml.NVML_GPM_METRIC_PCIE_TX_PER_SEC,
@@ -68,7 +71,7 @@ class Gpu:
         }
         query = nvml.c_nvmlGpmMetricsGet_t()
         query.version, query.numMetrics = nvml.NVML_GPM_METRICS_GET_VERSION, len(wanted)
-        query.sample1, query.sample2 = before, self.counters or before
+        query.sample1, query.sample2 = before, self.counters
         for metric, number in zip(query.metrics, wanted.values(), strict=False):
             metric.metricId = number
         answered = optional(nvml.nvmlGpmMetricsGet, query) is not None
@@ -81,6 +84,7 @@ class Gpu:
         handle = self.handle
         now = time.monotonic()
         lists = (nvml.nvmlDeviceGetComputeRunningProcesses, nvml.nvmlDeviceGetGraphicsRunningProcesses)
+        users = [optional(query, handle) for query in lists]
         pci = optional(nvml.nvmlDeviceGetPciInfo, handle)
         memory = optional(nvml.nvmlDeviceGetMemoryInfo, handle)
         power_mw = optional(nvml.nvmlDeviceGetPowerUsage, handle)
@@ -91,7 +95,8 @@ class Gpu:
             "interval_s": now - self.read_at,
             "percents": [rates.gpu] if rates else self.percents,
             "complete": self.complete and bool(self.percents),
-            "listed": sorted({process.pid for query in lists for process in optional(query, handle) or ()}),
+            "listed": sorted({process.pid for found in users for process in found or ()}),
+            "listed_all": users[0] is not None,
             "working": sorted(self.working),
             "memory_bytes": memory and memory.used,
             "clock_mhz": optional(nvml.nvmlDeviceGetClockInfo, handle, nvml.NVML_CLOCK_SM),

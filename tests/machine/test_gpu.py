@@ -243,6 +243,12 @@ def test_a_neighbours_gpu_that_cuda_merely_opened_is_left_out():
     assert [device.id for device in nvidia_devices([ours, theirs], {7, 9})] == ["ours", "theirs"]
 
 
+def test_a_gpu_whose_users_cannot_be_listed_may_be_working_for_us():
+    idle = NvmlReading(minor=0, id="idle", percents=(0,), complete=True, listed=(7,))
+    unlisted = NvmlReading(minor=1, id="unlisted", percents=(100,), complete=True, listed_all=False)
+    assert [device.state for device in nvidia_devices([idle, unlisted], {7})] == ["idle", "busy"]
+
+
 @pytest.fixture
 def nvidia(tmp_path, monkeypatch):
     """look(**script): a reading through the real helper, of a stand-in for NVML."""
