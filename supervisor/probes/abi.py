@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 class Abi(NamedTuple):
     name: str  # as the system-calls package names it
+    machine: int  # as ELF numbers it
     word: str  # struct's letter for a register
     # Indexes into the registers as PTRACE_GETREGSET gives them.
     pc: int
@@ -29,13 +30,13 @@ _ARM_HINTS = (b"\x3f\x20\x03\xd5", b"\x5f\x20\x03\xd5", b"\xdf\x3f\x03\xd5")  # 
 _XSTATE, _FPREGS = 0x202, 2
 
 X86_64 = Abi(
-    "x86_64", "q", 16, 19, 10, 13, 15, (10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0),
+    "x86_64", 62, "q", 16, 19, 10, 13, 15, (10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0),
     (_XSTATE, _FPREGS), _X86_HINTS,
 )  # fmt: skip
-I386 = Abi("i386", "i", 12, 15, 6, 1, 11, (6, 1, 2, 0, 15, 5, 3, 4), (_XSTATE, _FPREGS), _X86_HINTS)
-ARM64 = Abi("arm64", "q", 32, 31, 0, 1, None, tuple(range(32)), (_FPREGS,), _ARM_HINTS)
+I386 = Abi("i386", 3, "i", 12, 15, 6, 1, 11, (6, 1, 2, 0, 15, 5, 3, 4), (_XSTATE, _FPREGS), _X86_HINTS)
+ARM64 = Abi("arm64", 183, "q", 32, 31, 0, 1, None, tuple(range(32)), (_FPREGS,), _ARM_HINTS)
 
-_BY_ELF_MACHINE = {62: X86_64, 3: I386, 183: ARM64}
+_BY_ELF_MACHINE = {abi.machine: abi for abi in (X86_64, I386, ARM64)}
 
 
 def abi_of(tid: int) -> Abi:

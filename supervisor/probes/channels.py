@@ -52,6 +52,9 @@ class Channels:
     def _sockets(self) -> dict[int, Socket]:
         return sockets(next(iter(self._entry.values())))
 
+    def is_epoll(self, pid: int, fd: int) -> bool:
+        return self._files[pid].get(fd) == "anon_inode:[eventpoll]"
+
     def describe(self, pid: int, fd: int, writing: bool) -> Channel:
         target = self._files[pid].get(fd, "")
         kind: ChannelKind = next((kind for pattern, kind in _KINDS if re.match(pattern, target)), "file")

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from . import procfs
 from .abi import abi_of
-from .memory import Mapping, Memory, mappings
-from .memory_watch import is_plain, resident_runs
+from .memory import Mapping, Memory, is_plain, mappings, resident_runs
 from .procfs import PAGE
 from .ptrace import Registers, Tracer
 

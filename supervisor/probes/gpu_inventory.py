@@ -7,7 +7,7 @@ from glob import glob
 
 from ..model.environment import Gpu
 from ..vendors.gpus import DRIVER_LIMITS, GPU_CLASSES, VENDORS
-from . import files
+from . import files, procfs
 
 _PCI_IDS = ("/usr/share/misc/pci.ids", "/usr/share/hwdata/pci.ids")
 
@@ -72,8 +72,8 @@ def drm_device(node: str, root: str = "") -> str:
 
 def addresses_open_in(pids: Iterable[int]) -> set[str]:
     """The PCI addresses of the GPUs that these processes hold open, as far as they can be told."""
-    leaders = {files.fields(f"/proc/{pid}/status").get("Tgid") for pid in pids} - {None}
-    nodes = {files.link(path) for pid in leaders for path in glob(f"/proc/{pid}/fd/*")}
+    leaders = {procfs.status(pid).get("Tgid") for pid in pids}
+    nodes = {node for pid in leaders if pid for node in procfs.descriptors(int(pid)).values()}
     found = {os.path.basename(drm_device(node)) for node in nodes if node.startswith("/dev/dri/")}
 
     def nvidia() -> set[str]:

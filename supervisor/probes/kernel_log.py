@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from ..model.machine import KernelLog, KernelMessage
 from ..model.units import counted
-from . import files
+from . import files, procfs
 from .gpu_inventory import addresses_open_in
 from .helper import Helper
 from .kernel_messages import Recogniser, Record, Sighting, parse_record, whose
@@ -104,7 +104,7 @@ class KernelLogReader:
 def _unseen_threads(sightings: list[Sighting], ours: Mapping[int, str]) -> dict[int, str]:
     """Threads of our processes that the log names: a healthy run's threads are never listed."""
     named = {number for sighting in sightings for number in sighting.ids if number not in ours}
-    statuses = {tid: files.fields(f"/proc/{tid}/status") for tid in named}
+    statuses = {tid: procfs.status(tid) for tid in named}
     return {tid: found["Name"] for tid, found in statuses.items() if int(found.get("Tgid", 0)) in ours}
 
 

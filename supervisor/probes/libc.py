@@ -4,7 +4,7 @@ import ctypes
 
 libc = ctypes.CDLL(None, use_errno=True)
 libc.ptrace.restype = ctypes.c_long
-libc.strdup.restype = ctypes.c_void_p
+libc.malloc.restype = libc.strdup.restype = ctypes.c_void_p
 
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER, PR_SET_PTRACER = 1, 36, 0x59616D61
 PR_SET_PTRACER_ANY = -1

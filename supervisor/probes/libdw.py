@@ -1,11 +1,13 @@
 """Binds elfutils' libdw. pystack's wheel carries a copy, so `pip install` is all that it takes."""
 
 import ctypes
-from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_int, c_uint, c_uint64, c_void_p
+import struct
+from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
+from .abi import Abi
 from .libc import libc
 
 Word = c_uint64
@@ -55,6 +57,7 @@ _SIGNATURES: dict[str, tuple[type | None, ...]] = {
     "dwfl_module_addrinfo": (c_char_p, _P, Word, _P, _P, _P, _P, _P),
     "dwfl_module_getsrc": (_P, _P, Word),
     "dwfl_lineinfo": (c_char_p, _P, _P, _P, _P, _P, _P),
+    "elf_memory": (_P, _P, c_size_t),
     "__cxa_demangle": (_P, c_char_p, _P, _P, _P),
 }
 
@@ -72,6 +75,18 @@ def library() -> ctypes.CDLL:
         function.restype, function.argtypes = result, arguments  # type: ignore[assignment]
         setattr(dw, name.lstrip("_"), function)
     return dw
+
+
+@cache
+def architecture(abi: Abi) -> int:
+    """A bare ELF header that tells libdw the instruction set. Call it after dwfl_begin, which sets libelf up.
+
+    It must outlive every session, so none of a process's objects will do: an exec or dlclose frees those.
+    """
+    header = struct.pack("<4sBBB9xHHI40x", b"\x7fELF", abi.word_bytes // 4, 1, 1, 2, abi.machine, 1)
+    kept = libc.malloc(c_size_t(len(header)))
+    ctypes.memmove(kept, header, len(header))
+    return int(library().elf_memory(kept, len(header)))
 
 
 def demangled(symbol: bytes) -> str:

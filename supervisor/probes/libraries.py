@@ -8,7 +8,7 @@ from collections.abc import Container
 from ..model.environment import Library
 from ..model.stacks import Frame
 from ..vendors.runtimes import kernel_name, runtime_of
-from . import files
+from .memory import DELETED, mappings
 
 _PT_NOTE = 4
 _BUILD_ID_NOTE = re.compile(rb"\x04\0\0\0(.)\0\0\0\x03\0\0\0GNU\0", re.DOTALL)
@@ -16,21 +16,16 @@ _BUILD_ID_NOTE = re.compile(rb"\x04\0\0\0(.)\0\0\0\x03\0\0\0GNU\0", re.DOTALL)
 
 def mapped(pid: int, known: Container[str]) -> list[Library]:
     """Those whose paths are not yet `known`. Reading a process's map can block."""
-    ranges = {}
-    for line in files.text(f"/proc/{pid}/maps").splitlines():
-        if "xp " in line and len(parts := line.split(None, 5)) == 6 and parts[1][2] == "x":
-            ranges[parts[5]] = parts[0]
     libraries = []
-    for shown, addresses in ranges.items():
-        path = shown.removesuffix(" (deleted)")
+    for shown, code in {mapping.path: mapping for mapping in mappings(pid, only_code=True)}.items():
+        path = shown.removesuffix(DELETED)
         if path in known or not path.startswith("/") or path.startswith(("/memfd:", "/dev/", "/SYSV")):
             continue
         frame = Frame(None, path)
         if kernel_name([frame]):  # a kernel that the runtime has just compiled
             continue
         deleted = path != shown
-        start, end = (int(address, 16) for address in addresses.split("-"))
-        source = f"/proc/{pid}/map_files/{start:x}-{end:x}" if deleted else f"/proc/{pid}/root{path}"
+        source = f"/proc/{pid}/" + (f"map_files/{code.start:x}-{code.end:x}" if deleted else f"root{path}")
         version = re.search(r"-(\d+(?:\.\d+)+|\d{1,3})\.so|\.so\.(\d[\w.]*)$", os.path.basename(path))
         libraries.append(
             Library(

@@ -1,10 +1,17 @@
 """Another process's address space, read without stopping it."""
 
 import os
+import re
 import struct
 from typing import NamedTuple, Self
 
 from . import procfs
+from .procfs import PAGE
+
+DELETED = " (deleted)"  # follows the path of a file that was removed or replaced
+_AT_ONCE = 256  # pages
+# Never a device's memory, where a read can be slow or have effects.
+_PLAIN_SHARED = ("/dev/shm/", "/dev/zero", "/memfd:", "/SYSV", "/tmp/", "/run/", "[anon_shmem")
 
 
 class Mapping(NamedTuple):
@@ -15,19 +22,40 @@ class Mapping(NamedTuple):
     path: str
 
 
-def mappings(tid: int) -> list[Mapping]:
+def mappings(tid: int, only_code: bool = False) -> list[Mapping]:
     found = []
-    for line in procfs.read(f"{tid}/maps").splitlines():
-        span, permissions, offset, _device, _inode, *path = line.split(maxsplit=5)
+    # Not splitlines: a path may hold any other line break. Only the newline comes escaped.
+    for line in procfs.read(f"{tid}/maps").split("\n")[:-1]:
+        if only_code and line[line.index(" ") + 3] != "x":
+            continue
+        span, permissions, offset, _device, _inode, *rest = line.split(maxsplit=5)
         start, end = span.split("-")
-        found.append(Mapping(int(start, 16), int(end, 16), permissions, int(offset, 16), "".join(path)))
+        path = "".join(rest).replace("\\012", "\n")
+        found.append(Mapping(int(start, 16), int(end, 16), permissions, int(offset, 16), path))
     return found
+
+
+def is_plain(mapping: Mapping) -> bool:
+    if not mapping.permissions.startswith("rw"):
+        return False
+    private = "p" in mapping.permissions and not mapping.path.startswith(("/dev/", "/sys/", "anon_inode:"))
+    return private or mapping.path.startswith(_PLAIN_SHARED)
+
+
+def resident_runs(tid: int, region: Mapping) -> list[tuple[int, int]]:
+    """Runs of pages, as (address, count). Reading a page that is absent would fault it in."""
+    with open(f"/proc/{tid}/pagemap", "rb", buffering=0) as pagemap:
+        pagemap.seek(region.start // PAGE * 8)
+        top_bytes = pagemap.read((region.end - region.start) // PAGE * 8)[7::8]
+    present = re.finditer(rb"[\x80-\xff]{1,%d}" % _AT_ONCE, top_bytes)
+    return [(region.start + run.start() * PAGE, len(run[0])) for run in present]
 
 
 class Memory:
     """What is unmapped or forbidden reads as empty."""
 
     def __init__(self, tid: int) -> None:
+        self.tid = tid
         try:
             self._fd = os.open(f"/proc/{tid}/mem", os.O_RDONLY)
         except OSError:

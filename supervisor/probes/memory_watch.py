@@ -1,6 +1,5 @@
 """Watches a process's writable memory for a moment, without stopping it: work leaves marks there."""
 
-import re
 import time
 import zlib
 from collections.abc import Collection, Iterator
@@ -8,7 +7,7 @@ from collections.abc import Collection, Iterator
 from ..analysis.words import movement
 from ..model.evidence import MemoryWatch
 from . import procfs
-from .memory import Mapping, Memory, mappings
+from .memory import Mapping, Memory, is_plain, mappings, resident_runs
 from .procfs import PAGE
 
 _MOST_RESIDENT_BYTES = 96 << 20
@@ -18,9 +17,6 @@ _MOST_WORDS = 2000
 _READS = 24
 _BUDGET_S = 1.5
 _MOST_GUARD_BYTES = 64 << 10  # a thread's stack lies just above a small guard
-_AT_ONCE = 256  # pages
-# Never a device's memory, where a read can be slow or have effects.
-_PLAIN_SHARED = ("/dev/shm/", "/dev/zero", "/memfd:", "/SYSV", "/tmp/", "/run/", "[anon_shmem")
 
 
 def watch(pid: int, tid: int, idle_sps: Collection[int]) -> MemoryWatch | None:
@@ -71,24 +67,8 @@ def watch(pid: int, tid: int, idle_sps: Collection[int]) -> MemoryWatch | None:
     )
 
 
-def is_plain(mapping: Mapping) -> bool:
-    if not mapping.permissions.startswith("rw"):
-        return False
-    private = "p" in mapping.permissions and not mapping.path.startswith(("/dev/", "/sys/", "anon_inode:"))
-    return private or mapping.path.startswith(_PLAIN_SHARED)
-
-
 def _holds(mapping: Mapping, addresses: Collection[int]) -> bool:
     return any(mapping.start <= address < mapping.end for address in addresses)
-
-
-def resident_runs(tid: int, region: Mapping) -> list[tuple[int, int]]:
-    """Runs of pages, as (address, count). Reading a page that is absent would fault it in."""
-    with open(f"/proc/{tid}/pagemap", "rb", buffering=0) as pagemap:
-        pagemap.seek(region.start // PAGE * 8)
-        top_bytes = pagemap.read((region.end - region.start) // PAGE * 8)[7::8]
-    present = re.finditer(rb"[\x80-\xff]{1,%d}" % _AT_ONCE, top_bytes)
-    return [(region.start + run.start() * PAGE, len(run[0])) for run in present]
 
 
 def _resident(tid: int, regions: list[Mapping]) -> tuple[list[tuple[int, int]], bool]:

@@ -8,12 +8,13 @@ from ..model.stacks import Frame, Stack
 from ..model.verdict import Gap
 from . import procfs
 from .memory import Memory
-from .ptrace import Tracer, Unstoppable
-from .sampler import refusal
+from .ptrace import Tracer, Unstoppable, is_anothers, refusal
 from .unwind import Start, Unwinder
 
 _Unwound = tuple[tuple[Frame, ...], bool]
 _DOCTOR = "`stallscope doctor` gives the fix for this machine"
+_AS_ROOT = "run stallscope as root"
+_HIDDEN = "/proc is mounted with hidepid, which hides a program that is setuid or undumpable"
 
 
 class NativeStacks:
@@ -47,6 +48,8 @@ class NativeStacks:
         """One stack per thread. One in `stoppable` is stopped only if its stack is partial otherwise."""
         what = f"native stacks of {process.name} (pid {process.pid})"
         entry = process.threads[0].tid
+        if process.threads[0].state == procfs.HIDDEN:
+            return [], [Gap(what, _HIDDEN, _AS_ROOT)]
         try:
             unwinder = self.unwinder(process.pid, entry)
         except OSError as error:
@@ -62,17 +65,17 @@ class NativeStacks:
                     except OSError as error:
                         start = None
                         if procfs.state(thread.tid) not in "ZX":
-                            reasons.add(refusal(error, thread.tid))
+                            reasons.add(refusal(thread.tid, error))
                     if start:
                         unwound = unwinder.unwind(start, memory)
                         self._asleep[thread.tid] = (thread.sp, thread.pc, None), unwound
                 elif thread.state != "R" and thread.sp is None and procfs.state(thread.tid) not in "ZX":
-                    reasons.add("this user may not trace it")
+                    reasons.add(refusal(thread.tid))
                 if unwound:
                     stacks.append(
                         Stack(process.pid, (thread.tid,), unwound[0], "native", unwound[1], process.name)
                     )
-        return stacks, [Gap(what, reason, _DOCTOR) for reason in reasons]
+        return stacks, [Gap(what, reason, _AS_ROOT if is_anothers(entry) else _DOCTOR) for reason in reasons]
 
     def _without_stopping(self, thread: Thread, unwinder: Unwinder, memory: Memory) -> _Unwound | None:
         if thread.sp is None or thread.pc is None:

@@ -2,16 +2,20 @@
 
 import os
 import re
-import threading
+import select
 import time
 from collections import Counter
+from contextlib import suppress
 from typing import NamedTuple
 
 from ..model.evidence import Io
+from .files import Abandonable
 
 TICK_S = 1 / os.sysconf("SC_CLK_TCK")
 PAGE = os.sysconf("SC_PAGE_SIZE")
-_STATUS = r"\n(Name|Tgid|TracerPid|NSpid|SigCgt|voluntary_ctxt_switches):\t(.*)"
+HIDDEN = "?"  # our own state for a process that a /proc mounted with hidepid does not show
+_STATUS = r"\n(Name|Tgid|TracerPid|Uid|NSpid|SigCgt|voluntary_ctxt_switches):\t(.*)"
+_MOST_PARENT_THREADS = 32
 
 
 class Stat(NamedTuple):
@@ -92,6 +96,22 @@ def stat(pid: int, tid: int | None = None) -> Stat | None:
     )
 
 
+def hidden_children(parent: int) -> list[Stat]:
+    """Under hidepid, a live child that is setuid or undumpable shows only in its parent's list."""
+    tids = numbers(f"{parent}/task")[:_MOST_PARENT_THREADS]
+    found = []
+    for pid in (int(word) for tid in tids for word in read(f"{parent}/task/{tid}/children").split()):
+        if os.path.exists(f"/proc/{pid}/stat"):
+            continue
+        with suppress(OSError), open(os.pidfd_open(pid), "rb", buffering=0) as process:
+            ending = select.poll()
+            ending.register(process, select.POLLIN)
+            if not ending.poll(0):
+                ids = parent, os.getpgid(pid), os.getsid(pid)
+                found.append(Stat(pid, "a hidden process", HIDDEN, *ids, 0, 0.0, 0.0, 0.0, 1, 0, 0))
+    return found
+
+
 def state(tid: int) -> str:
     found = stat(tid, tid)
     return found.state if found else "X"
@@ -132,10 +152,14 @@ def live_tid(process: Stat) -> int:
     return next((tid for tid in numbers(f"{process.pid}/task") if tid != process.pid), process.pid)
 
 
+def traced_by_us(lines: dict[str, str]) -> bool:
+    return os.path.exists(f"/proc/self/task/{lines.get('TracerPid', 0)}")
+
+
 def debugger(lines: dict[str, str]) -> int | None:
-    """Who traces a thread, unless we do."""
+    """Who traces a thread, unless we do. One outside our pid namespace does not show."""
     tracer = int(lines.get("TracerPid", 0))
-    return tracer if tracer and not os.path.exists(f"/proc/self/task/{tracer}") else None
+    return tracer if tracer and not traced_by_us(lines) else None
 
 
 def catches(lines: dict[str, str], signal: int) -> bool:
@@ -149,10 +173,5 @@ def oom_kills() -> int:
 
 def command_line(pid: int, limit_s: float = 1.0) -> list[str]:
     """Empty if the read blocks: it needs a lock on the process's memory, which a wedged driver may hold."""
-    words: list[str] = []
-    reader = threading.Thread(
-        target=lambda: words.extend(read(f"{pid}/cmdline").split("\0")[:-1]), daemon=True
-    )
-    reader.start()
-    reader.join(limit_s)
-    return words
+    text = Abandonable(lambda: read(f"{pid}/cmdline")).result(limit_s)
+    return text.removesuffix("\0").split("\0") if text else []

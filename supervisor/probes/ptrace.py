@@ -39,6 +39,23 @@ class Unstoppable(Exception):
     """The thread was asked to stop, and has not. The tracing thread must end to take the request back."""
 
 
+def refusal(tid: int, error: OSError | None = None) -> str:
+    """Why a thread cannot be traced or read."""
+    if error and error.errno != errno.EPERM:
+        return str(error.strerror)
+    if debugger := procfs.debugger(procfs.status(tid)):
+        return f"process {debugger} is tracing it"
+    if is_anothers(tid):
+        return "this user may not trace it, since it is setuid or another user's"
+    return "this user may not trace it"
+
+
+def is_anothers(tid: int) -> bool:
+    """Whether it takes root to trace a thread, whatever the machine's settings."""
+    ids = procfs.status(tid).get("Uid", "").split()[:3]  # real, effective and saved
+    return os.getuid() != 0 and any(int(one) != os.getuid() for one in ids)
+
+
 def request(operation: int, tid: int, address: int = 0, data: int = 0) -> None:
     if libc.ptrace(operation, tid, ctypes.c_void_p(address), ctypes.c_void_p(data)) == -1:
         code = ctypes.get_errno()
@@ -150,7 +167,10 @@ class Tracer:
                 request(DETACH, tid, 0, pending_signal(status))
 
     def syscalls(self, tid: int, abi: Abi, most: int, length_s: float) -> list[str]:
-        """The calls that a running thread makes, until there are `most` or the time is up."""
+        """The calls that a running thread makes, until there are `most` or the time is up.
+
+        It must be the last step of its job: a thread that is still in a call is let go when the job ends.
+        """
         request(SEIZE, tid, 0, TRACESYSGOOD)
         status = interrupt(tid)
         deadline = time.monotonic() + length_s
@@ -169,4 +189,7 @@ class Tracer:
                 request(DETACH, tid, 0, pending_signal(status))
                 return calls
             request(SYSCALL, tid)
-            status = await_stop(tid, max(deadline - time.monotonic(), 0)) or interrupt(tid)
+            stop = await_stop(tid, max(deadline - time.monotonic(), 0))
+            if not stop and entering:
+                return calls  # To stop it now would cut that call short.
+            status = stop or interrupt(tid)

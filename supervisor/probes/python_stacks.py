@@ -12,11 +12,12 @@ from ..model.base import Frozen
 from ..model.evidence import Process
 from ..model.stacks import Frame, Stack
 from ..model.verdict import Gap
-from . import procfs
 from .helper import run_helper
+from .memory import DELETED, mappings
 
 _DEADLINE_S = 5.0
 _TRIES = 2  # without a pause, py-spy can catch a frame in mid-change
+_INTERPRETER = re.compile(r"/(lib)?python([23][^/]*)?$")  # `venv --copies` leaves the version out
 
 
 class _Frame(Frozen, frozen=True):
@@ -31,7 +32,8 @@ class _Thread(Frozen, frozen=True):
 
 
 def is_python(process: Process) -> bool:
-    return bool(re.search(r"/(lib)?python[23][^/\n]*$", procfs.read(f"{process.threads[0].tid}/maps"), re.M))
+    code = mappings(process.threads[0].tid, only_code=True)
+    return any(_INTERPRETER.search(mapping.path.removesuffix(DELETED)) for mapping in code)
 
 
 def python_stacks(process: Process) -> list[Stack] | Gap:

@@ -1,6 +1,6 @@
 """Samples the registers and stacks of running threads, a few dozen stops of microseconds each."""
 
-import errno
+import socket
 import time
 import zlib
 from collections import Counter
@@ -9,15 +9,18 @@ from dataclasses import dataclass, field
 
 from ..model.evidence import Burst, Sample, Trace
 from . import procfs
-from .abi import abi_of
+from .abi import Abi, abi_of, syscall_name
 from .memory import Memory
-from .ptrace import Registers, Tracer, Unstoppable
+from .ptrace import Registers, Tracer, Unstoppable, refusal
 from .unwind import Start, Unwinder
 
 _GAP_S = 0.0003
 # A thread that has had no CPU since the last sample would seem to repeat itself.
 _LEAST_RUN_S = 50e-6
 _TRACED_CALLS, _TRACE_S = 64, 0.01
+# Before its first stop, a thread is watched for this much CPU time, or at most for this long.
+_WATCHED_CPU_S, _WATCHED_S = 0.001, 0.02
+_PIPE_BUF = 4096  # a write of no more is whole or nothing
 
 
 @dataclass
@@ -28,13 +31,7 @@ class _Series:
     stops: int = 0
     paused_s: float = 0.0
     refused: str | None = None
-
-
-def refusal(error: OSError, tid: int) -> str:
-    if error.errno != errno.EPERM:
-        return str(error.strerror)
-    debugger = procfs.debugger(procfs.status(tid))
-    return f"process {debugger} is tracing it" if debugger else "this user may not trace it"
+    first_seen: tuple[float, float] | None = None  # the time, and its CPU time
 
 
 def sample(
@@ -51,10 +48,10 @@ def sample(
                 return
             for tid in wanted:
                 try:
-                    if procfs.state(tid) == "R":
+                    if _may_stop(tid, unwinder.abi, series[tid]):
                         _take(tracer, unwinder, memory, tid, series[tid])
                 except OSError as error:
-                    series[tid].refused = refusal(error, tid)
+                    series[tid].refused = refusal(tid, error)
                 except Unstoppable:
                     return
             time.sleep(_GAP_S)
@@ -73,6 +70,29 @@ def sample(
         )
         for tid, one in series.items()
     ]
+
+
+def _may_stop(tid: int, abi: Abi, series: _Series) -> bool:
+    """A thread also runs each time that it wakes within one long write, which a stop would end early."""
+    words = procfs.read(f"{tid}/task/{tid}/syscall").split()
+    if len(words) > 3 and _ends_early(syscall_name(abi, int(words[0])), [int(w, 16) for w in words[1:]]):
+        series.refused = "it is in a long transfer, which a stop would cut short"
+        return False
+    if not series.stops:
+        now_s, cpu_s = time.monotonic(), (procfs.scheduled(tid) or (0.0,))[0]
+        series.first_seen = since_s, used_s = series.first_seen or (now_s, cpu_s)
+        if cpu_s - used_s < _WATCHED_CPU_S and now_s - since_s < _WATCHED_S:
+            return False
+    return words == ["running"] if words else procfs.state(tid) == "R"
+
+
+def _ends_early(call: str, args: list[int]) -> bool:
+    """Whether a stop makes this call return what it has moved so far, where it would have gone on."""
+    if call in ("write", "sendto"):
+        return args[2] > _PIPE_BUF
+    if call in ("recvfrom", "recvmsg"):
+        return bool(args[3 if call == "recvfrom" else 2] & socket.MSG_WAITALL)
+    return call in ("writev", "pwritev2", "sendmsg", "sendmmsg", "sendfile", "splice")
 
 
 def _take(tracer: Tracer, unwinder: Unwinder, memory: Memory, tid: int, series: _Series) -> None:

@@ -39,6 +39,8 @@ def take(members: list[Stat], around: Surroundings, at_s: float, wary: bool) -> 
         pid, tid = member.pid, entry[member.pid]
         status = procfs.status(tid)
         threads = _counted_threads(pid)
+        if member.state == procfs.HIDDEN:
+            threads = (Thread(tid=pid, inner_tid=pid, name=member.name, state=member.state),)
         cpu_s = procfs.cpu_s(pid) or member.user_s + member.kernel_s
         if not threads:
             continue
@@ -123,7 +125,7 @@ def _counters(pid: int, tid: int) -> Thread | None:
         inner_tid=int(status.get("NSpid", str(tid)).split()[-1]),
         name=stat.name,
         # While we catch crashes, a stop by a signal shows as a stop by us.
-        state="T" if stat.state == "t" and not procfs.debugger(status) else stat.state,
+        state="T" if stat.state == "t" and procfs.traced_by_us(status) else stat.state,
         cpu_s=cpu_s,
         user_s=stat.user_s,
         kernel_s=stat.kernel_s,
@@ -148,7 +150,7 @@ def _with_wait(thread: Thread, abi: Abi, reader: WaitReader) -> Thread:
     if not args:  # asleep in a page fault, or stopped in its own code
         return replace(thread, wait=Wait(kind="other"))
     name = syscall_name(abi, int(words[0]))
-    wait = reader.read(thread.tid, name, args, wchan)
+    wait = reader.read(name, args, wchan)
     shown = [f"{channel.fd}<{channel.target}>" for channel in wait.channels[:4]] or [wait.on]
     return replace(thread, syscall=name, call=f"{name}({', '.join(shown)})", wait=wait)
 

@@ -3,6 +3,7 @@
 import ctypes
 import os
 from bisect import bisect_right
+from collections.abc import Iterator
 from ctypes import byref, c_char_p, c_int, c_void_p
 from itertools import groupby
 from typing import Any, NamedTuple
@@ -11,9 +12,7 @@ from ..model.stacks import Frame
 from . import libdw, procfs
 from .libc import libc
 from .libdw import Word
-from .memory import Mapping, mappings
-
-_DELETED = " (deleted)"
+from .memory import DELETED, Mapping, mappings
 
 
 class _Module(NamedTuple):
@@ -21,6 +20,18 @@ class _Module(NamedTuple):
     end: int
     first: Mapping
     handle: int
+
+
+def _objects(space: list[Mapping]) -> Iterator[tuple[int, int, Mapping]]:
+    """The span and the first mapping of each file that holds code. Never a device, which we must not open."""
+    named = (mapping for mapping in space if mapping.path.startswith(("/", "[vdso]")))
+    for path, group in groupby(named, key=lambda mapping: mapping.path):
+        parts = list(group)
+        code = next((index for index, part in enumerate(parts) if "x" in part.permissions), None)
+        if code is not None and (path.startswith("/dev/shm/") or not path.startswith("/dev/")):
+            # The same file may lie below as plain data, and would shift every symbol.
+            first = next((part for part in reversed(parts[:code]) if part.offset == 0), parts[0])
+            yield first.start, parts[-1].end, first
 
 
 class Symbols:
@@ -45,14 +56,7 @@ class Symbols:
     def refresh(self, tid: int) -> None:
         """Take in objects that were loaded since. libdw keeps what it has read of the others."""
         self._tid = tid
-        spans = []
-        named = (mapping for mapping in mappings(tid) if mapping.path.startswith(("/", "[vdso]")))
-        for path, group in groupby(named, key=lambda mapping: mapping.path):
-            parts = list(group)
-            if any("x" in part.permissions for part in parts) and not path.startswith(
-                ("/dev/zero", "/dev/nv")
-            ):
-                spans.append((parts[0].start, parts[-1].end, parts[0]))
+        spans = list(_objects(mappings(tid)))
         if spans == [module[:3] for module in self._modules]:
             return
         self._dw.dwfl_report_begin(self.dwfl)
@@ -64,11 +68,6 @@ class Symbols:
         ]
         self._dw.dwfl_report_end(self.dwfl, None, None)
         self._frames.clear()
-
-    def program(self) -> int | None:
-        """libelf's handle of an object that tells libdw the instruction set."""
-        elves = (self._dw.dwfl_module_getelf(module.handle, byref(Word())) for module in self._modules)
-        return next(filter(None, elves), None)
 
     def frame(self, address: int, lines: bool) -> Frame:
         if (address, lines) not in self._frames:
@@ -85,7 +84,7 @@ class Symbols:
         length = dw.dwfl_module_build_id(module.handle, byref(bits), byref(Word()))
         symbol = (Word * 3)()  # an Elf64_Sym, whose last word is its size
         name = dw.dwfl_module_addrinfo(module.handle, address, byref(into), symbol, None, None, None)
-        path = module.first.path.removesuffix(_DELETED)
+        path = module.first.path.removesuffix(DELETED)
         # Unpacking the C library's line tables takes longer than everything else, and helps nobody.
         wanted = lines and not Frame(None, path).in_c_runtime
         source = dw.dwfl_module_getsrc(module.handle, address) if wanted else None
@@ -103,7 +102,7 @@ class Symbols:
     def _find_elf(self, handle: int, user: int, _name: bytes, base: int, file_name: Any, elf: int) -> int:
         first = next(module.first for module in self._modules if module.start == base)
         # The name is where libdw starts its search for a separate debug file.
-        in_root = f"/proc/{self._tid}/root{first.path.removesuffix(_DELETED)}"
+        in_root = f"/proc/{self._tid}/root{first.path.removesuffix(DELETED)}"
         for path in self._ways_to(first):
             try:
                 fd = os.open(path, os.O_RDONLY)
@@ -115,14 +114,14 @@ class Symbols:
         in_memory = f"[vdso: {self._tid}]".encode()
         return int(self._dw.dwfl_linux_proc_find_elf(handle, user, in_memory, base, file_name, elf))
 
-    def _ways_to(self, mapping: Mapping) -> list[str]:
-        """The process may be in a container, and the file may have been deleted or replaced."""
+    def _ways_to(self, mapping: Mapping) -> Iterator[str]:
+        """The process may be in a container, and the file deleted, replaced, or not named in UTF-8."""
         process = f"/proc/{self._tid}"
         if not mapping.path.startswith("/"):
-            return []
-        if not mapping.path.endswith(_DELETED):
-            return [f"{process}/root{mapping.path}", mapping.path]
+            return
+        if not mapping.path.endswith(DELETED):
+            yield from (f"{process}/root{mapping.path}", mapping.path)
+        yield f"{process}/map_files/{mapping.start:x}-{mapping.end:x}"
         links = {f"fd/{fd}": target for fd, target in procfs.descriptors(self._tid).items()}
         links["exe"] = procfs.link(f"{self._tid}/exe")
-        still_open = [f"{process}/{name}" for name, target in links.items() if target == mapping.path]
-        return [f"{process}/map_files/{mapping.start:x}-{mapping.end:x}", *still_open]
+        yield from (f"{process}/{name}" for name, target in links.items() if target == mapping.path)

@@ -17,6 +17,7 @@ class Tree:
         # A stranger never becomes a descendant, so it is read once. The inode tells a reused pid.
         self._strangers: dict[int, int] = {}
         self._newest_pid = ""
+        self._hidepid = "hidepid=" in procfs.read("self/mounts")
         self.names: dict[int, str] = {}  # of the members and threads seen lately, for the kernel log
         if top != os.getpid() and (found := procfs.stat(top)):
             self._members[top] = found.started
@@ -27,6 +28,10 @@ class Tree:
             known = (procfs.stat(pid) for pid in self._members)
             members = {stat.pid: stat for stat in known if stat and stat.started == self._members[stat.pid]}
             newest = procfs.read("sys/kernel/ns_last_pid")
+            if self._hidepid:  # An exec hides a process, or shows it again, with no new pid.
+                newest = ""
+                for parent in [*members, *({self._top} & {os.getpid()})]:
+                    members.update((stat.pid, stat) for stat in procfs.hidden_children(parent))
             if not newest or newest != self._newest_pid:
                 self._newest_pid = newest
                 self._adopt(members)

@@ -49,13 +49,15 @@ class Unwinder:
     def __init__(self, tid: int) -> None:
         self._dw = libdw.library()
         self._symbols = Symbols(tid)
-        self._attached = False
         self.abi = abi_of(tid)
         self._callbacks = libdw.ThreadCallbacks(
             libdw.NextThread(lambda *_: 0),
             libdw.GetThread(lambda *_: True),
             libdw.MemoryRead(self._read),
             libdw.SetRegisters(self._set_registers),
+        )
+        self._attached = self._dw.dwfl_attach_state(
+            self._symbols.dwfl, libdw.architecture(self.abi), tid, byref(self._callbacks), None
         )
         self._on_frame = libdw.OnFrame(self._collect)
         self._pc, self._interrupted = Word(), c_bool()
@@ -67,10 +69,6 @@ class Unwinder:
 
     def refresh(self, tid: int) -> None:
         self._symbols.refresh(tid)
-        if not self._attached and (elf := self._symbols.program()):
-            self._attached = self._dw.dwfl_attach_state(
-                self._symbols.dwfl, elf, tid, byref(self._callbacks), None
-            )
 
     def unwind(self, start: Start, memory: Memory, lines: bool = True) -> tuple[tuple[Frame, ...], bool]:
         """The frames, and whether they stop short of the thread's first."""

@@ -4,6 +4,7 @@ import re
 import struct
 import time
 from collections.abc import Collection, Iterable
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -11,21 +12,10 @@ from ..model.evidence import Wait, WaitKind
 from . import procfs, sockets
 from .abi import Abi
 from .channels import Channels
-from .memory import Memory
+from .memory import Mapping, Memory, mappings
 
-_READS = {
-    "read",
-    "readv",
-    "pread64",
-    "preadv",
-    "preadv2",
-    "recvfrom",
-    "recvmsg",
-    "recvmmsg",
-    "accept",
-    "accept4",
-}
-_READS |= {"ioctl", "splice", "tee"}
+_READS = {"read", "readv", "pread64", "preadv", "preadv2", "recvfrom", "recvmsg", "recvmmsg"}
+_READS |= {"accept", "accept4", "ioctl", "splice", "tee"}
 _WRITES = {"write", "writev", "pwrite64", "pwritev", "pwritev2", "sendto", "sendmsg", "sendmmsg", "connect"}
 _WRITES |= {"sendfile", "vmsplice", "fsync", "fdatasync"}
 # After a stop, a timed call goes on as restart_syscall with its arguments in place.
@@ -38,6 +28,8 @@ _F_SETLKW = (7, 14, 38)
 _POLLIN, _POLLOUT = 1, 4
 _FOR_EVER_S = 20 * 86400  # a deadline this far off is a way of writing "none"
 _MOST_CHANNELS = 256
+_MOST_NESTED = 5  # epoll descriptors within one another; the kernel allows no more
+_MOST_DESCRIPTORS = 1 << 16
 
 
 def _int(register: int) -> int:
@@ -60,7 +52,11 @@ class WaitReader:
         self._channels = channels
         self._tids = tids  # as the process itself numbers them
 
-    def read(self, tid: int, syscall: str, args: list[int], wchan: str) -> Wait:
+    @cached_property
+    def _shared(self) -> list[Mapping]:
+        return [mapping for mapping in mappings(self._memory.tid) if mapping.permissions.endswith("s")]
+
+    def read(self, syscall: str, args: list[int], wchan: str) -> Wait:
         word = "q" if syscall.endswith("_time64") else self._abi.word
         name = syscall.removesuffix("_time64")
         if name == "restart_syscall":
@@ -85,9 +81,9 @@ class WaitReader:
             case "pselect6":
                 return self._any_of(self._selected(args), self._seconds(args[4], word))
             case "epoll_wait" | "epoll_pwait":
-                return self._any_of(self._registered(tid, args[0]), self._milliseconds(args[3]))
+                return self._any_of(self._registered(args[0]), self._milliseconds(args[3]))
             case "epoll_pwait2":
-                return self._any_of(self._registered(tid, args[0]), self._seconds(args[3], "q"))
+                return self._any_of(self._registered(args[0]), self._seconds(args[3], "q"))
             case "wait4" | "waitpid":
                 return Wait(kind="child", owner=_int(args[0]) if _int(args[0]) > 0 else None)
             case "waitid":
@@ -126,8 +122,13 @@ class WaitReader:
         )
         wait = _until("futex", self._seconds(args[3], word, clock))
         wait = replace(wait, on=hex(address), shared=not flags & _FUTEX_PRIVATE)
-        # The kernel clears a thread's id, and wakes whoever waits on it, when the thread ends.
-        if wait.shared and expected in self._tids:
+        # The kernel clears a thread's id, and wakes whoever waits on it, when the thread ends. That word is
+        # private: one that processes share, such as a barrier's round, only happens to hold the same number.
+        if (
+            wait.shared
+            and expected in self._tids
+            and not any(mapping.start <= address < mapping.end for mapping in self._shared)
+        ):
             return replace(wait, kind="join", owner=expected)
         value, count, owner, users, kind = self._memory.unpack("IIiIi", address) or (0,) * 5
         if self._abi.word_bytes == 4:
@@ -141,26 +142,33 @@ class WaitReader:
         return wait
 
     def _polled(self, args: list[int]) -> list[tuple[int, bool]]:
-        data = self._memory.read(args[0], 8 * min(args[1] % 2**32, _MOST_CHANNELS))
+        data = self._memory.read(args[0], 8 * min(args[1] % 2**32, _MOST_DESCRIPTORS))
         entries = struct.iter_unpack("ihh", data[: len(data) // 8 * 8])
         return [(fd, events & (_POLLIN | _POLLOUT) == _POLLOUT) for fd, events, _ in entries if fd >= 0]
 
     def _selected(self, args: list[int]) -> list[tuple[int, bool]]:
-        count = min(_int(args[0]), 4096)
+        count = min(_int(args[0]), _MOST_DESCRIPTORS)
         found = []
         for address, writing in ((args[1], False), (args[2], True)):
-            bits = int.from_bytes(self._memory.read(address, (count + 7) // 8), "little")
-            found += [(fd, writing) for fd in range(count) if bits >> fd & 1]
+            bits = self._memory.read(address, (count + 7) // 8)
+            found += [(fd, writing) for fd in range(min(count, 8 * len(bits))) if bits[fd // 8] >> fd % 8 & 1]
         return found
 
-    def _registered(self, tid: int, epoll: int) -> list[tuple[int, bool]]:
+    def _registered(self, epoll: int) -> list[tuple[int, bool]]:
+        tid = self._memory.tid
         entries = re.findall(r"tfd:\s*(\d+) events:\s*(\w+)", procfs.read(f"{tid}/fdinfo/{_int(epoll)}"))
         return [(int(fd), int(events, 16) & (_POLLIN | _POLLOUT) == _POLLOUT) for fd, events in entries]
 
     def _any_of(self, ends: list[tuple[int, bool]], seconds: float | None) -> Wait:
+        for _ in range(_MOST_NESTED):
+            inner = {fd for fd, _ in ends if self._channels.is_epoll(self._pid, fd)}
+            ends = [end for end in ends if end[0] not in inner]
+            ends += [end for fd in sorted(inner) for end in self._registered(fd)]
         if not ends:
             return _until("sleep", seconds)
-        return self._on(replace(_until("channel", seconds), multiplexed=True), ends[:_MOST_CHANNELS])
+        if len(ends) > _MOST_CHANNELS:  # Any one that we left out might be a timer, or a live peer.
+            return Wait(kind="other")
+        return self._on(replace(_until("channel", seconds), multiplexed=True), ends)
 
     def _on(self, wait: Wait, ends: Iterable[tuple[int, bool]]) -> Wait:
         channels = tuple(self._channels.describe(self._pid, fd, writing) for fd, writing in ends)

@@ -1,0 +1,180 @@
+"""The probes, on real processes that do what procfs, ptrace and libdw allow but one would not expect."""
+
+import http.server
+import json
+import os
+import shutil
+import subprocess
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from ctypes.util import find_library
+from types import SimpleNamespace
+
+import psutil
+import pytest
+
+from stallscope.probes import libraries, procfs, ptrace, sampler, snapshot
+from stallscope.probes.abi import abi_of
+from stallscope.probes.native_stacks import NativeStacks
+from stallscope.probes.python_stacks import is_python
+from support import STALLSCOPE, eventually, missing, need
+
+
+@pytest.fixture
+def awkward(build):
+    return build("machine/awkward.c")
+
+
+@pytest.fixture
+def launch():
+    """launch(*command) starts a program, and waits until it is ready."""
+    started = []
+
+    def launch(*command):
+        started.append(subprocess.Popen(command, 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+        assert started[-1].stdout.readline() == b"ready\n"
+        return started[-1]
+
+    yield launch
+    for child in started:
+        child.kill()
+        child.communicate()
+
+
+def asleep(child):
+    """The snapshot's process, once it waits."""
+
+    def look():
+        around = snapshot.Surroundings(child.pid, "", (), lambda: 0)
+        [process] = snapshot.take([procfs.stat(child.pid)], around, 0, wary=False)[0].processes
+        return process.threads[0].syscall and process.threads[0].state == "S" and process
+
+    return eventually(look)
+
+
+def functions(process, stacks=None):
+    [stack], _ = (stacks or NativeStacks(ptrace.Tracer())).read(process, ())
+    return [frame.function for frame in stack.frames]
+
+
+@pytest.mark.parametrize("name", [b"a) S (b", b"a\nb", b"a\rb", "a\u2028b".encode(), b"caf\xe9"])
+def test_a_program_may_have_any_name(launch, awkward, tmp_path, name):
+    child = launch(shutil.copy(awkward, tmp_path / os.fsdecode(name)), "rests")
+    process, shown = asleep(child), name.decode(errors="replace")
+    assert process.name == shown
+    assert "rest" in functions(process)
+    assert f"{tmp_path}/{shown}" in [library.path for library in libraries.mapped(child.pid, ())]
+
+
+def test_a_second_mapping_of_a_program_does_not_shift_its_symbols(launch, awkward):
+    assert "rest" in functions(asleep(launch(awkward, "maps_itself")))
+
+
+def test_stacks_are_still_read_after_every_object_has_been_replaced(launch, awkward):
+    child, stacks = launch(awkward, "starts_again"), NativeStacks(ptrace.Tracer())
+    assert "main" in functions(asleep(child), stacks)
+    child.stdin.write(b"\n")
+    assert child.stdout.readline() == b"ready\n"
+    assert "rest" in functions(asleep(child), stacks)
+
+
+def test_a_shared_futex_that_holds_a_threads_id_is_no_join(launch, awkward):
+    assert asleep(launch(awkward, "counts_to_its_pid")).threads[0].wait.kind == "futex"
+
+
+def test_a_poll_of_more_descriptors_than_are_read_is_not_judged_by_the_first(launch, awkward):
+    assert asleep(launch(awkward, "polls_many")).threads[0].wait.kind == "other"
+
+
+def test_a_timer_behind_an_epoll_descriptor_is_a_deadline(launch, awkward):
+    wait = asleep(launch(awkward, "polls_an_epoll")).threads[0].wait
+    assert (wait.timed, [channel.kind for channel in wait.channels]) == (True, ["timer"])
+
+
+def test_an_interpreter_copied_under_the_name_python_is_recognised(launch, awkward, tmp_path):
+    assert not is_python(asleep(launch(awkward, "rests")))
+    assert is_python(asleep(launch(shutil.copy(awkward, tmp_path / "python"), "rests")))
+
+
+def test_a_trace_that_ends_during_a_long_write_leaves_it_whole(launch, awkward, tmp_path, monkeypatch):
+    child = launch(awkward, "writes_when_told", tmp_path / "go")
+    readings = []
+
+    def clock():
+        """The write begins once the trace has, and the time is up once the write blocks."""
+        (tmp_path / "go").touch()
+        readings.append(readings[-1] + (procfs.state(child.pid) == "S") if readings else 0)
+        return readings[-1]
+
+    monkeypatch.setattr(ptrace, "time", SimpleNamespace(monotonic=clock, sleep=time.sleep))
+    monkeypatch.setattr(ptrace, "interrupt", stop_patiently)
+    tracer = ptrace.Tracer()
+    calls = tracer.run(lambda: tracer.syscalls(child.pid, abi_of(child.pid), 64, 0.5))
+    child.stdout.read()
+    assert (calls[-1], child.wait()) == ("write", 0)
+
+
+def stop_patiently(tid):
+    ptrace.request(ptrace.INTERRUPT, tid)
+    return os.waitid(os.P_PID, tid, os.WSTOPPED | os.WNOWAIT | ptrace.WALL).si_status
+
+
+def test_a_thread_that_wakes_within_one_long_write_is_not_sampled(launch, awkward, monkeypatch):
+    child = launch(awkward, "writes_when_told", "/")
+    asleep(child)
+    draining = SimpleNamespace(monotonic=time.monotonic, sleep=lambda _: child.stdout.read(1 << 16))
+    monkeypatch.setattr(sampler, "time", draining)
+    tracer = ptrace.Tracer()
+    unwinder = NativeStacks(tracer).unwinder(child.pid, child.pid)
+    [burst] = sampler.sample(tracer, unwinder, child.pid, [child.pid], 24, 1)
+    child.stdout.read()
+    assert (child.wait(), burst.stops) == (0, 0)
+    assert "transfer" in burst.refused
+
+
+def test_a_debugger_outside_our_pid_namespace_is_no_stop_by_a_signal(launch, awkward, tmp_path):
+    inside = (need("unshare"), "-rmpf", "--mount-proc", "--kill-child")
+    if subprocess.run([*inside, "true"]).returncode:
+        missing("namespaces are closed to this user")
+    script = (
+        "import subprocess, sys; from stallscope.probes import procfs, snapshot\n"
+        "pid = subprocess.Popen([sys.argv[1], 'rests']).pid; input()\n"
+        "taken, _ = snapshot.take([procfs.stat(pid)], snapshot.Surroundings(pid, '', (), int), 0, False)\n"
+        "print(taken.processes[0].threads[0].state, flush=True)"
+    )
+    child = launch(*inside, sys.executable, "-c", script, awkward)
+    [pid] = [p.pid for p in psutil.Process(child.pid).children(recursive=True) if p.name() == "awkward"]
+    with ThreadPoolExecutor(1) as debugger:
+        debugger.submit(lambda: (ptrace.request(ptrace.SEIZE, pid), stop_patiently(pid))).result()
+        child.stdin.write(b"\n")
+        assert child.stdout.readline() == b"t\n"
+
+
+def test_no_debuginfod_server_is_asked_though_the_program_keeps_the_variable(awkward, tmp_path):
+    if not find_library("debuginfod"):
+        missing("libdebuginfod is not installed")
+    asked = []
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            asked.append(self.path)
+            self.send_error(404)
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        variables = {"DEBUGINFOD_URLS": url, "DEBUGINFOD_CACHE_PATH": str(tmp_path / "c"), "no_proxy": "*"}
+        limits = ("--stall-after", "0.2", "--hang-after", "0.5", "--details", "never")
+        command = ("sh", "-c", 'echo "$DEBUGINFOD_URLS"; exec "$0" rests', awkward)
+        done = subprocess.run(
+            [STALLSCOPE, "run", "--out", tmp_path / "out", *limits, "--", *command],
+            env=os.environ | variables,
+            capture_output=True,
+            text=True,
+        )
+        server.shutdown()
+    [stack] = json.loads((tmp_path / "out/result.json").read_text())["stalls"][-1]["stacks"]
+    assert "rest" in [frame["function"] for frame in stack["frames"]]
+    assert (asked, done.stdout.split()[0]) == ([], url)
