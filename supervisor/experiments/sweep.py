@@ -22,7 +22,9 @@ from . import sweep_trial
 from .publish import publish
 from .resume import Resumable
 from .saved import run_if_kept, survivors
-from .slurm import Cluster, Slurm, Work
+from .slurm import Slurm
+from .slurm_cluster import Cluster
+from .slurm_job import Work
 from .supervise import started_now, storable
 from .sweep_layout import Layout, Values, axis_value, stored_cell
 from .sweep_local import run_here

@@ -76,7 +76,7 @@ def lost(task: Task, job: str | None, state: str | None, summary: str) -> Finish
     """A trial that never gave an answer: `state` is what the scheduler did, if that is why."""
     trial = SweepTrial(
         params={},
-        outcome="interrupted" if state in ("CANCELLED", "PREEMPTED", "TIMEOUT") else "error",
+        outcome="interrupted" if state in ("CANCELLED", "PREEMPTED", "SIGNALLED", "TIMEOUT") else "error",
         folder=task.folder,
         summary=summary,
         job=job,

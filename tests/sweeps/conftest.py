@@ -29,15 +29,18 @@ MpiDefault=none
 MailProg=/bin/true
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
-SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1
-MaxArraySize=4
+SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1,max_array_tasks=4
+MaxArraySize=5
+PreemptType=preempt/partition_prio
+PreemptMode=CANCEL
 KillWait=10
 ReturnToService=2
 GresTypes=gpu
 NodeName=n1 NodeHostname=localhost NodeAddr=127.0.0.1 Port=6821 CPUs=2 Gres=gpu:1
 NodeName=n2 NodeHostname=localhost NodeAddr=127.0.0.1 Port=6822 CPUs=2 Gres=gpu:1
 PartitionName=main Nodes=n1,n2 Default=YES State=UP
-PartitionName=second Nodes=n2 State=UP
+PartitionName=second Nodes=n2 State=UP GraceTime=300
+PartitionName=urgent Nodes=n2 State=UP PriorityTier=2
 """
 
 

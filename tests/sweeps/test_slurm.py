@@ -1,5 +1,6 @@
 """Against a real Slurm, whose arrays hold at most four jobs."""
 
+import os
 import signal
 import subprocess
 from collections import Counter
@@ -166,7 +167,14 @@ def test_options_reach_slurm(cluster, cli, tmp_path, options, expected):
 
 @pytest.mark.parametrize(
     ("options", "message"),
-    [(("--partition", "nowhere"), "nvalid partition"), (("--nodes", "n1,n9"), 'no node "n9"')],
+    [
+        (("--partition", "nowhere"), "nvalid partition"),
+        (("--nodes", "n1,n9"), 'no node "n9"'),
+        (("--sbatch", "job-name=mine"), '"job-name" cannot be set'),
+        (("--sbatch", "parsable"), '"parsable" cannot be set'),
+        (("--nodes", "n1", "--sbatch", "nodelist=n2"), '"nodelist" cannot be set'),
+        (("--slurm", "--out", "a\\b"), "a meaning to the \\"),
+    ],
 )
 def test_says_what_slurm_refuses(cluster, cli, options, message):
     done = cli("sweep", *options, "--vary", "mode=a,b", *COMMAND, status=125, prefix=cluster.prefix)
@@ -181,3 +189,102 @@ def test_srun_ranks_write_apart_and_merge(cluster, cli, build, stored, tmp_path)
     cli("report", "out")
     assert "wait_for_message" in (tmp_path / "out" / "report.html").read_text()
     assert [stored(f"out/rank-{rank}-of-3")["outcome"] for rank in range(3)] == ["hung"] * 3
+
+
+def test_the_users_variables_do_not_overrule_the_sweeps_options(cluster, cli, stored, tmp_path):
+    variables = {
+        "SBATCH_JOB_NAME": "mine",
+        "SBATCH_PARTITION": "main",
+        "SBATCH_TIMELIMIT": "7",
+        "SBATCH_ARRAY_INX": "2-3",
+        "SBATCH_OUTPUT": "elsewhere.log",
+        "SBATCH_GPUS_PER_NODE": "1",  # no option of the sweep's contradicts this one
+        "SLURM_ARRAY_JOB_ID": "999",
+        "SLURM_ARRAY_TASK_ID": "3",
+    }
+    script = 'squeue --noheader --format="%P|%l|%b|%j" --jobs="$SLURM_JOB_ID" >> seen'
+    options = ("--partition", "second", "--time", "5", "--vary", "n=1", "--out", "out")
+    cli(
+        "sweep",
+        *options,
+        "--",
+        "sh",
+        "-c",
+        script,
+        "{{n}}",
+        prefix=cluster.prefix,
+        env=os.environ | variables,
+    )
+    (seen,) = (tmp_path / "seen").read_text().splitlines()
+    assert seen.startswith("second|5:00|gres:gpu:1|stallscope-")
+    assert stored("out")["trials"][0]["job"].isdecimal()
+    assert not (tmp_path / "elsewhere.log").exists()
+
+
+def test_a_step_that_dies_in_a_preemptions_grace_time_is_no_fault(cluster, stored, until, tmp_path):
+    argv = (
+        "sweep",
+        "--partition",
+        "second",
+        "--vary",
+        "mode=held",
+        "--out",
+        "out",
+        "--",
+        "srun",
+        *COMMAND[1:],
+    )
+    with cluster.running(STALLSCOPE, *argv, cwd=tmp_path):
+        until(lambda: starts(tmp_path), "the trial")
+        cluster.run("sbatch", "--partition=urgent", "--exclusive", "--wrap=true", cwd=tmp_path, check=True)
+    result = stored("out")
+    assert (outcomes(result), result["rules"]) == ({"held": "interrupted"}, [])
+    assert result["trials"][0]["scheduler"] in ("PREEMPTED", "SIGNALLED")
+
+
+def test_a_requeued_job_is_waited_for_and_its_second_run_counts(cluster, stored, until, tmp_path):
+    argv = (STALLSCOPE, "sweep", "--slurm", "--vary", "mode=a,held", "--out", "out", *COMMAND)
+    with cluster.running(*argv, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as sweep:
+        job = until(lambda: dict(starts(tmp_path)).get("held"), "the held trial")
+        cluster.run("scontrol", "requeuehold", "State=SpecialExit", job, check=True)
+        assert any("holding jobs back: SPECIAL_EXIT" in line for line in sweep.stderr)
+        (tmp_path / "go").touch()
+        cluster.run("scontrol", "release", job, check=True)
+        cluster.run("scontrol", "update", f"JobId={job}", "StartTime=now")
+        sweep.communicate()
+    assert (sweep.returncode, outcomes(stored("out"))) == (0, {"a": "passed", "held": "passed"})
+    assert Counter(mode for mode, _ in starts(tmp_path)) == {"a": 1, "held": 2}
+
+
+def test_a_node_under_maintenance_is_used_only_with_its_reservation(cluster, cli, stored, until):
+    reservation = ("ReservationName=fix", "StartTime=now", "Duration=30", "Users=root", "Nodes=n2")
+    cluster.run("scontrol", "create", "reservation", *reservation, "Flags=maint,ignore_jobs", check=True)
+    try:
+        state = ("sinfo", "--noheader", "--nodes=n2", "--format=%T")
+        until(lambda: "maint" in cluster.run(*state).stdout, "the maintenance to begin")
+        cli("sweep", "--nodes", "n2", "--out", "without", "--", "true", status=1, prefix=cluster.prefix)
+        cli("sweep", "--nodes", "n2", "--sbatch", "reservation=fix", "--", "true", prefix=cluster.prefix)
+    finally:
+        cluster.run("scontrol", "delete", "ReservationName=fix", check=True)
+    assert stored("without")["trials"][0]["scheduler"].startswith("MAINT")
+
+
+def test_a_node_that_is_drained_in_mid_sweep_is_not_waited_for(cluster, stored, until, tmp_path):
+    argv = (STALLSCOPE, "sweep", "--nodes", "n1", "--vary", "mode=held,a,b,c,d", "--out", "out", *COMMAND)
+    try:
+        with cluster.running(*argv, cwd=tmp_path):
+            until(lambda: starts(tmp_path), "the held trial")
+            cluster.run("scontrol", "update", "nodename=n1", "state=drain", "reason=test", check=True)
+            (tmp_path / "go").touch()
+    finally:
+        cluster.run("scontrol", "update", "nodename=n1", "state=resume", check=True)
+    first, *rest = stored("out")["trials"]
+    assert first["outcome"] == "passed"
+    assert [trial["scheduler"][:5] for trial in rest] == ["DRAIN"] * 4
+    assert len(starts(tmp_path)) == 1
+
+
+def test_a_trial_that_fails_by_itself_is_not_put_down_to_slurm(cluster, cli, stored):
+    argv = ("sweep", "--slurm", "--vary", "mode=a,b", "--out", "out", "--", "test", "{{mode}}", "=", "a")
+    cli(*argv, status=1, prefix=cluster.prefix)
+    assert outcomes(stored("out")) == {"a": "passed", "b": "failed"}
