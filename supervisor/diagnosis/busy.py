@@ -17,6 +17,9 @@ def moves_bulk(interval: Interval, change: Change) -> bool:
     # Nothing counts what goes through send and recv, but they come up short only where they would sleep.
     if change.process.has_connections and change.wakes > 1 and not (wait and wait.timed):
         return True
+    # One long write is counted only when it ends.
+    if wait and not wait.multiplexed and any(c.writing and c.kind != "terminal" for c in wait.channels):
+        return True
     return io.read_bytes + io.written_bytes > _BULK_PER_S * interval.length_s and change.kernel_share > 0.02
 
 

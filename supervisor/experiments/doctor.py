@@ -18,6 +18,7 @@ from ..model.environment import Environment
 from ..model.limits import Limits, Options
 from ..model.plan import Plan
 from ..probes import files, ptrace
+from ..probes.calls import Abandonable
 from ..probes.environment_details import SYSTEM_LOADER, opencl_platforms
 from ..probes.gpu import GpuProbe
 from ..probes.gpu_inventory import describe, driver_of, drm_device
@@ -161,7 +162,7 @@ def _gpus(machine: Environment) -> Iterator[Check]:
     renders = [node for node in glob("/dev/dri/renderD*") if driver_of(drm_device(node)) != "nvidia"]
     opaque = [node for prefix in OPAQUE_NODES for node in glob(f"{prefix}*")]
     nodes = sorted([*glob("/dev/nvidia[0-9]*"), *renders])
-    described = files.Abandonable(lambda: {gpu.id: describe(gpu) for gpu in machine.gpus}).result(5) or {}
+    described = Abandonable(lambda: {gpu.id: describe(gpu) for gpu in machine.gpus}).result(5) or {}
     for node in nodes:
         what = f"GPU activity, {node.removeprefix('/dev/')}"
         if not os.access(node, os.R_OK | os.W_OK):

@@ -16,7 +16,7 @@ from ..model.verdict import Gap
 from ..probes import memory_watch, sampler, snapshot
 from ..probes.gpu import GpuProbe
 from ..probes.native_stacks import NativeStacks
-from ..probes.ptrace import Tracer
+from ..probes.ptrace import Tracer, remedy
 from ..probes.python_stacks import is_python, python_stacks
 from ..probes.tree import Tree
 from .clock import RunClock
@@ -175,9 +175,15 @@ def _watch_memory(suspected: Sequence[Change]) -> list[MemoryWatch]:
 def _unsampled(look: Look, passive: bool) -> list[Gap]:
     if passive and _has_running(look.snapshot):
         return [Gap("stacks and samples of running threads", "--passive stops no thread", "drop --passive")]
-    fix = "`stallscope doctor` gives the fix for this machine"
-    refusals = {burst.refused for burst in look.bursts if burst.refused and not burst.samples}
-    return [Gap("stacks and samples of running threads", why, fix) for why in refusals]
+    return [
+        Gap(
+            "stacks and samples of running threads",
+            why,
+            "" if why == sampler.IN_TRANSFER else remedy(burst.tid),
+        )
+        for burst in look.bursts
+        if (why := burst.refused) and not burst.samples
+    ]
 
 
 def _has_running(taken: Snapshot) -> bool:

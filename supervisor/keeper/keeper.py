@@ -17,6 +17,7 @@ from ..model.run import Crash, Phase, Stream
 from ..model.verdict import Finding, Gap
 from ..probes import procfs
 from ..probes.libc import PR_SET_PDEATHSIG, prctl
+from ..probes.ptrace import remedy
 from ..probes.tree import Tree
 from ..record.journal import Writer
 from . import program, teardown
@@ -121,9 +122,10 @@ class Keeper:
         try:
             catcher.follow(pid)
         except OSError as error:
-            fix = "`stallscope doctor` gives the fix for this machine"
             self._write(
-                Noted(gaps=(Gap("the stack at a crash", f"tracing was refused: {error.strerror}", fix),))
+                Noted(
+                    gaps=(Gap("the stack at a crash", f"tracing was refused: {error.strerror}", remedy(pid)),)
+                )
             )
         else:
             self._catcher, self._mailbox.on_child = catcher, catcher.poke

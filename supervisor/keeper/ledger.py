@@ -25,7 +25,7 @@ class Ledger:
         self._write = write
         self._metrics: list[Metric] = []
         self._failures: list[Finding] = []
-        self._oom_kills = procfs.oom_kills()
+        self._oom_kills = procfs.machine_count("oom_kill")
         self.trouble: str | None = None  # what went wrong on our side
 
     def enter(self, item: Metric | Finding) -> None:
@@ -44,7 +44,7 @@ class Ledger:
     def judge(self, code: int, at_s: float, caught: Crash | None, oom_logged: bool) -> Verdict:
         """`oom_logged`: the kernel log has already said that the program was killed for memory."""
         killed = code in (-signal.SIGKILL, 128 + signal.SIGKILL)
-        if killed and not oom_logged and procfs.oom_kills() > self._oom_kills:
+        if killed and not oom_logged and procfs.machine_count("oom_kill") > self._oom_kills:
             self._write(Noted(findings=(_OOM_KILL,)))
         verdict = ending.exited(code, at_s, self._failures, caught, self.trouble)
         if verdict.crash and not verdict.crash.stacks and verdict.crash.signal in FAULTS:

@@ -11,10 +11,11 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 
+from ..probes.calls import settle
 from .job import ENDING, PROGRAMS_OWN, AnyOrder, Interrupt
 
 T = TypeVar("T")
@@ -86,19 +87,15 @@ class Worker:
 
     def __init__(self, mailbox: Mailbox) -> None:
         self._mailbox = mailbox
-        self._jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]]] = SimpleQueue()
+        self._jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
         threading.Thread(target=self._serve, daemon=True).start()
 
     def submit(self, job: Callable[[], T]) -> Future[T]:
         future: Future[T] = Future()
-        self._jobs.put((job, future))
+        self._jobs.put(lambda: settle(future, job))
         return future
 
     def _serve(self) -> None:
         while True:
-            job, future = self._jobs.get()
-            try:
-                future.set_result(job())
-            except Exception as error:
-                future.set_exception(error)
+            self._jobs.get()()
             self._mailbox.wake()

@@ -42,6 +42,14 @@ def send(members: Iterable[Stat], number: int) -> None:
             os.kill(member.pid, number)
 
 
+def _may_signal(member: Stat) -> bool:
+    try:
+        os.kill(member.pid, 0)
+    except OSError as error:
+        return not isinstance(error, PermissionError)
+    return True
+
+
 def await_empty(tree: Tree, limit_s: float, tend: Callable[[], object]) -> list[Stat]:
     """The members still alive at the limit. `tend` reaps; by returning True, it cuts the wait short."""
     deadline = time.monotonic() + limit_s
@@ -62,7 +70,7 @@ def end_tree(tree: Tree, grace_s: float, tend: Callable[[], object]) -> list[Sta
     send(members, signal.SIGCONT)
     members = members and await_empty(tree, grace_s, tend)
     deadline = time.monotonic() + _DYING_S
-    while members and time.monotonic() < deadline:
+    while any(map(_may_signal, members)) and time.monotonic() < deadline:
         # A signal to a group outruns any fork, but only a group made within the tree is all ours.
         for member in members:
             if member.group == member.pid or member.session != os.getsid(0):
@@ -88,9 +96,11 @@ def end_run(
         send((member for member in tree.scan() if member.group != typed), stop.signal)
         await_empty(tree, grace_s, lambda: tend() or exited())
     survivors = end_tree(tree, grace_s, tend)
+    foreign = [member for member in survivors if not _may_signal(member)]
     groups = (
         ("leftovers", leftovers, "outlived the program, and had to be ended"),
-        ("survivors", survivors, "outlived SIGKILL: stuck in the kernel, or another user's"),
+        ("survivors", [m for m in survivors if m not in foreign], "outlived SIGKILL, stuck in the kernel"),
+        ("survivors", foreign, "could not be ended: only root may signal another user's process"),
     )
     return tuple(Finding(kind, f"{_named(members)} {what}.") for kind, members, what in groups if members)
 

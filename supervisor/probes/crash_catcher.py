@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from queue import SimpleQueue
-from typing import Any
 
 from ..model.run import FAULTS, Crash
 from ..model.stacks import Stack
 from . import procfs, ptrace
 from .abi import Abi, abi_of
+from .calls import settle
 from .memory import Memory
 from .ptrace import Registers, T, Tracer, request
 from .unwind import Start, Unwinder
@@ -46,17 +46,9 @@ class CrashCatcher(Tracer):
         return fault if fault and fault.signal == number else None
 
     def run(self, job: Callable[[], T]) -> T:
-        future: Future[Any] = Future()
-
-        def do() -> None:
-            try:
-                future.set_result(job())
-            except Exception as error:
-                future.set_exception(error)
-
-        self._jobs.put(do)
-        result: T = future.result()
-        return result
+        future: Future[T] = Future()
+        self._jobs.put(lambda: settle(future, job))
+        return future.result()
 
     @contextmanager
     def held(self, tid: int, abi: Abi) -> Iterator[Registers]:

@@ -9,7 +9,7 @@ from glob import glob
 from pathlib import Path
 
 from ..model.verdict import Gap
-from . import files
+from .calls import Abandonable
 
 DEADLINE_S = 20.0
 _EMPTY = b"no error state collected"
@@ -28,7 +28,7 @@ def copy(folder: str | os.PathLike[str], root: str = "") -> tuple[list[str], lis
         dumps[path] = f"{Path(path).parents[2].name}-devcoredump.gz"
     for source, name in sorted(dumps.items()):
         target = Path(folder, name)
-        outcome = target.exists() or files.Abandonable(partial(_copy, source, target)).result(DEADLINE_S)
+        outcome = target.exists() or Abandonable(partial(_copy, source, target)).result(DEADLINE_S)
         if outcome is True:
             names.append(name)
         elif outcome is not False:

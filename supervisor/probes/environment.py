@@ -12,6 +12,7 @@ from ..model.environment import Environment, Library, ProcessVariables
 from ..model.plan import Plan
 from ..vendors.variables import read_by_runtimes
 from . import files
+from .calls import Abandonable
 from .gpu_inventory import gpus
 
 MOST_LIBRARIES = 400  # outside the compute stack
@@ -20,7 +21,7 @@ MOST_VARIANTS = 16
 DEADLINE_S = 1.0
 
 _CONTAINER_FILES = {"/.singularity.d": "apptainer", "/run/.containerenv": "podman", "/.dockerenv": "docker"}
-_observation: files.Abandonable[Environment] | None = None
+_observation: Abandonable[Environment] | None = None
 
 
 def basic(variables: Mapping[str, str] | None = None, names: Collection[str] = ()) -> Environment:
@@ -54,7 +55,7 @@ def observe(environment: Environment, pids: Iterable[int], names: Collection[str
     if _observation and _observation.stuck:
         return environment
     newest = list(pids)[-MOST_PROCESSES:]
-    _observation = files.Abandonable(lambda: _observe(environment, newest, names))
+    _observation = Abandonable(lambda: _observe(environment, newest, names))
     return _observation.result(DEADLINE_S) or environment
 
 

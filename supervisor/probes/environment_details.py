@@ -12,7 +12,7 @@ from ..analysis.secrets import scrub_command, scrub_text
 from ..model.environment import Collected, Environment, Library, OpenClPlatform
 from ..model.plan import Command, Plan
 from ..model.verdict import Gap
-from .files import Abandonable
+from .calls import Abandonable
 from .gpu_inventory import describe
 from .helper import run_helper
 from .libraries import build_id

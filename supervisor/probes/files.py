@@ -1,12 +1,7 @@
-"""Small reads of /proc and /sys, where any file may be missing, forbidden or stuck behind a driver."""
+"""Small reads of /proc and /sys, where any file may be missing or forbidden."""
 
 import os
-import threading
-from collections.abc import Callable
 from glob import glob
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
 
 _INITIAL_PID_NAMESPACE = "pid:[4026531836]"  # PROC_PID_INIT_INO
 
@@ -41,20 +36,3 @@ def link(path: str) -> str:
 def host_pids() -> bool:
     """Whether our pids are the ones that the kernel and its drivers report."""
     return link("/proc/self/ns/pid") == _INITIAL_PID_NAMESPACE
-
-
-class Abandonable(Generic[T]):
-    """A call on a thread of its own, which we leave behind if the kernel never lets it return."""
-
-    def __init__(self, call: Callable[[], T]) -> None:
-        self._results: list[T] = []
-        self._thread = threading.Thread(target=lambda: self._results.append(call()), daemon=True)
-        self._thread.start()
-
-    @property
-    def stuck(self) -> bool:
-        return self._thread.is_alive()
-
-    def result(self, deadline_s: float) -> T | None:
-        self._thread.join(deadline_s)
-        return self._results[0] if self._results else None

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from ..model.machine import Device
 from ..vendors.gpus import OPAQUE_NODES
-from .files import Abandonable
+from .calls import Abandonable
 
 if TYPE_CHECKING:
     from ..analysis.gpu import DrmReading

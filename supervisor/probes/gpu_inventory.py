@@ -8,6 +8,7 @@ from glob import glob
 from ..model.environment import Gpu
 from ..vendors.gpus import DRIVER_LIMITS, GPU_CLASSES, VENDORS
 from . import files, procfs
+from .calls import Abandonable
 
 _PCI_IDS = ("/usr/share/misc/pci.ids", "/usr/share/hwdata/pci.ids")
 
@@ -84,7 +85,7 @@ def addresses_open_in(pids: Iterable[int]) -> set[str]:
         }
 
     if "/dev/nvidiactl" in nodes:
-        found |= files.Abandonable(nvidia).result(0.5) or set()
+        found |= Abandonable(nvidia).result(0.5) or set()
     return found - {""}
 
 

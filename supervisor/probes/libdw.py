@@ -12,6 +12,8 @@ from .libc import libc
 
 Word = c_uint64
 FindElf = CFUNCTYPE(c_int, c_void_p, c_void_p, c_char_p, Word, POINTER(c_void_p), c_void_p)
+_DEBUG_SEARCH = (c_void_p, c_void_p, c_char_p, Word, c_char_p, c_char_p, c_uint, c_void_p)
+FindDebuginfo = CFUNCTYPE(c_int, *_DEBUG_SEARCH)
 NextThread = CFUNCTYPE(c_int, c_void_p, c_void_p, c_void_p)
 GetThread = CFUNCTYPE(c_bool, c_void_p, c_int, c_void_p, c_void_p)
 MemoryRead = CFUNCTYPE(c_bool, c_void_p, Word, POINTER(Word), c_void_p)
@@ -22,7 +24,7 @@ OnFrame = CFUNCTYPE(c_int, c_void_p, c_void_p)
 class Callbacks(ctypes.Structure):
     _fields_ = (
         ("find_elf", FindElf),
-        ("find_debuginfo", c_void_p),
+        ("find_debuginfo", FindDebuginfo),
         ("section_address", c_void_p),
         ("debuginfo_path", POINTER(c_char_p)),
     )
@@ -47,6 +49,8 @@ _SIGNATURES: dict[str, tuple[type | None, ...]] = {
     "dwfl_report_module": (_P, _P, c_char_p, Word, Word),
     "dwfl_report_end": (c_int, _P, _P, _P),
     "dwfl_linux_proc_find_elf": (c_int, _P, _P, c_char_p, Word, _P, _P),
+    "dwfl_standard_find_debuginfo": (c_int, *_DEBUG_SEARCH),
+    "dwfl_build_id_find_debuginfo": (c_int, *_DEBUG_SEARCH),
     "dwfl_attach_state": (c_bool, _P, _P, c_int, _P, _P),
     "dwfl_getthread_frames": (c_int, _P, c_int, OnFrame, _P),
     "dwfl_thread_state_registers": (c_bool, _P, c_int, c_uint, _P),

@@ -8,12 +8,10 @@ from ..model.stacks import Frame, Stack
 from ..model.verdict import Gap
 from . import procfs
 from .memory import Memory
-from .ptrace import Tracer, Unstoppable, is_anothers, refusal
+from .ptrace import AS_ROOT, Tracer, Unstoppable, refusal, remedy
 from .unwind import Start, Unwinder
 
 _Unwound = tuple[tuple[Frame, ...], bool]
-_DOCTOR = "`stallscope doctor` gives the fix for this machine"
-_AS_ROOT = "run stallscope as root"
 _HIDDEN = "/proc is mounted with hidepid, which hides a program that is setuid or undumpable"
 
 
@@ -49,7 +47,7 @@ class NativeStacks:
         what = f"native stacks of {process.name} (pid {process.pid})"
         entry = process.threads[0].tid
         if process.threads[0].state == procfs.HIDDEN:
-            return [], [Gap(what, _HIDDEN, _AS_ROOT)]
+            return [], [Gap(what, _HIDDEN, AS_ROOT)]
         try:
             unwinder = self.unwinder(process.pid, entry)
         except OSError as error:
@@ -75,7 +73,7 @@ class NativeStacks:
                     stacks.append(
                         Stack(process.pid, (thread.tid,), unwound[0], "native", unwound[1], process.name)
                     )
-        return stacks, [Gap(what, reason, _AS_ROOT if is_anothers(entry) else _DOCTOR) for reason in reasons]
+        return stacks, [Gap(what, reason, remedy(entry)) for reason in reasons]
 
     def _without_stopping(self, thread: Thread, unwinder: Unwinder, memory: Memory) -> _Unwound | None:
         if thread.sp is None or thread.pc is None:

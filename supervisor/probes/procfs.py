@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from ..model.evidence import Io
-from .files import Abandonable
+from .calls import Abandonable
 
 TICK_S = 1 / os.sysconf("SC_CLK_TCK")
 PAGE = os.sysconf("SC_PAGE_SIZE")
@@ -166,9 +166,9 @@ def catches(lines: dict[str, str], signal: int) -> bool:
     return bool(int(lines.get("SigCgt", "0"), 16) >> (signal - 1) & 1)
 
 
-def oom_kills() -> int:
-    """On the whole machine, since it started."""
-    return int(read("vmstat").partition("\noom_kill ")[2].partition("\n")[0] or 0)
+def machine_count(event: str) -> int:
+    """From vmstat: on the whole machine, since it started."""
+    return int(read("vmstat").partition(f"\n{event} ")[2].partition("\n")[0] or 0)
 
 
 def command_line(pid: int, limit_s: float = 1.0) -> list[str]:

@@ -30,6 +30,8 @@ TRACESYSGOOD = 1
 SYSCALL_STOP = signal.SIGTRAP | 0x80
 WALL, WNOTHREAD = 0x4000_0000, 0x2000_0000
 
+AS_ROOT = "run stallscope as root"
+
 _PRSTATUS, _ARM_SYSTEM_CALL = 1, 0x404
 _ERESTARTNOHAND = 514
 _PATIENCE_S = 1.0  # a runnable thread must get a CPU before it can stop
@@ -45,12 +47,17 @@ def refusal(tid: int, error: OSError | None = None) -> str:
         return str(error.strerror)
     if debugger := procfs.debugger(procfs.status(tid)):
         return f"process {debugger} is tracing it"
-    if is_anothers(tid):
+    if _is_anothers(tid):
         return "this user may not trace it, since it is setuid or another user's"
     return "this user may not trace it"
 
 
-def is_anothers(tid: int) -> bool:
+def remedy(tid: int) -> str:
+    """What to do about a refusal."""
+    return AS_ROOT if _is_anothers(tid) else "`stallscope doctor` gives the fix for this machine"
+
+
+def _is_anothers(tid: int) -> bool:
     """Whether it takes root to trace a thread, whatever the machine's settings."""
     ids = procfs.status(tid).get("Uid", "").split()[:3]  # real, effective and saved
     return os.getuid() != 0 and any(int(one) != os.getuid() for one in ids)

@@ -14,6 +14,7 @@ from .memory import Memory
 from .ptrace import Registers, Tracer, Unstoppable, refusal
 from .unwind import Start, Unwinder
 
+IN_TRANSFER = "it is in a long transfer, which a stop would cut short"
 _GAP_S = 0.0003
 # A thread that has had no CPU since the last sample would seem to repeat itself.
 _LEAST_RUN_S = 50e-6
@@ -76,7 +77,7 @@ def _may_stop(tid: int, abi: Abi, series: _Series) -> bool:
     """A thread also runs each time that it wakes within one long write, which a stop would end early."""
     words = procfs.read(f"{tid}/task/{tid}/syscall").split()
     if len(words) > 3 and _ends_early(syscall_name(abi, int(words[0])), [int(w, 16) for w in words[1:]]):
-        series.refused = "it is in a long transfer, which a stop would cut short"
+        series.refused = IN_TRANSFER
         return False
     if not series.stops:
         now_s, cpu_s = time.monotonic(), (procfs.scheduled(tid) or (0.0,))[0]

@@ -5,7 +5,6 @@ import signal
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
-import psutil
 from msgspec.structs import replace
 
 from ..model.evidence import Outsider, Process, Snapshot, Thread, Wait
@@ -74,8 +73,8 @@ def take(members: list[Stat], around: Surroundings, at_s: float, wary: bool) -> 
         at_s=at_s,
         root=around.root,
         processes=tuple(processes),
-        outsiders=tuple(filter(None, map(_outsider, sorted(peers - entry.keys())))),
-        swapped_in_bytes=psutil.swap_memory().sin,
+        outsiders=_outsiders(peers - entry.keys()),
+        swapped_in_bytes=procfs.machine_count("pswpin") * procfs.PAGE,
         cpus=len(os.sched_getaffinity(0)),
         relayed=(before, around.relayed()),
     )
@@ -155,27 +154,14 @@ def _with_wait(thread: Thread, abi: Abi, reader: WaitReader) -> Thread:
     return replace(thread, syscall=name, call=f"{name}({', '.join(shown)})", wait=wait)
 
 
-def _outsider(pid: int) -> Outsider | None:
-    """Our own ancestors wait for us, and their other children are no concern of ours."""
-    try:
-        process = psutil.Process(pid)
-        if process in psutil.Process(os.getpid()).parents():
-            return Outsider(pid=pid, name=process.name(), cpu_s=sum(process.cpu_times()[:2]))
-        family = [process, *process.children(recursive=True)]
-        naps = [nap for member in family if (nap := _nap_s(member.pid)) is not None]
-        cpu_s = sum(sum(member.cpu_times()[:4]) for member in family)
-        return Outsider(pid=pid, name=process.name(), cpu_s=cpu_s, nap_s=min(naps, default=None))
-    except psutil.Error:
-        return None
+def _outsiders(pids: set[int]) -> tuple[Outsider, ...]:
+    if not pids:
+        return ()
+    from .outsiders import outsider  # psutil takes as long to load as a look does
+
+    return tuple(found for pid in sorted(pids) if (found := outsider(pid, _main_wait)))
 
 
-def _nap_s(pid: int) -> float | None:
-    if procfs.state(pid) in "RD":
-        return 0.0
-    if "nanosleep" not in procfs.read(f"{pid}/wchan"):
-        return None
+def _main_wait(pid: int) -> Wait | None:
     threads = _counted_threads(pid)[:1]
-    wait = threads and _with_waits(pid, threads, Channels({pid: {}}, {pid: pid}, "", ()))[0].wait
-    if wait and not wait.timed:
-        return None
-    return (wait.timeout_s if wait else None) or 0.0
+    return _with_waits(pid, threads, Channels({pid: {}}, {pid: pid}, "", ()))[0].wait if threads else None

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from ctypes import byref, c_char_p, c_int, c_void_p
@@ -44,7 +45,7 @@ class Symbols:
         self._debug_path = c_char_p(f":.debug:/usr/lib/debug:/proc/{tid}/root/usr/lib/debug".encode())
         self._callbacks = libdw.Callbacks(
             libdw.FindElf(self._find_elf),
-            ctypes.cast(self._dw.dwfl_standard_find_debuginfo, c_void_p),
+            libdw.FindDebuginfo(self._find_debuginfo),
             None,
             ctypes.pointer(self._debug_path),
         )
@@ -52,6 +53,7 @@ class Symbols:
 
     def close(self) -> None:
         self._dw.dwfl_end(self.dwfl)
+        del self._callbacks  # They lead back here, and would keep us until the next full collection.
 
     def refresh(self, tid: int) -> None:
         """Take in objects that were loaded since. libdw keeps what it has read of the others."""
@@ -113,6 +115,22 @@ class Symbols:
         # Under this name libdw rebuilds any object from memory, with its exported symbols.
         in_memory = f"[vdso: {self._tid}]".encode()
         return int(self._dw.dwfl_linux_proc_find_elf(handle, user, in_memory, base, file_name, elf))
+
+    def _find_debuginfo(self, *arguments: Any) -> int:
+        """Where libdw's full search finds no file, it loads a debuginfod client, curl and TLS: 4 MB, 10 ms.
+
+        So it is used only if there are servers to ask, or a file of the right name.
+        """
+        path, link = (os.fsdecode(argument or b"") for argument in arguments[4:6])
+        root = f"/proc/{self._tid}/root"
+        folder, name = os.path.split(re.sub(r"^/proc/\d+/root", "", path))
+        places = (folder, f"{folder}/.debug", f"/usr/lib/debug{folder}")
+        files = [os.path.join(place, link or f"{name}.debug") for place in places]
+        if os.environ.get("DEBUGINFOD_URLS") or any(
+            os.path.exists(f) or os.path.exists(root + f) for f in files
+        ):
+            return int(self._dw.dwfl_standard_find_debuginfo(*arguments))
+        return int(self._dw.dwfl_build_id_find_debuginfo(*arguments))
 
     def _ways_to(self, mapping: Mapping) -> Iterator[str]:
         """The process may be in a container, and the file deleted, replaced, or not named in UTF-8."""

@@ -66,6 +66,7 @@ class Unwinder:
 
     def close(self) -> None:
         self._symbols.close()
+        del self._callbacks, self._on_frame  # as in Symbols.close
 
     def refresh(self, tid: int) -> None:
         self._symbols.refresh(tid)

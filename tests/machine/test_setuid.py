@@ -82,7 +82,7 @@ def test_one_that_may_not_be_signalled_is_reported_as_left_running(program):
     [survivor] = running(program)
     assert (run.status, run.stdout) == (124, f"{OWNER} {OWNER}\n")
     [finding] = [finding["text"] for finding in run.result["findings"] if finding["kind"] == "survivors"]
-    assert f"pid {survivor.pid}" in finding and "user" in finding
+    assert f"pid {survivor.pid}" in finding and "only root may signal" in finding
     assert finding in run.stderr
 
 

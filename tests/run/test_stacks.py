@@ -1,14 +1,20 @@
 """Stacks, dumps and `attach`, on real processes."""
 
+import ctypes.util
 import os
 import shutil
 import signal
 import subprocess
 import sys
+import threading
+import weakref
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import psutil
 import pytest
 
+from stallscope.probes.unwind import Unwinder
 from support import PROGRAMS, eventually, missing, need
 
 
@@ -47,14 +53,64 @@ def test_a_stripped_frame_has_the_offset_and_build_id_that_addr2line_needs(watch
     assert subprocess.check_output(["addr2line", "-fe", program, hex(frame["offset"])]).split()[0] == b"flag"
 
 
-def test_finds_a_separate_debug_file(watch, build, tmp_path):
+@pytest.mark.parametrize("symbols", ["vendor.debug", ".debug/other.sym"])
+def test_finds_a_separate_debug_file(watch, build, tmp_path, symbols):
     program = build("run/stuck.c", "-g")
-    subprocess.run([need("objcopy"), "--only-keep-debug", program, "vendor.debug"], cwd=tmp_path, check=True)
+    (tmp_path / ".debug").mkdir()
+    subprocess.run([need("objcopy"), "--only-keep-debug", program, symbols], cwd=tmp_path, check=True)
     subprocess.run(
-        ["objcopy", "-S", "--add-gnu-debuglink=vendor.debug", program, "vendor"], cwd=tmp_path, check=True
+        ["objcopy", "-S", f"--add-gnu-debuglink={symbols}", program, "vendor"], cwd=tmp_path, check=True
     )
     frame = culprit(watch(["./vendor", "flag"]))["frames"][0]
     assert (frame["function"], os.path.basename(frame["file"])) == ("flag", "stuck.c")
+
+
+@pytest.fixture
+def symbol_server(build, tmp_path):
+    """A debuginfod server's layout, served from a folder, and the stripped program that it knows."""
+    if not ctypes.util.find_library("debuginfod"):
+        missing("libdebuginfod is not installed")
+    program, served = build("run/stuck.c", "-g"), tmp_path / "served"
+    subprocess.run([need("strip"), "-o", tmp_path / "vendor", program], check=True)
+    build_id = subprocess.check_output(["readelf", "-n", program], text=True).split("Build ID:")[1].split()[0]
+    (served / "buildid" / build_id).mkdir(parents=True)
+    shutil.copy(program, served / "buildid" / build_id / "debuginfo")
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=served)) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        yield {
+            "DEBUGINFOD_URLS": url,
+            "DEBUGINFOD_CACHE_PATH": str(tmp_path / "cache"),
+            "no_proxy": "127.0.0.1",
+        }
+        server.shutdown()
+
+
+def test_asks_a_symbol_server_when_told_to(watch, symbol_server):
+    assert (
+        culprit(watch(["./vendor", "flag"], "--debuginfod", env=symbol_server))["frames"][0]["function"]
+        == "flag"
+    )
+
+
+def test_otherwise_loads_no_network_client(start, symbol_server):
+    run = start(["./vendor", "flag"], "--stall-after", "0.1", env=symbol_server)
+    keeper = run.lineage()[2]
+    eventually(lambda: '"spinning"' in run.journal())
+    libraries = [mapping.path for mapping in keeper.memory_maps()]
+    run.process.terminate()
+    assert culprit(run.finish())["frames"][0]["function"] is None
+    assert any("libdw" in path for path in libraries) and not any(
+        "libdebuginfod" in path for path in libraries
+    )
+
+
+def test_a_closed_unwinder_leaves_no_garbage():
+    unwinder = Unwinder(os.getpid())
+    unwinder.close()
+    left = weakref.ref(unwinder)
+    del unwinder
+    assert left() is None
 
 
 def test_names_frames_in_a_deleted_program(watch, build, tmp_path):
