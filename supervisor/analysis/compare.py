@@ -7,7 +7,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from ..model.base import Value
+from ..model.base import Value, as_text
 from ..model.errors import StallscopeError
 from ..model.sweeps import (
     DURATION,
@@ -19,7 +19,6 @@ from ..model.sweeps import (
     Side,
     SweepTrial,
     label,
-    spell,
     tally,
 )
 from ..model.units import counted
@@ -119,7 +118,7 @@ def _pair_up(side: str, old: Sequence[SweepTrial], new: Sequence[SweepTrial]) ->
 
 
 def _parameter_differences(pair: Pair) -> list[Difference]:
-    old, new = ({name: spell(v) for name, v in runs[0].params.items()} for runs in (pair.old, pair.new))
+    old, new = ({name: as_text(v) for name, v in runs[0].params.items()} for runs in (pair.old, pair.new))
     return [
         Difference(f"parameter {name}", old.get(name), new.get(name), pair.side)
         for name in old | new

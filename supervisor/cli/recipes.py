@@ -9,13 +9,13 @@ from pathlib import Path
 import click
 
 from ..analysis.text import visible
-from ..model.base import Value
+from ..model.base import Value, as_text
 from ..model.run import Metric, Phase
 from ..model.units import counted
 from ..model.verdict import Finding
 from ..recipe.checks import failures
 from ..recipe.load import builtin_names, find, load
-from ..recipe.params import Param, as_text
+from ..recipe.params import Param
 from ..recipe.reader import Event, OutputReader
 from ..recipe.schema import json_schema
 from .options import assignments

@@ -15,9 +15,9 @@ from ..experiments.slurm import Slurm
 from ..experiments.sweep import Listener, Sweep
 from ..experiments.sweep_local import Interrupted
 from ..experiments.target import Target
-from ..model.base import Value
+from ..model.base import Value, as_text
 from ..model.errors import StallscopeError
-from ..model.sweeps import DURATION, Cell, SweepResult, SweepTrial, label, spell
+from ..model.sweeps import DURATION, Cell, SweepResult, SweepTrial, label
 from ..model.units import format_duration
 from ..record.store import write_whole
 from ..report import csv_table
@@ -204,7 +204,7 @@ def _show(result: SweepResult) -> None:
     cells = result.cells[:_MOST_ROWS]
     for cell in cells:
         medians = {(m.name, m.phase): float(f"{m.median:.4g}") for m in cell.metrics}
-        values = [spell(value) or "(none)" for value in cell.params.values()]
+        values = [as_text(value) or "(none)" for value in cell.params.values()]
         rows.append([*values, _outcomes(cell), *(number(medians.get(metric)) for metric in metrics)])
     rows = [[visible(text).replace("\n", " ") for text in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

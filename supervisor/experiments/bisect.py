@@ -4,18 +4,18 @@ import dataclasses
 import math
 from collections.abc import Mapping, Sequence
 
-from ..model.base import Scalar, Value
+from ..model.base import Scalar, Value, as_text
 from ..model.errors import StallscopeError
 from ..model.limits import Options
 from ..model.searches import BisectResult
 from ..recipe.bare import bare
-from ..recipe.params import Param, as_text, split_list
+from ..recipe.params import Param, split_list
 from ..search.bisect import Bisection
 from ..search.condition import Condition
 from ..search.scale import Axis, Series
 from .conduct import Folder, Search, answered, budget_seconds
 from .target import Duration, Source, Target
-from .varying import of_one_type, varied
+from .varying import varied
 
 OPEN_END = 2**30  # how far to climb a count that has no max
 
@@ -63,6 +63,7 @@ def prepare(
     choices = split_list(choices) if isinstance(choices, str) else choices
     first = next((value for value in (bad, good, *choices[-1:]) if value is not None), None)
     target = _declaring(target, name, first)
+    target = dataclasses.replace(target, recipe=target.recipe.among(name, choices))
     if not pause:  # a manual step may be all that changes
         varied(target, name)
     condition = Condition.parse(bad_if) if bad_if else None
@@ -114,7 +115,7 @@ def _choice_axis(param: Param, choices: list[Scalar], good: Scalar | None, bad: 
         raise StallscopeError(
             f'bisecting "{param.name}" takes two different values', hint="check --good and --bad"
         )
-    return Axis(param.name, 0, len(span) - 1, of_one_type(span), anchor=len(span) - 1)
+    return Axis(param.name, 0, len(span) - 1, tuple(span), anchor=len(span) - 1)
 
 
 def _count_axis(param: Param, asked: Value, good: Scalar | None, bad: Scalar | None) -> Axis:

@@ -12,11 +12,12 @@ from .. import __version__
 from ..analysis.compare import compare_runs
 from ..analysis.differences import environment_differences
 from ..analysis.series import as_trial
+from ..model.base import as_text
 from ..model.environment import Environment
 from ..model.errors import StallscopeError
 from ..model.run import RunResult
 from ..model.searches import RepeatResult
-from ..model.sweeps import CompareResult, Difference, SweepResult, SweepTrial, spell
+from ..model.sweeps import CompareResult, Difference, SweepResult, SweepTrial
 from ..record import store
 from .publish import publish
 from .saved import load_run, run_if_kept
@@ -161,7 +162,7 @@ def _split(sweep: _Side, by: str) -> dict[str, _Side]:
     groups: dict[str, list[SweepTrial]] = {}
     for trial in sweep.trials:
         if axis in trial.params:
-            groups.setdefault(spell(trial.params[axis]), []).append(trial)
+            groups.setdefault(as_text(trial.params[axis]), []).append(trial)
     if len(groups) < 2:
         first = sweep.trials[0].params if sweep.trials else {}
         varied = [name for name in first if any(t.params.get(name) != first[name] for t in sweep.trials)]

@@ -3,11 +3,11 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 
-from ..model.base import Scalar, Value
+from ..model.base import Scalar, Value, as_text
 from ..model.errors import StallscopeError
 from ..model.limits import Options
 from ..model.searches import ReduceResult
-from ..recipe.params import Param, as_text
+from ..recipe.params import Param
 from ..search.reduce import Reduction
 from .conduct import Folder, Search, answered, budget_seconds
 from .target import Duration, Source, Target

@@ -7,9 +7,9 @@ import re
 import msgspec
 
 from ..analysis.patterns import Pattern
+from ..model.base import as_text
 from ..model.plan import Plan
 from ..probes.helper import run_helper
-from ..recipe.params import as_text
 from ..search.suites import GoogleTest, ListedTests, Suite, is_googletest
 from ..search.trial import Attempt, Launch
 from .trials import Trials

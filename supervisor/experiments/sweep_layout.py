@@ -7,15 +7,15 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 
-from ..model.base import Value
+from ..model.base import Value, as_text
 from ..model.errors import StallscopeError
-from ..model.sweeps import NODE, label, spell
+from ..model.sweeps import NODE, label
 from ..recipe.bare import bare
 from ..search.sweep import Params, Slot, combinations, matches
 from .supervise import storable, storable_value
 from .sweep_trial import Task
 from .target import Target
-from .varying import of_one_type, varied
+from .varying import varied
 
 Values = str | Sequence[Value]
 """A list, or text as on the command line: `a,b,c`, with `\\,` for a comma within a value."""
@@ -52,6 +52,9 @@ class Layout:
         self.asked = target
         self.target = target = _declaring(target, vary, devices)
         recipe = target.recipe
+        for name, values in vary.items():
+            recipe = recipe.among(name, self._values(name, values))
+        self.target = target = dataclasses.replace(target, recipe=recipe)
         self.device = recipe.device or ("device" if "device" in recipe.params else None)
         if both := [name for name in vary if name in self.asked.given]:
             raise StallscopeError(f'"{both[0]}" is both set and varied', hint="drop its -p or its --vary")
@@ -82,7 +85,7 @@ class Layout:
         ]
         if not parsed:
             raise StallscopeError(f'no values are given for "{name}"', hint=f"write {name}=A,B")
-        return of_one_type(list({spell(value): value for value in parsed}.values()))
+        return tuple({as_text(value): value for value in parsed}.values())
 
     def _devices(self, devices: Values) -> tuple[Value, ...]:
         """The devices that trials are spread over, where the device is not itself an axis."""
@@ -129,7 +132,7 @@ class Layout:
             params=stored_cell(cell) | fixed,
             plan=plan,
             reproduce=storable(self.target.command_line("run", changed)),
-            device=None if device is None else spell(device),
+            device=None if device is None else as_text(device),
         )
 
     def _spelt(self, lists: Mapping[str, Sequence[Value]]) -> str:

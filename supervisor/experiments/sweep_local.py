@@ -7,9 +7,9 @@ from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 
-from ..model.base import Value
+from ..model.base import Value, as_text
 from ..model.errors import StallscopeError
-from ..model.sweeps import SweepTrial, label, spell
+from ..model.sweeps import SweepTrial, label
 from ..search.sweep import Finished, Slot
 from ..search.sweep_control import Control, Trust
 from . import sweep_trial
@@ -46,7 +46,7 @@ class _Bench:
         return entry
 
     def _trust_in(self, trial: SweepTrial) -> Trust:
-        return self._trust[spell(trial.params.get(self._layout.device or "", ""))]
+        return self._trust[as_text(trial.params.get(self._layout.device or "", ""))]
 
     def _believe(self, *trials: SweepTrial) -> None:
         with self._lock:

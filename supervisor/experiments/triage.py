@@ -3,11 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 from ..analysis.audit import audit_sizes
-from ..model.base import Scalar, Value
+from ..model.base import Scalar, Value, as_text
 from ..model.errors import StallscopeError
 from ..model.limits import Options
 from ..model.searches import Purpose, TriageResult
-from ..recipe.params import as_text
 from ..search.inquiry import Subject
 from ..search.scale import Axis
 from ..search.triage import Triage

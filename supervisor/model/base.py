@@ -9,6 +9,13 @@ Value = Scalar | list[Scalar]
 """What a recipe's parameter can hold."""
 
 
+def as_text(value: object) -> str:
+    """A value as a program gets it."""
+    if isinstance(value, list | tuple):
+        return " ".join(map(as_text, value))
+    return str(value).lower() if isinstance(value, bool) else str(value)
+
+
 class Frozen(msgspec.Struct, frozen=True):
     """An immutable record that goes to and from JSON."""
 

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Literal
 
-from .base import Frozen, Result, Value
+from .base import Frozen, Result, Value, as_text
 from .environment import Environment
 from .run import Metric
 from .stacks import Frame, Stack
@@ -28,15 +28,8 @@ NODE = "node"
 """The axis that a list of nodes adds to a sweep."""
 
 
-def spell(value: Value) -> str:
-    """A parameter's value, as it would be typed."""
-    if isinstance(value, list):
-        return " ".join(map(spell, value))
-    return str(value).lower() if isinstance(value, bool) else str(value)
-
-
 def label(params: Mapping[str, Value]) -> str:
-    return ", ".join(f"{name}={spell(value) or '(none)'}" for name, value in params.items())
+    return ", ".join(f"{name}={as_text(value) or '(none)'}" for name, value in params.items())
 
 
 def tally(outcomes: Iterable[Outcome]) -> dict[Outcome, int]:

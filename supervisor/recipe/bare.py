@@ -5,10 +5,10 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 
-from ..model.base import Value
+from ..model.base import Value, as_text
 from ..model.errors import RecipeError
 from ..model.plan import Plan
-from .params import Param, as_text, json_list, typed
+from .params import Param, json_list, typed
 from .recipe import Recipe
 
 _PLACE = re.compile(r"\{\{\s*([\w.-]+)\s*\}\}")

@@ -6,10 +6,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ..model.base import Scalar, Value
+from ..model.base import Scalar, Value, as_text
 from ..model.plan import Plan
 from .document import Items, Node, Text, is_null, is_tilde
-from .params import Param, as_text, number, typed
+from .params import Param, number, typed
 from .planning import Spec, find_program, make_plan
 from .recipe import Recipe
 from .references import check_references

@@ -9,7 +9,7 @@ from typing import Literal, Self
 
 from msgspec.structs import replace
 
-from ..model.base import Frozen, Scalar, Value
+from ..model.base import Frozen, Scalar, Value, as_text
 from ..model.errors import RecipeError
 
 _NUMBER = re.compile(r"[+-]?(?:\d+(?:_\d+)*\.?\d*|\.\d+)(?:[eE][+-]?\d{1,3})?", re.ASCII)
@@ -33,13 +33,6 @@ def typed(text: str) -> Scalar:
     if value is not None and (str(value) == text or (isinstance(value, int) and "e" in text.lower())):
         return value
     return text
-
-
-def as_text(value: object) -> str:
-    """A value as a program gets it."""
-    if isinstance(value, list | tuple):
-        return " ".join(map(as_text, value))
-    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def json_list(text: str) -> list[str] | None:

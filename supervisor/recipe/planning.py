@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..model.base import Value
+from ..model.base import Value, as_text
 from ..model.errors import RecipeError
 from ..model.limits import Limits
 from ..model.plan import (
@@ -22,7 +22,6 @@ from ..model.plan import (
     TestRule,
 )
 from .document import Text
-from .params import as_text
 from .schema import ENV, RECIPE
 from .shapes import Variables, Words
 

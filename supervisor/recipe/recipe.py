@@ -8,10 +8,10 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from ..model.base import Value
+from ..model.base import Value, as_text
 from ..model.errors import RecipeError
 from ..model.plan import Plan
-from .params import Param, as_text, split_list, suggestion
+from .params import Param, split_list, suggestion
 
 
 class Recipe(ABC):

@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from os.path import expanduser
 from typing import Any
 
+from ..model.base import as_text
 from .document import Items, Node, Table, Text, is_null, is_tilde
-from .params import as_text, suggestion
+from .params import suggestion
 from .templates import check_template, condition, evaluate, is_template
 
 Variables = Mapping[str, object]

@@ -16,8 +16,9 @@ from jinja2.exceptions import SecurityError
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from ..model.base import as_text
 from ..model.errors import RecipeError
-from .params import as_text, suggestion
+from .params import suggestion
 
 MAX_SOURCE = 8192
 MAX_TERMS = 500

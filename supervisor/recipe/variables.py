@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Self
 
-from ..model.base import Value
-from .params import SWITCHES, Param, as_text, number, typed
+from ..model.base import Value, as_text
+from .params import SWITCHES, Param, number, typed
 
 
 class _Word(str):

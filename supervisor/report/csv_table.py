@@ -8,10 +8,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from statistics import median
 
 from ..analysis.text import visible
-from ..model.base import Result, Value
+from ..model.base import Result, Value, as_text
 from ..model.run import Metric, RunResult
 from ..model.searches import SearchResult
-from ..model.sweeps import CompareResult, RanksResult, SweepResult, spell
+from ..model.sweeps import CompareResult, RanksResult, SweepResult
 from .searches import trials
 
 Row = dict[str, Value | None]
@@ -87,7 +87,7 @@ def _compared(comparison: CompareResult) -> list[Row]:
 def _cell(value: Value | None) -> str | float | None:
     if value is None or (isinstance(value, int | float) and not isinstance(value, bool)):
         return value
-    text = visible(spell(value))
+    text = visible(as_text(value))
     # Quotes do not stop a spreadsheet from evaluating a cell; a leading apostrophe does.
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 

@@ -8,8 +8,7 @@ from itertools import combinations
 from operator import and_, or_
 from typing import NamedTuple
 
-from ..model.base import Value
-from ..model.sweeps import spell
+from ..model.base import Value, as_text
 
 # Past these sizes a rule is only the table again, in prose.
 _MOST_CLAUSES = 3
@@ -40,8 +39,10 @@ class _Grid:
 
     def __init__(self, axes: Mapping[str, Sequence[Value]], rows: Sequence[Row]) -> None:
         self.axes, self.rows = axes, rows
-        places = {axis: {spell(value): n for n, value in enumerate(values)} for axis, values in axes.items()}
-        self.points = [{axis: places[axis][spell(row.params[axis])] for axis in axes} for row in rows]
+        places = {
+            axis: {as_text(value): n for n, value in enumerate(values)} for axis, values in axes.items()
+        }
+        self.points = [{axis: places[axis][as_text(row.params[axis])] for axis in axes} for row in rows]
         self.rows_with: dict[str, dict[int, int]] = {axis: {} for axis in axes}
         for bit, point in enumerate(self.points):
             for axis, place in point.items():
@@ -71,7 +72,7 @@ class _Grid:
             if items := _common_items(having, lacking):
                 return f"{axis} {verb} {items[0]}", 1
         if len(inside) == 1:
-            return f"{axis}={spell(inside[0]) or '(none)'}", 1
+            return f"{axis}={as_text(inside[0]) or '(none)'}", 1
         numbers = [[v for v in values if isinstance(v, int | float)] for values in (inside, outside)]
         if numbers == [inside, outside] and outside:
             if min(numbers[0]) > max(numbers[1]):
@@ -79,7 +80,7 @@ class _Grid:
             if max(numbers[0]) < min(numbers[1]):
                 return f"{axis}≤{max(numbers[0])}", 1
         sign, named = (" not in ", outside) if len(inside) > max(2, len(outside)) else (" in ", inside)
-        words = [spell(value) or "(none)" for value in named]
+        words = [as_text(value) or "(none)" for value in named]
         if len(words) == 1:
             return f"{axis}≠{words[0]}", 1
         return f"{axis}{sign}{{{', '.join(words)}}}", len(words)
@@ -90,7 +91,7 @@ class _Grid:
 
 def _common_items(having: Sequence[Value], lacking: Sequence[Value]) -> list[str]:
     """The items that every list of the first kind holds, and none of the second."""
-    lists = [[set(map(spell, v)) for v in values if isinstance(v, list)] for values in (having, lacking)]
+    lists = [[set(map(as_text, v)) for v in values if isinstance(v, list)] for values in (having, lacking)]
     return sorted(set.intersection(*lists[0]).difference(*lists[1])) if lists[0] else []
 
 

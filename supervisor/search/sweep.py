@@ -10,19 +10,9 @@ from msgspec.structs import replace
 
 from ..analysis.series import series
 from ..analysis.signature import same_fault
-from ..model.base import Frozen, Value
+from ..model.base import Frozen, Value, as_text
 from ..model.searches import Signature
-from ..model.sweeps import (
-    FAULTS,
-    Cell,
-    FaultGroup,
-    Rule,
-    Spread,
-    SweepResult,
-    SweepTrial,
-    spell,
-    tally,
-)
+from ..model.sweeps import FAULTS, Cell, FaultGroup, Rule, Spread, SweepResult, SweepTrial, tally
 from ..model.units import counted
 from ..model.verdict import Outcome
 from .rule import Fit, Row, fit
@@ -54,7 +44,7 @@ def combinations(axes: Mapping[str, Sequence[Value]]) -> Iterator[Params]:
 
 
 def matches(params: Mapping[str, Value], pattern: Mapping[str, Sequence[Value]]) -> bool:
-    return all(spell(params[name]) in map(spell, values) for name, values in pattern.items())
+    return all(as_text(params[name]) in map(as_text, values) for name, values in pattern.items())
 
 
 def schedule(cells: int, repeat: int, warmup: int) -> list[Slot]:

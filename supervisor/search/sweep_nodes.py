@@ -8,8 +8,8 @@ from statistics import median
 from ..analysis.compare_words import place
 from ..analysis.series import Measure, Series, judged, series
 from ..analysis.statistics import MIN_RUNS, exact_test, outliers, shift
-from ..model.base import Value
-from ..model.sweeps import NODE, OddNode, SweepTrial, spell, tally
+from ..model.base import Value, as_text
+from ..model.sweeps import NODE, OddNode, SweepTrial, tally
 
 _ALPHA = 0.05
 _MARGIN = 0.1  # healthy nodes of one model differ by a few per cent
@@ -21,7 +21,7 @@ def odd_nodes(trials: Sequence[SweepTrial], axes: Sequence[str]) -> list[OddNode
     for trial in trials:
         if trial.judged:
             others: dict[str, Value] = {axis: trial.params[axis] for axis in axes if axis != NODE}
-            groups[place("", others)][spell(trial.params[NODE])].append(trial)
+            groups[place("", others)][as_text(trial.params[NODE])].append(trial)
     reasons = defaultdict(list)
     measured = []
     for where, nodes in groups.items():

@@ -1,6 +1,7 @@
 """Recipes under `stallscope run`, on real programs."""
 
 import importlib.util
+import json
 import os
 import sys
 
@@ -140,3 +141,16 @@ def test_googletest_under_the_arrayfire_recipe(supervised, build):
     assert [phase["name"] for phase in result["phases"]] == ["Device.Exists", "Device.IsChosen"]
     process, result = supervised("arrayfire", "-p", f"binary={binary}")
     assert process.returncode == 1 and "Device.IsChosen" in result["summary"]
+
+
+def test_a_run_that_prints_nan_fails_for_that_alone(supervised, tmp_path):
+    (tmp_path / "r.yaml").write_text("command: [echo, x=nan]\nmetrics: [{name: x, pattern: 'x=(.+)'}]")
+    process, result = supervised("r.yaml")
+    assert (process.returncode, kinds(result)) == (1, ["bad-metric"])
+
+
+@pytest.mark.parametrize("words", ["bisect --param v --choices 1.9,1.10", "sweep --vary v=1.9,1.10"])
+def test_versions_on_the_command_line_are_stored_alike(cli, tmp_path, words):
+    cli(*words.split(), "--out", "out", "--", "test", "{{v}}", "=", "1.9")
+    trials = json.loads((tmp_path / "out/result.json").read_text())["trials"]
+    assert {(t["params"]["v"], t["outcome"]) for t in trials} == {("1.9", "passed"), ("1.10", "failed")}
