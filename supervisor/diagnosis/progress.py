@@ -7,6 +7,7 @@ from ..analysis.patterns import Pattern
 from ..vendors.phrases import SPINNER_GLYPHS, WAITING_PHRASES
 
 _LONGEST_LINE = 4096
+_FLOOD = 512  # characters at once
 _BREAK = r"(\r*\n|[\r\x08]+|\x1b\[\d*[ADG])"
 _ESCAPE = r"\x1b\[[0-?]*[ -/]*[@-~]"
 _WAITING = rf"(?i)\b({'|'.join(WAITING_PHRASES)})"
@@ -28,7 +29,7 @@ class ProgressMeter:
 
     def feed(self, text: str) -> bool:
         """Whether this output, which may be cut anywhere, is progress."""
-        if len(text) > _LONGEST_LINE and not self._progress:
+        if len(text) > _FLOOD and not self._progress:
             # In a flood, one line that counts is enough; only the last line bears on what follows.
             whole = text.rfind("\n") + 1
             lines = (found[0][-_LONGEST_LINE:] for found in re.compile(".*\n").finditer(text, 0, whole))

@@ -1,17 +1,20 @@
-"""Output that has been passed on and is yet to be examined, in one buffer that is used again and again.
+"""Output that has been passed on and is yet to be examined, in two buffers that take turns.
 
 A pty gives about 4 KiB a read. To examine a flood read by read, or even to allocate memory for it, would
 slow the program that writes it.
 """
 
-import os
+import contextlib
+import io
+import mmap
 from typing import NamedTuple
 
 from ..model.run import Stream
+from ..record.excerpt import TAIL
 
-_FULL_BYTES = 1 << 18
-_AT_ONCE_BYTES = 1 << 17  # in a flood, many reads share one write
-_SHORT_READ = 512  # the writer has paused, so another read would find nothing
+_FULL_BYTES = TAIL + (32 << 10)
+_AT_ONCE_BYTES = 1 << 16  # in a flood, many reads share one write
+_SHORT_READ = 512  # a line or two: another read would find nothing
 # Pieces keep their own times until there are this many, or one is this long.
 _FLOOD_PIECES, _FLOOD_BYTES = 16, 16 << 10
 
@@ -19,12 +22,15 @@ _FLOOD_PIECES, _FLOOD_BYTES = 16, 16 << 10
 class Piece(NamedTuple):
     at_s: float
     stream: Stream
-    data: memoryview  # valid until the batch's next read
+    data: memoryview  # valid until the next batch has been taken
+    skipped_bytes: int = 0  # of its stream, just before it, that will not be read
 
 
 class Batch:
     def __init__(self) -> None:
-        self._buffer = memoryview(bytearray(_FULL_BYTES + _AT_ONCE_BYTES))
+        self._buffer, self._spare = (
+            memoryview(mmap.mmap(-1, _FULL_BYTES + _AT_ONCE_BYTES, mmap.MAP_PRIVATE)) for _ in range(2)
+        )
         self._pieces: list[Piece] = []
         self._filled = 0
 
@@ -36,18 +42,15 @@ class Batch:
         """It must be taken before the next read."""
         return self._filled >= _FULL_BYTES
 
-    def read(self, fd: int, stream: Stream, at_s: float) -> memoryview:
-        """What a non-blocking descriptor has ready."""
+    def read(self, source: io.FileIO, stream: Stream, at_s: float) -> memoryview:
+        """What a non-blocking file has ready."""
         buffer, start = self._buffer, self._filled
         end, limit = start, start + _AT_ONCE_BYTES
-        try:
-            while end < limit:
-                count = os.readv(fd, (buffer[end:limit],))
+        with contextlib.suppress(OSError):  # EIO, if the program has hung its terminal up
+            while end < limit and (count := source.readinto(buffer[end:limit])):
                 end += count
-                if count < _SHORT_READ:
+                if end - start < _SHORT_READ:
                     break
-        except OSError:
-            pass  # There is no more for now.
         if end > start:
             self._filled, begins = end, start
             if self._floods(stream):
@@ -57,6 +60,7 @@ class Batch:
 
     def take(self) -> list[Piece]:
         pieces, self._pieces, self._filled = self._pieces, [], 0
+        self._buffer, self._spare = self._spare, self._buffer
         return pieces
 
     def _floods(self, stream: Stream) -> bool:

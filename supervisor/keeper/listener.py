@@ -7,10 +7,11 @@ from typing import NamedTuple
 from ..diagnosis.progress import ProgressMeter
 from ..model.errors import RecipeError
 from ..model.plan import Plan
-from ..model.run import Metric, Phase, Stream
+from ..model.run import Chunk, Metric, Phase, Stream
 from ..model.verdict import Finding
 from ..recipe.reader import OutputReader
 from .batch import Piece
+from .skimmer import Skimmer
 from .transcript import Transcript
 
 _STREAMS: tuple[Stream, ...] = ("stdout", "stderr", "tty")
@@ -36,20 +37,27 @@ class Listener:
         self._decoders = {stream: codecs.getincrementaldecoder("utf-8")("replace") for stream in _STREAMS}
         self._meters = {stream: ProgressMeter(plan.progress, plan.ignore) for stream in _STREAMS}
         self._reader = OutputReader(plan)
+        self._skimmer = Skimmer()
+        self._may_skim = not (plan.phases or plan.metrics or plan.fail_on or plan.progress or plan.ignore)
         self.unreadable = self._reader.unreadable
 
-    def examine(self, pieces: list[Piece]) -> None:
+    def examine(self, pieces: list[Piece], overflowed: bool) -> None:
+        for piece in pieces:
+            self._transcript.log(piece.stream, piece.data)
+        if not (pieces := self._skimmer.to_read(pieces, overflowed)):
+            return
         try:
-            heard = [self._hear(*piece) for piece in pieces]
+            heard = [self._hear(piece) for piece in pieces]
         except Exception as error:  # A bug here must not stop the relay, and with it the program.
             heard = [
                 Heard(pieces[-1].at_s, True, [Finding("unread-output", f"stallscope failed with {error!r}.")])
             ]
         self._on_heard(heard)
 
-    def _hear(self, at_s: float, stream: Stream, data: memoryview) -> Heard:
+    def _hear(self, piece: Piece) -> Heard:
+        at_s, stream, data, skipped_bytes = piece
         text = self._decoders[stream].decode(data)
-        self._transcript.add(at_s, stream, text, data)
+        self._transcript.add(Chunk(at_s, stream, text, skipped_bytes), len(data))
         if self.on_text:
             self.on_text(text)
         items = self._reader.feed(at_s, stream, text)
@@ -59,7 +67,9 @@ class Listener:
             # The recipe's fault is no reason to end the program: from here on, all output is progress.
             self._meters = {stream: ProgressMeter() for stream in _STREAMS}
             progress, items = True, [*items, Finding("slow-pattern", f"{error.message}; {error.hint}.")]
-        return Heard(at_s, progress, items, self._reader.phase_rule)
+        if progress and self._may_skim:
+            self._skimmer.allow(at_s)
+        return Heard(at_s, progress or skipped_bytes > 0, items, self._reader.phase_rule)
 
     def finish(self, at_s: float) -> Heard:
         return Heard(at_s, False, self._reader.finish(at_s))

@@ -1,6 +1,7 @@
 """Copies the program's output to ours, unchanged, on a thread of its own: a write may block for ever."""
 
 import contextlib
+import io
 import os
 import select
 import threading
@@ -25,10 +26,12 @@ class Relay:
         terminals: Terminals,
         clock: RunClock,
         copy: bool,
-        examine: Callable[[list[Piece]], None],
+        examine: Callable[[list[Piece], bool], None],
         lost: Callable[[Stream, OSError], None],
     ) -> None:
+        """`examine` is told whether its batch overflowed. If so, it will soon be called again."""
         self._streams = {line.ours: stream for stream, line in reversed(terminals.lines.items())}
+        self._sources = {fd: io.FileIO(fd, closefd=False) for fd in self._streams}
         self._outlets = dict(terminals.outlets) if copy else {}
         self._clock = clock
         self._examine = examine
@@ -38,6 +41,7 @@ class Relay:
         self._wake = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self._finishing = False
         self._batch = Batch()
+        self._examined_at = 0.0
         self.drained = threading.Event()
         self.total_bytes = 0
         self.writing_since: float | None = None  # our reader, not the program, is what holds things up
@@ -56,7 +60,6 @@ class Relay:
         poller = select.poll()
         for fd in (*self._streams, self._wake):
             poller.register(fd, select.POLLIN)
-        examined_at = 0.0
         while not self._finishing:
             for fd, _ in poller.poll(_BATCH_S * 1000 if self._batch else None):
                 if fd == self._wake:
@@ -64,14 +67,13 @@ class Relay:
                     self._draw()
                 else:
                     self._copy(fd)
-            if self._batch and (now := time.monotonic()) - examined_at >= _BATCH_S:
-                examined_at = now
-                self._examine(self._batch.take())
+            if self._batch and time.monotonic() - self._examined_at >= _BATCH_S:
+                self._hand_over(overflowed=False)
         for fd in self._streams:
             for _ in range(_MOST_LAST_READS):  # a program that is left running may never stop writing
                 if not self._copy(fd):
                     break
-        self._examine(self._batch.take())
+        self._hand_over(overflowed=False)
         self._draw()
         self._say(self._screen.notice(b""))
         self.drained.set()
@@ -84,9 +86,9 @@ class Relay:
 
     def _copy(self, fd: int) -> bool:
         if self._batch.full:
-            self._examine(self._batch.take())
+            self._hand_over(overflowed=True)
         stream = self._streams[fd]
-        if not (data := self._batch.read(fd, stream, self._clock.now())):
+        if not (data := self._batch.read(self._sources[fd], stream, self._clock.now())):
             return False
         self.total_bytes += len(data)
         outlet = self._outlets.get(stream)
@@ -99,6 +101,10 @@ class Relay:
                 del self._outlets[stream]
                 self._lost(stream, error)
         return True
+
+    def _hand_over(self, overflowed: bool) -> None:
+        self._examined_at = time.monotonic()
+        self._examine(self._batch.take(), overflowed)
 
     def _draw(self) -> None:
         while self._shows:

@@ -25,11 +25,10 @@ class Transcript:
         self._logged_bytes: Counter[Stream] = Counter()
         self.last_text = ""
 
-    def add(self, at_s: float, stream: Stream, text: str, data: memoryview) -> None:
-        self._log(stream, data)
-        self.last_text = (self.last_text + text[-_LAST_TEXT:])[-_LAST_TEXT:]
+    def add(self, chunk: Chunk, size_bytes: int) -> None:
+        self.last_text = (self.last_text + chunk.text[-_LAST_TEXT:])[-_LAST_TEXT:]
         with self._lock:
-            if text and (head := self._excerpt.add(Chunk(at_s, stream, text), len(data))):
+            if chunk.text and (head := self._excerpt.add(chunk, size_bytes)):
                 self._write(Wrote((head,)))
 
     def flush(self) -> None:
@@ -38,7 +37,7 @@ class Transcript:
             if chunks := self._excerpt.take_tail():
                 self._write(Wrote(chunks))
 
-    def _log(self, stream: Stream, data: memoryview) -> None:
+    def log(self, stream: Stream, data: memoryview) -> None:
         room = _MOST_LOG_BYTES - self._logged_bytes[stream]
         if room > 0:
             self._logged_bytes[stream] += len(data)

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from ..model.run import Chunk
 
-_HEAD = _TAIL = 256 << 10  # characters
+_HEAD = TAIL = 256 << 10  # characters
 _CHUNK_COST = 40  # characters that a chunk takes besides its text
 
 
@@ -31,7 +31,7 @@ class Excerpt:
         self._tail.append((chunk, size_bytes))
         self._tail_size += _cost(chunk)
         # The first chunk stays whole while any of its text fits: `tail` cuts it.
-        while self._tail_size - len(self._tail[0][0].text) >= _TAIL:
+        while self._tail_size - len(self._tail[0][0].text) >= TAIL:
             dropped, size_bytes = self._tail.popleft()
             self._tail_size -= _cost(dropped)
             self._skipped_bytes += size_bytes + dropped.skipped_bytes
@@ -41,7 +41,7 @@ class Excerpt:
         if not self._tail:
             return ()
         (first, size_bytes), *rest = self._tail
-        cut = max(self._tail_size - _TAIL, 0)
+        cut = max(self._tail_size - TAIL, 0)
         skipped = first.skipped_bytes + self._skipped_bytes + size_bytes * cut // max(len(first.text), 1)
         return (replace(first, text=first.text[cut:], skipped_bytes=skipped), *(chunk for chunk, _ in rest))
 

@@ -1,5 +1,6 @@
 """Output is examined in batches, which must hold exactly what was passed on."""
 
+import io
 import os
 from itertools import groupby
 
@@ -7,18 +8,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from stallscope.keeper.batch import Batch
+from stallscope.keeper.skimmer import Skimmer
 
-WRITES = st.tuples(st.sampled_from(["stdout", "stderr"]), st.sampled_from([1, 600, 20_000, 65_000]))
+WRITES = st.tuples(st.sampled_from(["stdout", "stderr"]), st.sampled_from([1, 600, 20_000, 65_000, 65_536]))
 
 
 def through_a_batch(writes):
     batch, (ours, theirs), pieces = Batch(), os.pipe2(os.O_NONBLOCK), []
+    source = io.FileIO(ours)
     for at_s, (stream, data) in enumerate(writes):
         if batch.full:
             pieces += [piece._replace(data=bytes(piece.data)) for piece in batch.take()]
         os.write(theirs, data)
-        assert batch.read(ours, stream, at_s) == data
-    os.close(ours)
+        assert batch.read(source, stream, at_s) == data
+    source.close()
     os.close(theirs)
     return pieces + batch.take()
 
@@ -27,10 +30,46 @@ def joined(writes):
     return [(stream, b"".join(w[1] for w in run)) for stream, run in groupby(writes, key=lambda w: w[0])]
 
 
-@given(st.lists(WRITES, max_size=60))
+@given(st.lists(WRITES, min_size=1, max_size=120))
 def test_pieces_keep_every_byte_with_its_stream_and_in_order(sizes):
     writes = [(stream, bytes([number]) * size) for number, (stream, size) in enumerate(sizes)]
     assert joined((piece.stream, piece.data) for piece in through_a_batch(writes)) == joined(writes)
+
+
+@given(st.lists(st.tuples(st.sampled_from(["stdout"] * 30 + ["stderr"]), st.integers(1, 12)), min_size=1))
+def test_a_skimmed_flood_ends_as_it_was_written_and_counts_what_is_left_out(bursts):
+    batch, skimmer, (ours, theirs) = Batch(), Skimmer(), os.pipe2(os.O_NONBLOCK)
+    skimmer.allow(0)
+    written, at = {"stdout": b"", "stderr": b""}, {"stdout": 0, "stderr": 0}
+
+    def read(overflowed):
+        for piece in skimmer.to_read(batch.take(), overflowed):
+            at[piece.stream] += piece.skipped_bytes + len(piece.data)
+            assert written[piece.stream][: at[piece.stream]].endswith(piece.data)
+
+    with io.FileIO(ours) as source, io.FileIO(theirs, "w") as sink:
+        for number, stream in enumerate(stream for stream, count in bursts[:12] for _ in range(count)):
+            if batch.full:
+                read(overflowed=True)
+            sink.write(bytes([number]) * 60_000)
+            written[stream] += batch.read(source, stream, 0)
+    read(overflowed=False)
+    assert at == {stream: len(data) for stream, data in written.items()}
+
+
+def test_a_recipe_with_a_pattern_reads_every_line_of_a_flood(start, tmp_path):
+    (tmp_path / "r.yaml").write_text(
+        "command: [sh, -c, 'seq 1000000; echo x=7; seq 1000000']\nmetrics: [{name: x, pattern: 'x=(.+)'}]"
+    )
+    assert [metric["value"] for metric in start([], "r.yaml").finish().result["metrics"]] == [7]
+
+
+def test_a_flood_is_logged_whole_and_stored_by_its_ends(start):
+    run = start(["seq", "2000000"]).finish()
+    output = run.result["output"]
+    assert (run.out / "stdout.log").read_bytes() == run.stdout
+    assert sum(len(chunk["text"]) + chunk["skipped_bytes"] for chunk in output) == len(run.stdout)
+    assert "".join(chunk["text"] for chunk in output).endswith(run.stdout[-200_000:].decode())
 
 
 def test_lines_keep_their_own_times_until_they_flood():
