@@ -6,9 +6,11 @@ It needs cc; `start` needs BenchExec's runexec on PATH, `stacks` needs gdb, and 
 """
 
 import argparse
+import itertools
 import math
 import os
 import re
+import shutil
 import statistics
 import subprocess
 import sys
@@ -19,8 +21,11 @@ from pathlib import Path
 
 import psutil
 
+from stallscope.analysis.statistics import t_quantile
+
 HERE = Path(__file__).resolve().parent
 CORES = len(os.sched_getaffinity(0))
+SILENT_S = 30
 QUIET = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 BARE_READER = """
 import os, pty, subprocess, sys, tty
@@ -34,7 +39,7 @@ except OSError: pass
 """
 HASTE = """
 import time
-from stallscope.cli.main import main
+from stallscope.__main__ import main
 from stallscope.keeper import clock, mailbox, watch
 FASTER = 4000
 real, wait = time.monotonic, mailbox.Mailbox.wait
@@ -75,22 +80,32 @@ def interleaved(pairs, *sides):
     return values
 
 
+def interval(values):
+    """The mean, and the ends of Student's 95% interval."""
+    mean = statistics.fmean(values)
+    half = t_quantile(0.05, len(values) - 1) * statistics.stdev(values) / math.sqrt(len(values))
+    return mean, mean - half, mean + half
+
+
+def ratio(theirs, ours):
+    mean, low, high = map(math.exp, interval([math.log(b / a) for a, b in zip(theirs, ours, strict=True)]))
+    return f"{mean:.2f}x ({low:.2f}x to {high:.2f}x), {len(ours)} pairs"
+
+
 def slower(bare, ours):
-    """The mean of paired differences, with Student's 95% interval."""
-    changes = [100 * (b / a - 1) for a, b in zip(bare, ours, strict=True)]
-    freedom = len(changes) - 1
-    half = (1.96 + 2.37 / freedom + 2.82 / freedom**2) * statistics.stdev(changes) / math.sqrt(len(changes))
-    mean = statistics.fmean(changes)
-    return f"{mean:+.2f}% ({mean - half:+.2f}% to {mean + half:+.2f}%), {len(changes)} pairs"
+    mean, low, high = interval([100 * (b / a - 1) for a, b in zip(bare, ours, strict=True)])
+    return f"{mean:+.2f}% ({low:+.2f}% to {high:+.2f}%), {len(bare)} pairs"
 
 
 def slowdown(pairs):
-    steps = round(1000 * 15 / float(output(load("compute", CORES, 1000)).split()[0]))
+    steps = round(2000 * SILENT_S / float(output(load("compute", CORES, 2000)).split()[0]))
     command = load("compute", CORES, steps)
     sides = (lambda c=c: [float(word) for word in output(c).split()] for c in (command, supervised(command)))
     bare, ours = interleaved(pairs, *sides)
+    print("wall and CPU seconds, bare and supervised:", *zip(bare, ours, strict=True), sep="\n  ")
     print(
-        f"slowdown, 15 silent seconds on {CORES} cores:", slower(*([r[0] for r in s] for s in (bare, ours)))
+        f"slowdown, {SILENT_S} silent seconds on {CORES} cores:",
+        slower(*([r[0] for r in s] for s in (bare, ours))),
     )
     print("  in wall time per CPU second:", slower(*([r[0] / r[1] for r in s] for s in (bare, ours))))
 
@@ -122,7 +137,7 @@ def cpu(_):
     cases = (
         ("healthy, 1 thread", load("chat", 1, 999), 5, 30),
         ("healthy, 1,000 threads", load("chat", 1000, 999), 5, 30),
-        ("silent and working, from 80 s on", load("compute", 1, 10**7), 80, 120),
+        ("silent and working, from 80 s on", load("compute", 1, 10**9), 80, 120),
     )
     for name, command, settle_s, length_s in cases:
         with psutil.Popen(supervised(command), **QUIET) as run:
@@ -148,9 +163,10 @@ def start(pairs):
     }
     commands = [supervised(["true"]), *(["runexec", *flags, "--", "true"] for flags in peers.values())]
     assert all("returnvalue=0" in output(command) for command in commands[1:])
-    ours, *theirs = map(statistics.median, interleaved(3 * pairs, *(partial(timed, c) for c in commands)))
-    for peer, seconds in zip(peers, theirs, strict=True):
-        print(f"run -- true: {ms(ours)}; runexec, {peer}: {ms(seconds)}; {ours / seconds:.2f}x")
+    ours, *theirs = interleaved(pairs, *(partial(timed, c) for c in commands))
+    for peer, times in zip(peers, theirs, strict=True):
+        medians = [ms(statistics.median(side)) for side in (ours, times)]
+        print(f"run -- true: {medians[0]}; runexec, {peer}: {medians[1]}; {ratio(times, ours)}")
 
 
 def read_stacks(pid):
@@ -199,12 +215,14 @@ def stacks(pairs):
 def relay(pairs):
     def rate(command):
         done = subprocess.run(command, check=True, **QUIET | {"stderr": subprocess.PIPE})
-        return 200 / float(done.stderr)
+        shutil.rmtree("stallscope-results", ignore_errors=True)
+        return 1000 / float(done.stderr)
 
-    flood = load("flood", 1, 200)
+    flood = load("flood", 1, 1000)
     commands = ([sys.executable, "-c", BARE_READER, *flood], supervised(flood))
-    bare, ours = map(statistics.median, interleaved(pairs, *(lambda c=c: rate(c) for c in commands)))
-    print(f"relay: {ours:.0f} MB/s; a bare pty reader: {bare:.0f} MB/s; {ours / bare:.2f}x")
+    bare, ours = interleaved(pairs, *(partial(rate, c) for c in commands))
+    medians = [f"{statistics.median(side):.0f} MB/s" for side in (ours, bare)]
+    print(f"relay of 1 GB: {medians[0]}; a bare pty reader: {medians[1]}; {ratio(bare, ours)}")
 
 
 def peak_pss_mb(command):
@@ -223,18 +241,16 @@ def memory(_):
     for megabytes in (100, 1000):
         peak = peak_pss_mb(supervised(load("flood", 1, megabytes)))
         print(f"peak PSS, {megabytes} MB of output: {peak:.0f} MB")
-    for name, seconds in (("an hour", 3600), ("a week", 7 * 86400)):
-        # The keeper's clocks run fast, so it takes every sample and look that so long a run would get.
-        command = supervised(
-            ["sh", "-c", "while :; do echo row; sleep 0.5; done"],
-            "--timeout",
-            str(seconds),
-            "--hang-after",
-            "1h",
-            "--details",
-            "never",
-        )
-        print(f"peak PSS, {name}: {peak_pss_mb([sys.executable, '-c', HASTE, *command[1:]]):.0f} MB")
+    # The keeper's clocks run 4,000 times too fast: a real sleep of 10 ms is 40 s of the run's.
+    programs = {
+        "a line every 40 s": ("0.01", "--stall-after", "1d", "--hang-after", "1d"),
+        "a stall every 15 min": ("0.225", "--hang-after", "1h"),
+    }
+    for (name, (nap_s, *limits)), length in itertools.product(programs.items(), ("1d", "7d")):
+        script = f"while :; do echo row; sleep {nap_s}; done"
+        command = supervised(["sh", "-c", script], "--timeout", length, "--details", "never", *limits)
+        peak = peak_pss_mb([sys.executable, "-c", HASTE, *command[1:]])
+        print(f"peak PSS, {name} for {length}: {peak:.0f} MB")
 
 
 def main():

@@ -1,5 +1,6 @@
 /* Loads for cost.py: load MODE THREADS AMOUNT
- *   compute: AMOUNT million steps on each thread, in silence; prints its wall and CPU seconds
+ *   compute: AMOUNT chunks of a million steps, shared out as threads come free, in silence;
+ *            prints its wall and CPU seconds
  *   chat:    idle threads, and a line a second for AMOUNT seconds
  *   idle:    idle threads, for ever
  *   flood:   AMOUNT megabytes of lines */
@@ -11,7 +12,7 @@
 #include <time.h>
 #include <unistd.h>
 
-static long amount;
+static long amount, taken;
 static volatile double sink;
 static sem_t never;
 
@@ -23,7 +24,8 @@ static double seconds(clockid_t clock) {
 
 static void *compute(void *_) {
     double sum = 0;
-    for (long i = 1; i <= amount * 1000000; i++) sum += 1.0 / i;
+    while (__atomic_fetch_add(&taken, 1, __ATOMIC_RELAXED) < amount)
+        for (long i = 1; i <= 1000000; i++) sum += 1.0 / i;
     sink = sum;
     return NULL;
 }

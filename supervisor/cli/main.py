@@ -1,6 +1,6 @@
 """The `stallscope` command. A subcommand's module is imported only when it is used."""
 
-import gc
+import errno
 import os
 import signal
 import sys
@@ -14,6 +14,15 @@ from ..model.errors import StallscopeError
 from ..probes import procfs
 from .terminal import complain, write
 
+_MACHINES_FAULTS = (
+    errno.ENOSPC,
+    errno.EDQUOT,
+    errno.EROFS,
+    errno.EIO,
+    errno.EMFILE,
+    errno.ENFILE,
+    errno.ENOMEM,
+)
 COMMANDS = (
     "run",
     "attach",
@@ -63,9 +72,19 @@ def _undo_locale_coercion() -> None:
         del os.environ["LC_CTYPE"]
 
 
+def _own_up(error: Exception) -> None:
+    if isinstance(error, OSError) and error.errno in _MACHINES_FAULTS:
+        place = f"{error.filename}: " if error.filename else ""
+        complain(StallscopeError(f"cannot go on: {place}{error.strerror}"))
+        return
+    import traceback
+
+    write(traceback.format_exc())
+    complain(StallscopeError("stallscope itself failed", hint="this is a bug: please report the lines above"))
+
+
 def main() -> None:
     """A subcommand returns its exit status, or None for 0."""
-    gc.set_threshold(50_000)  # Imports make many objects and no garbage.
     _undo_locale_coercion()
     try:
         status = stallscope.main(prog_name="stallscope", standalone_mode=False)
@@ -81,13 +100,7 @@ def main() -> None:
         status = OUR_ERROR
     except click.Abort:
         status = 128 + signal.SIGINT
-    except Exception:
-        import traceback
-
-        write(traceback.format_exc())
-        complain(
-            StallscopeError("stallscope itself failed", hint="this is a bug: please report the lines above")
-        )
+    except Exception as error:
+        _own_up(error)
         status = OUR_ERROR
-    gc.freeze()  # or the interpreter spends an eighth of a short run collecting on its way out
     sys.exit(status)

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click.shell_completion import CompletionItem
 
 from ..experiments.publish import REPORT
 from ..experiments.target import Target
@@ -69,7 +68,9 @@ out_option = click.option(
 junit_option = click.option("--junit", type=OUTPUT_FILE, help="Also write JUnit XML to this file.")
 
 
-def _complete_recipe(ctx: click.Context, param: click.Parameter, typed: str) -> list[CompletionItem]:
+def _complete_recipe(ctx: click.Context, param: click.Parameter, typed: str) -> list[Any]:
+    from click.shell_completion import CompletionItem
+
     from ..recipe.load import builtin_names
 
     names = [CompletionItem(name) for name in builtin_names() if name.startswith(typed)]

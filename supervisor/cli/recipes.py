@@ -2,7 +2,6 @@
 
 import json
 import shlex
-import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -50,7 +49,7 @@ def command(ctx: click.Context) -> None:
 def show(recipe: str) -> None:
     """Print a recipe's file."""
     load(recipe)
-    sys.stdout.buffer.write(find(recipe)[0].read_bytes())
+    click.echo(find(recipe)[0].read_bytes(), nl=False)
 
 
 @command.command()

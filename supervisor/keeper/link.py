@@ -5,10 +5,9 @@ import os
 import select
 import signal
 import socket
-import subprocess
 import sys
 from collections.abc import Iterator
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import msgspec
 from msgspec.structs import replace
@@ -17,6 +16,9 @@ from ..model.events import Event
 from ..probes import procfs
 from ..record.journal import Follower
 from .job import Job, Order
+
+if TYPE_CHECKING:
+    import subprocess
 
 
 def at_persons_terminal() -> bool:
@@ -61,6 +63,8 @@ class Link:
 
     def _spawn(self, job: Job) -> int:
         """A fork would inherit locks that other threads hold. A new interpreter is slower, but safe."""
+        import subprocess
+
         with open(os.memfd_create("job"), "w+b") as file:
             file.write(msgspec.json.encode(job))
             file.flush()

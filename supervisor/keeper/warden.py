@@ -36,6 +36,7 @@ def main(job: Job) -> NoReturn:
 
 
 def _keep(job: Job, warden: int) -> None:
+    gc.set_threshold(20_000)  # The command's own is far higher, for a quick start.
     prctl(PR_SET_CHILD_SUBREAPER, 1)
     prctl(PR_SET_PDEATHSIG, signal.SIGTERM)
     if os.getppid() == warden:

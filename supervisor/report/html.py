@@ -1,6 +1,6 @@
 """Renders any result as one HTML file that needs nothing else."""
 
-import base64
+import binascii
 import hashlib
 
 from markupsafe import Markup
@@ -23,5 +23,5 @@ def render(result: Result) -> str:
         style=Markup((FOLDER / "report.css").read_text(encoding="utf-8")),
         script=Markup(script),
         # The page's policy lets this one script run, and nothing load.
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        script_hash=binascii.b2a_base64(hashlib.sha256(script.encode()).digest(), newline=False).decode(),
     )

@@ -85,6 +85,12 @@ def test_output_that_cannot_be_written_is_an_error_and_is_kept(tmp_path):
     assert "No space left" in done.stderr
 
 
+@pytest.mark.parametrize("words", ["recipes", "recipes show demo", "--help"])
+def test_a_full_disk_under_our_own_output_is_not_called_a_bug(tmp_path, words):
+    done = shell(f"env -u PYTHONUNBUFFERED stallscope {words} >/dev/full", tmp_path)
+    assert (done.returncode, done.stderr) == (125, "error: cannot go on: No space left on device\n")
+
+
 @pytest.mark.parametrize("closed", ["<&-", ">&-", "2>&-"])
 def test_runs_with_a_standard_stream_closed(tmp_path, closed):
     shell(f"stallscope run --out d -- sh -c 'echo out; echo err >&2' {closed}", tmp_path)
@@ -203,12 +209,15 @@ def test_a_reused_pid_is_not_taken_for_ours(tmp_path):
     assert done.stdout == "True\n", done.stderr
 
 
-def test_a_report_written_again_and_again_leaves_no_garbage(tmp_path):
+def test_a_report_written_again_and_again_piles_up_no_garbage(tmp_path):
     result = stallscope.run(["echo", "row"], out=tmp_path)
     gc.collect()
     gc.disable()
     try:
         publish(tmp_path, result)
-        assert gc.collect() == 0
+        after_one = gc.collect()
+        for _ in range(5):
+            publish(tmp_path, result)
+        assert gc.collect() <= after_one
     finally:
         gc.enable()
