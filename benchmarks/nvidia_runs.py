@@ -18,7 +18,7 @@ from pathlib import Path
 import psutil
 
 PROGRAMS = Path(__file__).resolve().parents[1] / "tests/programs/machine"
-STALLSCOPE = [sys.executable, "-c", "from stallscope.cli.main import main; main()"]
+STALLSCOPE = [sys.executable, "-P", "-m", "stallscope"]
 HANG_AFTER_S = 3
 HEALTHY = ("long-kernel", "blocking-sync", "copies", "low-duty", "opencl", "pid-namespace")
 HUNG = ("flag-spin", "stuck-stream")

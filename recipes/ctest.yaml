@@ -4,12 +4,12 @@ command:
   - "{{ binary }}"
   - -V  # otherwise a test's output, and so its progress, is hidden
   - --no-tests=error
-  - [-R, "{{ '^(' ~ tests | map('regex_escape') | join('|') ~ ')$' if tests else '' }}"]
+  - [-R, "{{ '^(' ~ tests | map('regex_escape') | join('|') | replace('.*' | regex_escape, '.*') ~ ')$' if tests else '' }}"]
 cwd: "{{ build }}"
 params:
   binary: ctest
   build: {default: "", description: the build folder; the current one if unset}
-  tests: {default: [], description: all if empty}
+  tests: {default: [], description: "names, in which .* is any text; all if empty"}
 phases:
   - {start: '^ +Start +\d+: (?P<name>.+)$', only: {tests: ["{name}"]}}
 metrics:

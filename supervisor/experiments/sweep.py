@@ -243,5 +243,5 @@ def _check_survivors(run: RunResult, root: Path) -> None:
     if left := survivors(run):
         raise StallscopeError(
             f"the sweep has stopped, since later trials could not be trusted: {left}",
-            hint=f"reset the device or reboot; the same command with --out {root} then resumes",
+            hint=f"end it as root, or reset the device; the same command with --out {root} then resumes",
         )

@@ -193,7 +193,7 @@ class Trials:
             raise self._stop("interrupted")
         if left := survivors(run):
             self.stopped = "wedged"
-            self.problem = f"The machine is wedged: a process of trial {number} could not be killed. {left}"
+            self.problem = f"The search has stopped: a process of trial {number} could not be killed. {left}"
         cut_short = run.stopped_for == "timeout" and left_s < own_s and run.duration_s > 0.9 * left_s
         if cut_short and run.duration_s < 10 * (math.inf if predicted_s is None else predicted_s) + 1:
             raise self._stop("budget")

@@ -34,9 +34,6 @@ class Batch:
         self._pieces: list[Piece] = []
         self._filled = 0
 
-    def __bool__(self) -> bool:
-        return bool(self._pieces)
-
     @property
     def full(self) -> bool:
         """It must be taken before the next read."""

@@ -99,7 +99,11 @@ class Examiner:
         suspected = busy.suspected(interval, bursts)
         traces: list[Trace] = []
         if thorough:
-            traced = (sampler.trace(self._tracer, c.thread.tid) for c in suspected[:_AT_A_TIME] if c.kernel_s)
+            refused = {burst.tid for burst in bursts if burst.refused}
+            tids = [
+                c.thread.tid for c in suspected[:_AT_A_TIME] if c.kernel_s and c.thread.tid not in refused
+            ]
+            traced = (sampler.trace(self._tracer, tid) for tid in tids)
             traces = [trace for trace in traced if trace]
         return replace(
             look,

@@ -67,7 +67,7 @@ class Listener:
             # The recipe's fault is no reason to end the program: from here on, all output is progress.
             self._meters = {stream: ProgressMeter() for stream in _STREAMS}
             progress, items = True, [*items, Finding("slow-pattern", f"{error.message}; {error.hint}.")]
-        if progress and self._may_skim:
+        if progress and self._may_skim and self._transcript.has_head:
             self._skimmer.allow(at_s)
         return Heard(at_s, progress or skipped_bytes > 0, items, self._reader.phase_rule)
 

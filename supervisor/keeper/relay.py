@@ -42,6 +42,7 @@ class Relay:
         self._finishing = False
         self._batch = Batch()
         self._examined_at = 0.0
+        self._owed = False  # a call of `examine`
         self.drained = threading.Event()
         self.total_bytes = 0
         self.writing_since: float | None = None  # our reader, not the program, is what holds things up
@@ -61,13 +62,13 @@ class Relay:
         for fd in (*self._streams, self._wake):
             poller.register(fd, select.POLLIN)
         while not self._finishing:
-            for fd, _ in poller.poll(_BATCH_S * 1000 if self._batch else None):
+            for fd, _ in poller.poll(_BATCH_S * 1000 if self._owed else None):
                 if fd == self._wake:
                     os.eventfd_read(fd)
                     self._draw()
                 else:
                     self._copy(fd)
-            if self._batch and time.monotonic() - self._examined_at >= _BATCH_S:
+            if self._owed and time.monotonic() - self._examined_at >= _BATCH_S:
                 self._hand_over(overflowed=False)
         for fd in self._streams:
             for _ in range(_MOST_LAST_READS):  # a program that is left running may never stop writing
@@ -91,6 +92,7 @@ class Relay:
         if not (data := self._batch.read(self._sources[fd], stream, self._clock.now())):
             return False
         self.total_bytes += len(data)
+        self._owed = True
         outlet = self._outlets.get(stream)
         if outlet is not None:
             if outlet in self._screen.shared and (erase := self._screen.before_output(data)):
@@ -103,7 +105,7 @@ class Relay:
         return True
 
     def _hand_over(self, overflowed: bool) -> None:
-        self._examined_at = time.monotonic()
+        self._examined_at, self._owed = time.monotonic(), overflowed
         self._examine(self._batch.take(), overflowed)
 
     def _draw(self) -> None:

@@ -97,8 +97,9 @@ def end_run(
         await_empty(tree, grace_s, lambda: tend() or exited())
     survivors = end_tree(tree, grace_s, tend)
     foreign = [member for member in survivors if not _may_signal(member)]
+    ended = [member for member in leftovers if member.pid not in {survivor.pid for survivor in survivors}]
     groups = (
-        ("leftovers", leftovers, "outlived the program, and had to be ended"),
+        ("leftovers", ended, "outlived the program, and had to be ended"),
         ("survivors", [m for m in survivors if m not in foreign], "outlived SIGKILL, stuck in the kernel"),
         ("survivors", foreign, "could not be ended: only root may signal another user's process"),
     )

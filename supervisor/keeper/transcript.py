@@ -25,6 +25,10 @@ class Transcript:
         self._logged_bytes: Counter[Stream] = Counter()
         self.last_text = ""
 
+    @property
+    def has_head(self) -> bool:
+        return self._excerpt.has_head
+
     def add(self, chunk: Chunk, size_bytes: int) -> None:
         self.last_text = (self.last_text + chunk.text[-_LAST_TEXT:])[-_LAST_TEXT:]
         with self._lock:

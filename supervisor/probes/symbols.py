@@ -124,8 +124,13 @@ class Symbols:
         path, link = (os.fsdecode(argument or b"") for argument in arguments[4:6])
         root = f"/proc/{self._tid}/root"
         folder, name = os.path.split(re.sub(r"^/proc/\d+/root", "", path))
-        places = (folder, f"{folder}/.debug", f"/usr/lib/debug{folder}")
-        files = [os.path.join(place, link or f"{name}.debug") for place in places]
+        parts = folder.split("/")
+        apart = [
+            f"{folder}/.debug",
+            *(os.path.join("/usr/lib/debug", *parts[n:]) for n in range(len(parts) + 1)),
+        ]
+        files = [os.path.join(place, link or f"{name}.debug") for place in (folder, *apart)]
+        files += [] if link else [f"{place}/{name}" for place in apart]
         if os.environ.get("DEBUGINFOD_URLS") or any(
             os.path.exists(f) or os.path.exists(root + f) for f in files
         ):

@@ -27,7 +27,7 @@ _FUTEX_WAITERS, _FUTEX_TID = 0x8000_0000, 0x3FFF_FFFF
 _F_SETLKW = (7, 14, 38)
 _POLLIN, _POLLOUT = 1, 4
 _FOR_EVER_S = 20 * 86400  # a deadline this far off is a way of writing "none"
-_MOST_CHANNELS = 256
+_MANY_CHANNELS = 256
 _MOST_NESTED = 5  # epoll descriptors within one another; the kernel allows no more
 _MOST_DESCRIPTORS = 1 << 16
 
@@ -166,8 +166,6 @@ class WaitReader:
             ends += [end for fd in sorted(inner) for end in self._registered(fd)]
         if not ends:
             return _until("sleep", seconds)
-        if len(ends) > _MOST_CHANNELS:  # Any one that we left out might be a timer, or a live peer.
-            return Wait(kind="other")
         return self._on(replace(_until("channel", seconds), multiplexed=True), ends)
 
     def _on(self, wait: Wait, ends: Iterable[tuple[int, bool]]) -> Wait:
@@ -178,4 +176,7 @@ class WaitReader:
                 sockets.timeout_s(self._pid, c.fd, c.writing) for c in channels if c.kind == "socket"
             ]
         soonest = min((s for s in (*deadlines, wait.timeout_s) if s is not None), default=None)
+        if len(channels) > _MANY_CHANNELS:  # One of each sort says as much as all of them.
+            sorts = {(c.kind, c.writing, c.is_stdin, c.peers, bool(c.remote)): c for c in channels}
+            channels = tuple(sorts.values())
         return replace(wait, channels=channels, timed=soonest is not None, timeout_s=soonest)

@@ -86,7 +86,7 @@ class Param(Frozen, frozen=True, kw_only=True):
         """This parameter, storing these values alike: beside `1.10`, which is text, `1.9` is text too."""
         parsed = [] if self.is_list else [self.parse(value) for value in values]
         kinds = {isinstance(value, str) for value in parsed if value != ""}
-        if len(kinds) < 2 or not any(re.search(r"\d\.\d", as_text(value)) for value in parsed):
+        if len(kinds) < 2 or not any(isinstance(v, str) and re.search(r"\d\.\d", v) for v in parsed):
             return self
         default = None if self.default is None else as_text(self.default)
         return replace(self, verbatim=True, default=default, choices=tuple(map(as_text, self.choices)))

@@ -18,6 +18,10 @@ class Excerpt:
         self._tail: deque[tuple[Chunk, int]] = deque()  # each with the bytes that it was decoded from
         self._tail_size = self._skipped_bytes = 0
 
+    @property
+    def has_head(self) -> bool:
+        return self._head_left <= 0
+
     def add(self, chunk: Chunk, size_bytes: int) -> Chunk | None:
         """As much of the chunk as belongs to the head."""
         head = None

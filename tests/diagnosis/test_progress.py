@@ -1,4 +1,8 @@
+from itertools import cycle
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from stallscope.diagnosis.progress import ProgressMeter
 
@@ -59,3 +63,18 @@ def test_a_recipe_says_exactly_what_counts():
     assert lately(["ste", "p 1\n"], progress=r"step \d+")
     assert not lately(["step 1", *" ......."], progress=r"step \d+")
     assert lately([f"waiting for kernel {i}\n" for i in range(8)], progress="kernel")
+
+
+LINES = st.sampled_from(["waiting for the device\n", "retrying in 3 s\n", "\r|", "\r/", "x" * 700 + "\n"])
+
+
+@given(st.lists(LINES, max_size=80), st.lists(LINES, max_size=80), st.lists(st.integers(1, 900), min_size=1))
+def test_a_new_line_is_progress_however_the_output_is_cut(before, after, sizes):
+    meter, text = ProgressMeter(), "\nsize 4096 done\n" + "".join(after)
+    meter.feed("".join(before))
+    verdicts = []
+    for size in cycle(sizes):
+        verdicts.append(meter.feed(text[:size]))
+        if not (text := text[size:]):
+            break
+    assert any(verdicts)

@@ -84,8 +84,9 @@ def test_a_shared_futex_that_holds_a_threads_id_is_no_join(launch, awkward):
     assert asleep(launch(awkward, "counts_to_its_pid")).threads[0].wait.kind == "futex"
 
 
-def test_a_poll_of_more_descriptors_than_are_read_is_not_judged_by_the_first(launch, awkward):
-    assert asleep(launch(awkward, "polls_many")).threads[0].wait.kind == "other"
+def test_a_poll_of_very_many_descriptors_keeps_one_of_each_sort(launch, awkward):
+    wait = asleep(launch(awkward, "polls_many")).threads[0].wait
+    assert [channel.kind for channel in wait.channels] == ["event", "pipe"]
 
 
 def test_a_timer_behind_an_epoll_descriptor_is_a_deadline(launch, awkward):

@@ -93,6 +93,7 @@ def test_mcxcl_checks_the_physics():
         ("clpeak2", "Integer compute", "clpeak --opencl -i 20 --integer-compute"),
         ("nvbandwidth", "device_local_copy", "nvbandwidth -i 3 -t device_local_copy"),
         ("ctest", "svd", "ctest -V --no-tests=error -R ^(svd)$"),
+        ("ctest", "svd.*", "ctest -V --no-tests=error -R ^(svd.*)$"),
     ],
 )
 def test_a_phase_can_be_run_alone(name, phase, argv):

@@ -160,6 +160,7 @@ params:
         ("[1.9, 1.10, 2]", ("1.9", "1.10", "2")),
         ("[1.9, 1.9.1]", ("1.9", "1.9.1")),
         ("[1.9, 2.5, 3]", (1.9, 2.5, 3)),
+        ("[1.9, auto]", (1.9, "auto")),
     ],
 )
 def test_versions_are_stored_alike_and_reach_the_command_as_typed(recipe, listed, stored):

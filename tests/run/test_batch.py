@@ -4,6 +4,7 @@ import io
 import os
 from itertools import groupby
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -64,12 +65,15 @@ def test_a_recipe_with_a_pattern_reads_every_line_of_a_flood(start, tmp_path):
     assert [metric["value"] for metric in start([], "r.yaml").finish().result["metrics"]] == [7]
 
 
-def test_a_flood_is_logged_whole_and_stored_by_its_ends(start):
-    run = start(["seq", "2000000"]).finish()
+@pytest.mark.parametrize("terminal", ["--pty", "--no-pty"])
+def test_a_flood_is_logged_whole_and_stored_by_its_ends(start, tmp_path, terminal):
+    (tmp_path / "rows").write_text("\n".join(map(str, range(2_000_000))))
+    run = start(["sh", "-c", "echo start; cat rows"], terminal).finish()
     output = run.result["output"]
     assert (run.out / "stdout.log").read_bytes() == run.stdout
     assert sum(len(chunk["text"]) + chunk["skipped_bytes"] for chunk in output) == len(run.stdout)
-    assert "".join(chunk["text"] for chunk in output).endswith(run.stdout[-200_000:].decode())
+    stored = "".join(chunk["text"] for chunk in output).encode()
+    assert stored.startswith(run.stdout[:200_000]) and stored.endswith(run.stdout[-200_000:])
 
 
 def test_lines_keep_their_own_times_until_they_flood():

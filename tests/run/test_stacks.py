@@ -86,6 +86,14 @@ def symbol_server(build, tmp_path):
         server.shutdown()
 
 
+def test_finds_a_debug_file_that_no_link_names(watch, build, tmp_path):
+    program = build("run/stuck.c", "-g")
+    (tmp_path / ".debug").mkdir()
+    subprocess.run([need("objcopy"), "--only-keep-debug", program, ".debug/vendor"], cwd=tmp_path, check=True)
+    subprocess.run(["objcopy", "-S", program, "vendor"], cwd=tmp_path, check=True)
+    assert culprit(watch(["./vendor", "flag"]))["frames"][0]["function"] == "flag"
+
+
 def test_asks_a_symbol_server_when_told_to(watch, symbol_server):
     assert (
         culprit(watch(["./vendor", "flag"], "--debuginfod", env=symbol_server))["frames"][0]["function"]

@@ -258,3 +258,7 @@ def test_blames_the_openmp_thread_that_is_elsewhere(watch, build, policy, how, v
     run = watch([build("run/team.c", "-fopenmp"), how], timeout=8, env={"OMP_WAIT_POLICY": policy})
     assert run.verdict == verdict, run.stderr
     assert "lag_behind" in run.functions("culprit")
+
+
+def test_a_side_threads_deadline_counts_however_many_descriptors_it_watches(watch):
+    assert watch([*SCENES, "waits_on_many"], timeout=LONG_ENOUGH).verdict == ("timeout", "sleeping")

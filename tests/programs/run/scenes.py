@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import select
 import socket
 import subprocess
 import sys
@@ -87,6 +88,14 @@ def trickles():
     near, (far, _) = socket.create_connection(server.getsockname()), server.accept()
     while near.send(b"x") and far.recv(1):
         time.sleep(0.1)
+
+
+def waits_on_many():
+    poller = select.poll()
+    for _ in range(300):
+        poller.register(os.eventfd(0), select.POLLIN)
+    threading.Thread(target=poller.poll, args=(60_000,)).start()
+    threading.Event().wait()
 
 
 def calls_out():
