@@ -15,6 +15,9 @@ _MOST_VIRTUAL_BYTES = 8 << 30
 _MOST_PAGES = 48
 _MOST_WORDS = 2000
 _READS = 24
+# Uneven, since threads that share a CPU hand work over in step with the scheduler's tick.
+_TURNS_S = (0.008, 0.008, 0.008, *(0.001, 0.005, 0.002) * 4)
+_LEAST_TURNS = 3  # the rest are taken only while nothing has changed
 _BUDGET_S = 1.5
 _MOST_GUARD_BYTES = 64 << 10  # a thread's stack lies just above a small guard
 
@@ -30,8 +33,10 @@ def watch(pid: int, tid: int, idle_sps: Collection[int]) -> MemoryWatch | None:
         before = dict(_digests(memory, runs))
         changed: set[int] = set()
         # A word that flickers is often the same twice, so look again if that is cheap.
-        for _ in range(3 if len(before) < 4096 else 1):
-            if not before or not _let_run(pid, 0.008, deadline):
+        for turn, cpu_s in enumerate(_TURNS_S if len(before) < 4096 else _TURNS_S[:1]):
+            if changed and turn >= _LEAST_TURNS:
+                break
+            if not before or not _let_run(pid, cpu_s, deadline):
                 return None
             changed.update(page for page, digest in _digests(memory, runs) if before.get(page) != digest)
         if len(changed) > _MOST_PAGES:

@@ -14,6 +14,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import psutil
 import pytest
 
+from stallscope.probes import memory_watch
 from stallscope.probes.unwind import Unwinder
 from support import PROGRAMS, eventually, missing, need
 
@@ -270,3 +271,12 @@ def test_someone_elses_debugger_pauses_the_clocks(start, build):
     )
     assert program.is_running()
     assert run.finish().result["pauses"][0]["reason"] == "debugger"
+
+
+@pytest.mark.long
+def test_threads_that_share_a_cpu_are_seen_to_hand_work_over(running, build):
+    cpu = str(min(os.sched_getaffinity(0)))
+    pid = running([need("taskset"), "-c", cpu, build("run/healthy.c"), "ping_pong"]).pid
+    watches = [found for _ in range(20) if (found := memory_watch.watch(pid, pid, []))]
+    # Each read finds the turn with either thread, so about one watch in 30,000 sees no change.
+    assert len(watches) >= 10 and sum(not found.changing for found in watches) <= 1
