@@ -1,6 +1,6 @@
 """What supervision costs, beside the bare program or a peer, in interleaved runs. Run it on an idle machine.
 
-    python benchmarks/cost.py [slowdown] [clpeak] [cpu] [start] [stacks] [relay] [memory] [--pairs N]
+    python benchmarks/cost.py [slowdown] [clpeak] [cpu] [start] [stacks] [relay] [memory]
 
 It needs cc; `start` needs BenchExec's runexec on PATH, `stacks` needs gdb, and `clpeak` needs clpeak.
 """
@@ -25,7 +25,6 @@ from stallscope.analysis.statistics import t_quantile
 
 HERE = Path(__file__).resolve().parent
 CORES = len(os.sched_getaffinity(0))
-SILENT_S = 30
 QUIET = {"stdin": subprocess.DEVNULL, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 BARE_READER = """
 import os, pty, subprocess, sys, tty
@@ -97,14 +96,13 @@ def slower(bare, ours):
     return f"{mean:+.2f}% ({low:+.2f}% to {high:+.2f}%), {len(bare)} pairs"
 
 
-def slowdown(pairs):
-    steps = round(2000 * SILENT_S / float(output(load("compute", CORES, 2000)).split()[0]))
+def slowdown(pairs, seconds):
+    steps = round(2000 * seconds / float(output(load("compute", CORES, 2000)).split()[0]))
     command = load("compute", CORES, steps)
     sides = (lambda c=c: [float(word) for word in output(c).split()] for c in (command, supervised(command)))
     bare, ours = interleaved(pairs, *sides)
-    print("wall and CPU seconds, bare and supervised:", *zip(bare, ours, strict=True), sep="\n  ")
     print(
-        f"slowdown, {SILENT_S} silent seconds on {CORES} cores:",
+        f"slowdown, {seconds} silent seconds on {CORES} cores:",
         slower(*([r[0] for r in s] for s in (bare, ours))),
     )
     print("  in wall time per CPU second:", slower(*([r[0] / r[1] for r in s] for s in (bare, ours))))
@@ -258,7 +256,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*")
     parser.add_argument("--pairs", type=int, default=10)
+    parser.add_argument("--seconds", type=int, default=60, help="the length of each run in `slowdown`")
     options = parser.parse_args()
+    parts["slowdown"] = partial(slowdown, seconds=options.seconds)
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         subprocess.run(["cc", "-O2", "-pthread", HERE / "load.c", "-o", "load"], check=True)
