@@ -1,5 +1,6 @@
 """Boots Debian's kernel under qemu, to test what this machine's kernel may lack or root would hide."""
 
+import fcntl
 import lzma
 import os
 import re
@@ -36,6 +37,12 @@ cd /tmp
 
 def debian_kernel(cache):
     """The folder of the unpacked linux-image-amd64. It is downloaded once, and never installed."""
+    with open(cache / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # Several workers may ask at once.
+        return _unpacked(cache)
+
+
+def _unpacked(cache):
     if not (unpacked := cache / "unpacked").exists():
         depends = subprocess.run(
             [need("apt-cache"), "depends", "linux-image-amd64"], capture_output=True, text=True

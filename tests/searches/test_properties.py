@@ -21,7 +21,7 @@ from stallscope.search.shrink import shrink, subsets
 from stallscope.search.suites import ListedTests
 from stallscope.search.triage import Triage
 
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=20, phases=[Stage.generate])
+seeded = settings(max_examples=20, phases=[Stage.generate])
 
 
 def bisect(program, low=1, high=1000, budget_s=math.inf, **axis):

@@ -64,7 +64,7 @@ def test_finds_a_boundary_among_a_thousand_sizes():
     assert when(lambda n: n > 700, {"n": list(range(1000))}) == "exactly when n≥701"
 
 
-@settings(deadline=None, max_examples=60, database=None)
+@settings(max_examples=60)
 @given(st.dictionaries(st.integers(0, 35), st.integers(1, 2), min_size=1))
 def test_every_rule_is_true_of_the_table(faults):
     rows = [Row(cell, faults.get(index, 0), 2) for index, cell in enumerate(cells(AXES))]
