@@ -1,6 +1,6 @@
 """Spares a flood of output from being read, where no pattern of the recipe needs its every line.
 
-It is all passed on and logged. What is read is enough for the stored tail, and to know that it is progress.
+The relay and the raw log miss none of it. What is read gives the stored tail, and shows that it is progress.
 """
 
 from ..record.excerpt import TAIL

@@ -15,7 +15,7 @@ _MOST_VIRTUAL_BYTES = 8 << 30
 _MOST_PAGES = 48
 _MOST_WORDS = 2000
 _READS = 24
-# Uneven, since threads that share a CPU hand work over in step with the scheduler's tick.
+# CPU time before each read. A word with two values is the same at three reads one time in eight.
 _TURNS_S = (0.008, 0.008, 0.008, *(0.001, 0.005, 0.002) * 4)
 _LEAST_TURNS = 3  # the rest are taken only while nothing has changed
 _BUDGET_S = 1.5

@@ -161,7 +161,8 @@ class WaitReader:
 
     def _any_of(self, ends: list[tuple[int, bool]], seconds: float | None) -> Wait:
         for _ in range(_MOST_NESTED):
-            inner = {fd for fd, _ in ends if self._channels.is_epoll(self._pid, fd)}
+            if not (inner := {fd for fd, _ in ends if self._channels.is_epoll(self._pid, fd)}):
+                break
             ends = [end for end in ends if end[0] not in inner]
             ends += [end for fd in sorted(inner) for end in self._registered(fd)]
         if not ends:
