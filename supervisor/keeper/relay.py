@@ -1,7 +1,6 @@
 """Copies the program's output to ours, unchanged, on a thread of its own: a write may block for ever."""
 
 import contextlib
-import io
 import os
 import select
 import threading
@@ -10,7 +9,7 @@ from collections import deque
 from collections.abc import Callable
 
 from ..model.run import Stream
-from .batch import Batch, Piece
+from .batch import Batch, Piece, Source
 from .clock import RunClock
 from .job import Show
 from .screen import Screen
@@ -30,8 +29,8 @@ class Relay:
         lost: Callable[[Stream, OSError], None],
     ) -> None:
         """`examine` is told whether its batch overflowed. If so, it will soon be called again."""
-        self._streams = {line.ours: stream for stream, line in reversed(terminals.lines.items())}
-        self._sources = {fd: io.FileIO(fd, closefd=False) for fd in self._streams}
+        lines = reversed(terminals.lines.items())  # Of two streams that share a line, the first names it.
+        self._sources = {line.ours: Source(line.ours, stream) for stream, line in lines}
         self._outlets = dict(terminals.outlets) if copy else {}
         self._clock = clock
         self._examine = examine
@@ -59,7 +58,7 @@ class Relay:
 
     def _run(self) -> None:
         poller = select.poll()
-        for fd in (*self._streams, self._wake):
+        for fd in (*self._sources, self._wake):
             poller.register(fd, select.POLLIN)
         while not self._finishing:
             for fd, _ in poller.poll(_BATCH_S * 1000 if self._owed else None):
@@ -70,7 +69,7 @@ class Relay:
                     self._copy(fd)
             if self._owed and time.monotonic() - self._examined_at >= _BATCH_S:
                 self._hand_over(overflowed=False)
-        for fd in self._streams:
+        for fd in self._sources:
             for _ in range(_MOST_LAST_READS):  # a program that is left running may never stop writing
                 if not self._copy(fd):
                     break
@@ -88,8 +87,9 @@ class Relay:
     def _copy(self, fd: int) -> bool:
         if self._batch.full:
             self._hand_over(overflowed=True)
-        stream = self._streams[fd]
-        if not (data := self._batch.read(self._sources[fd], stream, self._clock.now())):
+        source = self._sources[fd]
+        stream = source.stream
+        if not (data := self._batch.read(source, self._clock.now())):
             return False
         self.total_bytes += len(data)
         self._owed = True

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stallscope.keeper.batch import Batch
+from stallscope.keeper.batch import Batch, Source
 from stallscope.keeper.skimmer import Skimmer
 
 WRITES = st.tuples(st.sampled_from(["stdout", "stderr"]), st.sampled_from([1, 600, 20_000, 65_000, 65_536]))
@@ -16,13 +16,12 @@ WRITES = st.tuples(st.sampled_from(["stdout", "stderr"]), st.sampled_from([1, 60
 
 def through_a_batch(writes):
     batch, (ours, theirs), pieces = Batch(), os.pipe2(os.O_NONBLOCK), []
-    source = io.FileIO(ours)
     for at_s, (stream, data) in enumerate(writes):
         if batch.full:
             pieces += [piece._replace(data=bytes(piece.data)) for piece in batch.take()]
         os.write(theirs, data)
-        assert batch.read(source, stream, at_s) == data
-    source.close()
+        assert batch.read(Source(ours, stream), at_s) == data
+    os.close(ours)
     os.close(theirs)
     return pieces + batch.take()
 
@@ -48,12 +47,12 @@ def test_a_skimmed_flood_ends_as_it_was_written_and_counts_what_is_left_out(burs
             at[piece.stream] += piece.skipped_bytes + len(piece.data)
             assert written[piece.stream][: at[piece.stream]].endswith(piece.data)
 
-    with io.FileIO(ours) as source, io.FileIO(theirs, "w") as sink:
+    with io.FileIO(ours), io.FileIO(theirs, "w") as sink:
         for number, stream in enumerate(stream for stream, count in bursts[:12] for _ in range(count)):
             if batch.full:
                 read(overflowed=True)
             sink.write(bytes([number]) * 60_000)
-            written[stream] += batch.read(source, stream, 0)
+            written[stream] += batch.read(Source(ours, stream), 0)
     read(overflowed=False)
     assert at == {stream: len(data) for stream, data in written.items()}
 
@@ -74,6 +73,16 @@ def test_a_flood_is_logged_whole_and_stored_by_its_ends(start, tmp_path, termina
     assert sum(len(chunk["text"]) + chunk["skipped_bytes"] for chunk in output) == len(run.stdout)
     stored = "".join(chunk["text"] for chunk in output).encode()
     assert stored.startswith(run.stdout[:200_000]) and stored.endswith(run.stdout[-200_000:])
+
+
+@pytest.mark.parametrize(("first_bytes", "lulls"), [(600, 0), (16_000, 0), (20_000, 10)])
+def test_only_a_flood_is_waited_for_and_only_a_few_times(first_bytes, lulls):
+    ours, theirs = os.pipe2(os.O_NONBLOCK)
+    with io.FileIO(ours), io.FileIO(theirs, "w") as sink:
+        source = Source(ours, "stdout")
+        source.ready_within_ms = lambda _: sink.write(b"!")  # a trickle that would never end
+        sink.write(bytes(first_bytes))
+        assert Batch().read(source, 0) == bytes(first_bytes) + b"!" * lulls
 
 
 def test_lines_keep_their_own_times_until_they_flood():
