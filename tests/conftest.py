@@ -32,3 +32,19 @@ def build(tmp_path_factory):
         return built[source, flags]
 
     return compile_once
+
+
+@pytest.fixture
+def launch():
+    """launch(*command) starts a program outside stallscope, and waits until it is ready."""
+    started = []
+
+    def launch(*command):
+        started.append(subprocess.Popen(command, 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
+        assert started[-1].stdout.readline() == b"ready\n"
+        return started[-1]
+
+    yield launch
+    for child in started:
+        child.kill()
+        child.communicate()

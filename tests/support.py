@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import sys
 import time
 from pathlib import Path
@@ -22,6 +23,14 @@ def missing(reason):
 def need(program):
     """The path of a system program."""
     return shutil.which(program) or missing(f"{program} is not installed")
+
+
+def unshare(*flags):
+    """The words that run a command in namespaces of its own."""
+    words = [need("unshare"), *flags]
+    if subprocess.run([*words, "true"]).returncode:
+        missing("namespaces are closed to this user")
+    return words
 
 
 def eventually(condition, limit_s=60):

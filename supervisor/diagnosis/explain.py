@@ -24,6 +24,7 @@ NEXT_STEPS: dict[CauseKind, str] = {
 }
 _LAUNCHERS = {"docker", "podman", "ssh", "srun", "kubectl", "nerdctl", "mpirun", "mpiexec"}
 _IDLE_CALLS = {"futex": "a condition, semaphore or lock", "signal": "a signal", "channel": "an event"}
+_LISTENS_FOR = {"socket:": "a connection", "notify": "a change to a file", "pidfd": "the end of a process"}
 
 _Words = tuple[str, list[str], Confidence]
 
@@ -134,7 +135,8 @@ def _words(situation: Situation, suspect: Suspect) -> _Words:
             if not suspect.channel:
                 other_end = ", ".join(change.process.remote_peers[:3]) or "other ranks"
             elif channel.kind == "listener":
-                other_end = "a connection"
+                known = (what for mark, what in _LISTENS_FOR.items() if mark in channel.target)
+                other_end = next(known, f"something to arrive on {channel.target}")
             return f"waits{place} for {other_end}, outside the supervised tree", [], "likely"
     if reading := situation.readings.get(tid):
         return f"uses CPU{place}, but whether it works cannot be told: {reading.evidence}", [], "likely"

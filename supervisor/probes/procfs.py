@@ -16,6 +16,8 @@ PAGE = os.sysconf("SC_PAGE_SIZE")
 HIDDEN = "?"  # our own state for a process that a /proc mounted with hidepid does not show
 _STATUS = r"\n(Name|Tgid|TracerPid|Uid|NSpid|SigCgt|voluntary_ctxt_switches):\t(.*)"
 _MOST_PARENT_THREADS = 32
+_OFFSET_CLOCKS = {"monotonic": time.CLOCK_MONOTONIC, "boottime": time.CLOCK_BOOTTIME}
+_OFFSET_CLOCKS |= {str(clock): clock for clock in _OFFSET_CLOCKS.values()}  # as Linux 5.6 names them
 
 
 class Stat(NamedTuple):
@@ -129,6 +131,12 @@ def cpu_s(pid: int) -> float | None:
         return time.clock_gettime((~pid << 3) | 2)  # the id that clock_getcpuclockid(3) gives
     except OSError:
         return None
+
+
+def clock_offsets_s(pid: int | str) -> dict[int, float]:
+    """How far a time namespace sets each clock ahead of the machine's."""
+    rows = map(str.split, read(f"{pid}/timens_offsets").splitlines())
+    return {_OFFSET_CLOCKS[clock]: int(whole) + int(part) / 1e9 for clock, whole, part in rows}
 
 
 def io(pid: int) -> Io:

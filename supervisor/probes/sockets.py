@@ -23,7 +23,7 @@ class Socket(NamedTuple):
 
 def sockets(tid: int) -> dict[int, Socket]:
     """The Unix and internet sockets that a process can see."""
-    return _unix() | _internet(tid)
+    return _unix() | _internet(tid, "tcp") | _internet(tid, "udp")
 
 
 def _unix() -> dict[int, Socket]:
@@ -50,16 +50,18 @@ def _unix() -> dict[int, Socket]:
         return found
 
 
-def _internet(tid: int) -> dict[int, Socket]:
+def _internet(tid: int, protocol: str) -> dict[int, Socket]:
     rows = [
         line.split()
-        for table in ("tcp", "tcp6", "udp", "udp6")
+        for table in (protocol, f"{protocol}6")
         for line in procfs.read(f"{tid}/net/{table}").splitlines()[1:]
     ]
-    ends = {(_address(row[1]), _address(row[2])): int(row[9]) for row in rows if row[9] != "0"}
+    # By inode, since listeners may share an address.
+    ends = {int(row[9]): (_address(row[1]), _address(row[2])) for row in rows if row[9] != "0"}
+    inodes = {addresses: inode for inode, addresses in ends.items()}
     return {
-        inode: Socket(None, None) if far.endswith(":0") else Socket(ends.get((far, near)), far)
-        for (near, far), inode in ends.items()
+        inode: Socket(None, None) if far.endswith(":0") else Socket(inodes.get((far, near)), far)
+        for inode, (near, far) in ends.items()
     }
 
 

@@ -56,6 +56,12 @@ class WaitReader:
     def _shared(self) -> list[Mapping]:
         return [mapping for mapping in mappings(self._memory.tid) if mapping.permissions.endswith("s")]
 
+    @cached_property
+    def _ahead_s(self) -> dict[int, float]:
+        """Of its clocks over ours."""
+        ours, theirs = procfs.clock_offsets_s("self"), procfs.clock_offsets_s(self._memory.tid)
+        return {clock: offset_s - ours[clock] for clock, offset_s in theirs.items()}
+
     def read(self, syscall: str, args: list[int], wchan: str) -> Wait:
         word = "q" if syscall.endswith("_time64") else self._abi.word
         name = syscall.removesuffix("_time64")
@@ -106,8 +112,9 @@ class WaitReader:
         if not address:
             return None
         whole, part = self._memory.unpack(word * 2, address) or (0, 0)
-        now = time.clock_gettime(clock) if clock is not None and clock <= time.CLOCK_TAI else 0
-        return whole + part / per_s - now
+        if clock is None or clock > time.CLOCK_TAI:
+            return whole + part / per_s
+        return whole + part / per_s - time.clock_gettime(clock) - self._ahead_s.get(clock, 0)
 
     @staticmethod
     def _milliseconds(register: int) -> float | None:

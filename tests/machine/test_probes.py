@@ -1,46 +1,26 @@
 """The probes, on real processes that do what procfs, ptrace and libdw allow but one would not expect."""
 
-import http.server
-import json
 import os
 import shutil
-import subprocess
+import socket
 import sys
-import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from ctypes.util import find_library
 from types import SimpleNamespace
 
 import psutil
 import pytest
 
-from stallscope.probes import libraries, procfs, ptrace, sampler, snapshot
+from stallscope.probes import libraries, procfs, ptrace, sampler, snapshot, sockets
 from stallscope.probes.abi import abi_of
 from stallscope.probes.native_stacks import NativeStacks
 from stallscope.probes.python_stacks import is_python
-from support import STALLSCOPE, eventually, missing, need
+from support import eventually, unshare
 
 
 @pytest.fixture
 def awkward(build):
     return build("machine/awkward.c")
-
-
-@pytest.fixture
-def launch():
-    """launch(*command) starts a program, and waits until it is ready."""
-    started = []
-
-    def launch(*command):
-        started.append(subprocess.Popen(command, 0, stdin=subprocess.PIPE, stdout=subprocess.PIPE))
-        assert started[-1].stdout.readline() == b"ready\n"
-        return started[-1]
-
-    yield launch
-    for child in started:
-        child.kill()
-        child.communicate()
 
 
 def asleep(child):
@@ -94,6 +74,22 @@ def test_a_timer_behind_an_epoll_descriptor_is_a_deadline(launch, awkward):
     assert (wait.timed, [channel.kind for channel in wait.channels]) == (True, ["timer"])
 
 
+def test_listeners_that_share_a_port_are_each_known():
+    with (
+        socket.create_server(("127.0.0.1", 0), reuse_port=True) as first,
+        socket.create_server(first.getsockname(), reuse_port=True) as second,
+    ):
+        found = sockets.sockets(os.getpid())
+        assert [found[os.fstat(one.fileno()).st_ino] for one in (first, second)] == [(None, None)] * 2
+
+
+def test_a_deadline_is_read_by_the_clock_of_the_programs_time_namespace(launch):
+    ahead = unshare("-rT", "--monotonic", str(100 * 86400), "--fork", "--kill-child")
+    outer = launch(*ahead, sys.executable, "-uc", "import time; print('ready'); time.sleep(1000)")
+    wait = asleep(psutil.Process(outer.pid).children()[0]).threads[0].wait
+    assert wait.timed and 0 < wait.timeout_s <= 1000
+
+
 def test_an_interpreter_copied_under_the_name_python_is_recognised(launch, awkward, tmp_path):
     assert not is_python(asleep(launch(awkward, "rests")))
     assert is_python(asleep(launch(shutil.copy(awkward, tmp_path / "python"), "rests")))
@@ -136,9 +132,7 @@ def test_a_thread_that_wakes_within_one_long_write_is_not_sampled(launch, awkwar
 
 
 def test_a_debugger_outside_our_pid_namespace_is_no_stop_by_a_signal(launch, awkward, tmp_path):
-    inside = (need("unshare"), "-rmpf", "--mount-proc", "--kill-child")
-    if subprocess.run([*inside, "true"]).returncode:
-        missing("namespaces are closed to this user")
+    inside = unshare("-rmpf", "--mount-proc", "--kill-child")
     script = (
         "import subprocess, sys; from stallscope.probes import procfs, snapshot\n"
         "pid = subprocess.Popen([sys.argv[1], 'rests']).pid; input()\n"
@@ -151,31 +145,3 @@ def test_a_debugger_outside_our_pid_namespace_is_no_stop_by_a_signal(launch, awk
         debugger.submit(lambda: (ptrace.request(ptrace.SEIZE, pid), stop_patiently(pid))).result()
         child.stdin.write(b"\n")
         assert child.stdout.readline() == b"t\n"
-
-
-def test_no_debuginfod_server_is_asked_though_the_program_keeps_the_variable(awkward, tmp_path):
-    if not find_library("debuginfod"):
-        missing("libdebuginfod is not installed")
-    asked = []
-
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            asked.append(self.path)
-            self.send_error(404)
-
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}"
-        variables = {"DEBUGINFOD_URLS": url, "DEBUGINFOD_CACHE_PATH": str(tmp_path / "c"), "no_proxy": "*"}
-        limits = ("--stall-after", "0.2", "--hang-after", "0.5", "--details", "never")
-        command = ("sh", "-c", 'echo "$DEBUGINFOD_URLS"; exec "$0" rests', awkward)
-        done = subprocess.run(
-            [STALLSCOPE, "run", "--out", tmp_path / "out", *limits, "--", *command],
-            env=os.environ | variables,
-            capture_output=True,
-            text=True,
-        )
-        server.shutdown()
-    [stack] = json.loads((tmp_path / "out/result.json").read_text())["stalls"][-1]["stacks"]
-    assert "rest" in [frame["function"] for frame in stack["frames"]]
-    assert (asked, done.stdout.split()[0]) == ([], url)

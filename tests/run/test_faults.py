@@ -12,7 +12,7 @@ import pytest
 
 import stallscope
 from stallscope.experiments.publish import publish
-from support import STALLSCOPE, eventually, missing, need
+from support import PROGRAMS, STALLSCOPE, eventually, need, unshare
 
 
 def shell(script, folder):
@@ -22,11 +22,9 @@ def shell(script, folder):
 
 
 def in_own_mounts(script, folder):
-    if subprocess.run([need("unshare"), "-rm", "true"]).returncode:
-        missing("namespaces are closed to this user")
     env = os.environ | {"TMPDIR": str(folder)}
     return subprocess.run(
-        ["unshare", "-rm", "sh", "-c", script], cwd=folder, env=env, capture_output=True, text=True
+        [*unshare("-rm"), "sh", "-c", script], cwd=folder, env=env, capture_output=True, text=True
     )
 
 
@@ -207,6 +205,35 @@ def test_a_reused_pid_is_not_taken_for_ours(tmp_path):
     )
     done = in_own_mounts(f"unshare -pf --mount-proc {sys.executable} reuse.py", tmp_path)
     assert done.stdout == "True\n", done.stderr
+
+
+def test_a_stranger_that_gets_a_members_pid_is_neither_examined_nor_ended(tmp_path, build):
+    member = "sleep 1000 & echo $!; read x; kill $!; wait; echo; exec $0 never_woken"
+    (tmp_path / "reuse.py").write_text(
+        "import pathlib, subprocess, sys\n"
+        "from support import eventually\n"
+        "run = subprocess.Popen(sys.argv[1:], stdin=-1, stdout=-1, bufsize=0)\n"
+        "pid = int(run.stdout.readline())\n"
+        "eventually(lambda: f'\"pid\":{pid},' in pathlib.Path('out/journal.jsonl').read_text())\n"
+        "run.stdin.write(b'\\n'), run.stdout.readline()\n"
+        "while True:  # A thread of the keeper's may be the quicker.\n"
+        "    pathlib.Path('/proc/sys/kernel/ns_last_pid').write_text(str(pid - 1))\n"
+        "    if (stranger := subprocess.Popen(['tail', '-f', '/dev/null'])).pid == pid: break\n"
+        "print(run.wait(), stranger.poll())\n"
+    )
+    limits = ["--stall-after", "0.3", "--hang-after", "3", "--details", "never"]
+    command = [STALLSCOPE, "run", "--out", "out", *limits, "--", "sh", "-c", member, build("run/stuck.c")]
+    done = subprocess.run(
+        [*unshare("-rpf", "--mount-proc"), sys.executable, "reuse.py", *command],
+        cwd=tmp_path,
+        env=os.environ | {"PYTHONPATH": str(PROGRAMS.parent)},
+        capture_output=True,
+        text=True,
+    )
+    assert done.stdout == "124 None\n", done.stderr
+    first, *_, last = stallscope.load(tmp_path / "out").stalls
+    assert "sleep" in {stack.process for stack in first.stacks}
+    assert {stack.process for stack in last.stacks} == {"stuck"}
 
 
 def test_a_report_written_again_and_again_piles_up_no_garbage(tmp_path):

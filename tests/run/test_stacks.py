@@ -16,27 +16,11 @@ import pytest
 
 from stallscope.probes import memory_watch
 from stallscope.probes.unwind import Unwinder
-from support import PROGRAMS, eventually, missing, need
+from support import PROGRAMS, eventually, missing, need, unshare
 
 
 def culprit(run):
     return run.result["stalls"][-1]["stacks"][0]
-
-
-@pytest.fixture
-def running():
-    """running(command) starts a program of our own, outside stallscope, and waits until it is ready."""
-    started = []
-
-    def running(command):
-        started.append(subprocess.Popen(command, stdout=subprocess.PIPE))
-        assert started[-1].stdout.readline() == b"ready\n"
-        return psutil.Process(started[-1].pid)
-
-    yield running
-    for process in started:
-        process.kill()
-        process.communicate()
 
 
 def test_groups_identical_stacks_and_demangles_names(watch, build):
@@ -102,8 +86,10 @@ def test_asks_a_symbol_server_when_told_to(watch, symbol_server):
     )
 
 
-def test_otherwise_loads_no_network_client(start, symbol_server):
-    run = start(["./vendor", "flag"], "--stall-after", "0.1", env=symbol_server)
+def test_otherwise_loads_no_network_client_though_the_program_keeps_the_variable(start, symbol_server):
+    script = 'echo "$DEBUGINFOD_URLS"; exec ./vendor flag'
+    run = start(["sh", "-c", script], "--stall-after", "0.1", env=symbol_server)
+    assert run.line() == symbol_server["DEBUGINFOD_URLS"]
     keeper = run.lineage()[2]
     eventually(lambda: '"spinning"' in run.journal())
     libraries = [mapping.path for mapping in keeper.memory_maps()]
@@ -129,10 +115,8 @@ def test_names_frames_in_a_deleted_program(watch, build, tmp_path):
 
 
 def test_names_frames_in_another_mount_and_pid_namespace(watch, build, tmp_path):
-    if subprocess.run([need("unshare"), "-rmpf", "true"]).returncode:
-        missing("namespaces are closed to this user")
     script = f"mount -t tmpfs none /mnt && cp {build('run/stuck.c')} /mnt/inside && /mnt/inside lock_order"
-    run = watch(["unshare", "-rmpf", "sh", "-c", script])
+    run = watch([*unshare("-rmpf"), "sh", "-c", script])
     assert len(run.result["cause"]["cycle"]) == 2
     assert "take_second_then_first" in run.functions("culprit")
 
@@ -227,16 +211,16 @@ def test_a_missing_or_hanging_py_spy_costs_only_the_python_frames(watch, tmp_pat
         ("run/healthy.c", "computes_between_fragile_waits", "computing"),
     ],
 )
-def test_attach_names_the_cause_and_leaves_the_process_running(start, build, running, source, scene, cause):
-    target = running([build(source), scene])
+def test_attach_names_the_cause_and_leaves_the_process_running(start, build, launch, source, scene, cause):
+    target = psutil.Process(launch(build(source), scene).pid)
     run = start([], str(target.pid), "--for", "1.5", verb="attach").finish()
     assert (run.status, run.result["kind"], run.verdict) == (0, "attach", ("running", cause)), run.stderr
     assert run.result["stalls"][-1]["end_s"] is None and scene in run.functions()
     assert target.status() in (psutil.STATUS_RUNNING, psutil.STATUS_SLEEPING)
 
 
-def test_attach_leaves_a_stopped_process_stopped(start, build, running):
-    target = running([build("run/stuck.c", "-O0"), "flag"])
+def test_attach_leaves_a_stopped_process_stopped(start, build, launch):
+    target = psutil.Process(launch(build("run/stuck.c", "-O0"), "flag").pid)
     used = sum(target.cpu_times())
     eventually(lambda: sum(target.cpu_times()) > used + 0.05)
     target.suspend()
@@ -247,8 +231,8 @@ def test_attach_leaves_a_stopped_process_stopped(start, build, running):
 
 @pytest.mark.long
 @pytest.mark.parametrize("attempt", range(12))
-def test_killing_the_keeper_in_mid_capture_leaves_its_target_running(start, build, running, attempt):
-    target = running([build("run/stuck.c"), "yield"])
+def test_killing_the_keeper_in_mid_capture_leaves_its_target_running(start, build, launch, attempt):
+    target = psutil.Process(launch(build("run/stuck.c"), "yield").pid)
     run = start([], str(target.pid), "--for", "1m", verb="attach")
     keeper = eventually(lambda: psutil.Process(run.process.pid).children(recursive=True)[1:])[0]
     with open(f"/proc/{target.pid}/status") as status:
@@ -274,9 +258,9 @@ def test_someone_elses_debugger_pauses_the_clocks(start, build):
 
 
 @pytest.mark.long
-def test_threads_that_share_a_cpu_are_seen_to_hand_work_over(running, build):
+def test_threads_that_share_a_cpu_are_seen_to_hand_work_over(launch, build):
     cpu = str(min(os.sched_getaffinity(0)))
-    pid = running([need("taskset"), "-c", cpu, build("run/healthy.c"), "ping_pong"]).pid
+    pid = launch(need("taskset"), "-c", cpu, build("run/healthy.c"), "ping_pong").pid
     watches = [found for _ in range(20) if (found := memory_watch.watch(pid, pid, []))]
     # Each read finds the turn with either thread, so about one watch in 30,000 sees no change.
     assert len(watches) >= 10 and sum(not found.changing for found in watches) <= 1

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from support import PROGRAMS, missing, need
+from support import PROGRAMS, missing, need, unshare
 
 SCENES = [sys.executable, str(PROGRAMS / "run/scenes.py")]
 LONG_ENOUGH = 5  # over three times hang_after
@@ -112,6 +112,8 @@ def test_leaves_a_silent_healthy_program_to_its_time_limit(watch, build, scene, 
         ("never_reads_its_child", "pipe-wait", None),
         long("wraps_with_a_deadline", "deadlock", "takes_a_lock_twice"),
         long("wraps_by_polling", "deadlock", "takes_a_lock_twice"),
+        long("wraps_by_pidfd", "deadlock", "takes_a_lock_twice"),
+        long("locks_beside_a_file_watcher", "deadlock", "takes_a_lock_twice"),
     ],
 )
 def test_names_what_a_python_program_is_stuck_in(watch, scene, cause, frame):
@@ -150,9 +152,9 @@ def test_wrappers_never_name_the_cause(watch, build, script, verdict):
 
 
 def test_a_thread_in_state_d_has_a_stack_and_holds_no_probe_up(watch, build):
-    if not os.access("/dev/fuse", os.W_OK) or subprocess.run([need("unshare"), "-rm", "true"]).returncode:
-        missing("FUSE or namespaces are closed to this user")
-    run = watch(["unshare", "-rm", build("run/stuck.c"), "dead_mount"])
+    if not os.access("/dev/fuse", os.W_OK):
+        missing("FUSE is closed to this user")
+    run = watch([*unshare("-rm"), build("run/stuck.c"), "dead_mount"])
     assert run.verdict == ("hung", "io-wait"), run.stderr
     assert "dead_mount" in run.functions("culprit")
     assert not run.result["gaps"] and not run.result["pauses"]
@@ -167,6 +169,16 @@ def test_a_peer_outside_the_tree_is_no_hang(watch):
     with socket.create_server(("127.0.0.1", 0)) as server:
         run = watch([*SCENES, "calls_out", str(server.getsockname()[1])], timeout=LONG_ENOUGH)
     assert run.verdict == ("timeout", "remote-wait"), run.stderr
+
+
+@pytest.mark.parametrize(
+    ("scene", "said"),
+    [("awaits_a_file", "a change to a file"), long("awaits_a_stranger", "end of a process")],
+)
+def test_an_event_that_comes_from_outside_the_tree_is_no_hang(watch, scene, said):
+    run = watch([*SCENES, scene, str(os.getpid())], timeout=LONG_ENOUGH)
+    assert run.verdict == ("timeout", "remote-wait"), run.stderr
+    assert said in run.result["cause"]["summary"]
 
 
 def test_a_stdin_whose_writer_still_works_is_no_hang(watch, build):

@@ -1,5 +1,6 @@
 """Python programs, stuck and healthy. The argument picks one."""
 
+import ctypes
 import itertools
 import os
 import select
@@ -54,6 +55,26 @@ def wraps_with_a_deadline():
 
 def wraps_by_polling():
     subprocess.Popen([sys.executable, __file__, "takes_a_lock_twice"]).wait(timeout=1000)
+
+
+def wraps_by_pidfd():
+    child = subprocess.Popen([sys.executable, __file__, "takes_a_lock_twice"])
+    select.select([os.pidfd_open(child.pid)], [], [])
+
+
+def awaits_a_stranger():
+    select.select([os.pidfd_open(int(sys.argv[2]))], [], [])
+
+
+def awaits_a_file():
+    libc, in_create = ctypes.CDLL(None), 0x100
+    libc.inotify_add_watch(watcher := libc.inotify_init(), b".", in_create)
+    os.read(watcher, 4096)
+
+
+def locks_beside_a_file_watcher():
+    threading.Thread(target=awaits_a_file).start()
+    takes_a_lock_twice()
 
 
 def counts():
