@@ -1,6 +1,6 @@
 """What supervision costs, beside the bare program or a peer, in interleaved runs. Run it on an idle machine.
 
-    python benchmarks/cost.py [slowdown] [clpeak] [cpu] [start] [stacks] [relay] [memory]
+    python benchmarks/cost.py [slowdown] [in_turn] [clpeak] [cpu] [start] [stacks] [relay] [memory]
 
 It needs cc; `start` needs BenchExec's runexec on PATH, `stacks` needs gdb, and `clpeak` needs clpeak.
 """
@@ -20,6 +20,7 @@ from functools import partial
 from pathlib import Path
 
 import psutil
+import side_by_side
 
 from stallscope.analysis.statistics import t_quantile
 
@@ -96,9 +97,26 @@ def slower(bare, ours):
     return f"{mean:+.2f}% ({low:+.2f}% to {high:+.2f}%), {len(bare)} pairs"
 
 
+def steps_for(seconds, threads):
+    return round(2000 * seconds / float(output(load("compute", threads, 2000)).split()[0]))
+
+
 def slowdown(pairs, seconds):
-    steps = round(2000 * seconds / float(output(load("compute", CORES, 2000)).split()[0]))
-    command = load("compute", CORES, steps)
+    cases = (
+        ("bare beside bare, silent", "compute", seconds, list),
+        ("printing", "dots", seconds, supervised),
+        ("silent", "compute", seconds, supervised),
+        ("silent", "compute", 15, supervised),  # just long enough to pay for a stall
+    )
+    for name, mode, length_s, wrap in cases:
+        command = load(mode, side_by_side.HALF, steps_for(length_s, side_by_side.HALF))
+        rounds = [side_by_side.outputs(command, wrap(command)) for _ in range(pairs)]
+        bare, ours = ([float(text.split()[-2]) for text in side] for side in zip(*rounds, strict=True))
+        print(f"slowdown, {name} for {length_s} s:", slower(bare, ours))
+
+
+def in_turn(pairs, seconds):
+    command = load("compute", CORES, steps_for(seconds, CORES))
     sides = (lambda c=c: [float(word) for word in output(c).split()] for c in (command, supervised(command)))
     bare, ours = interleaved(pairs, *sides)
     print(
@@ -194,7 +212,7 @@ def read_stacks(pid):
 
 def stacks(pairs):
     def read(pid):
-        code = f"import runpy; runpy.run_path({str(HERE / 'cost.py')!r})['read_stacks']({pid})"
+        code = f"import sys; sys.path.append({str(HERE)!r}); import cost; cost.read_stacks({pid})"
         return tuple(map(float, output([sys.executable, "-c", code]).split()))
 
     for threads in (13, 500):
@@ -252,13 +270,15 @@ def memory(_):
 
 
 def main():
-    parts = {part.__name__: part for part in (slowdown, clpeak, cpu, start, stacks, relay, memory)}
+    parts = {part.__name__: part for part in (slowdown, in_turn, clpeak, cpu, start, stacks, relay, memory)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*")
     parser.add_argument("--pairs", type=int, default=10)
-    parser.add_argument("--seconds", type=int, default=60, help="the length of each run in `slowdown`")
+    parser.add_argument(
+        "--seconds", type=int, default=60, help="the length of each run in `slowdown` and `in_turn`"
+    )
     options = parser.parse_args()
-    parts["slowdown"] = partial(slowdown, seconds=options.seconds)
+    parts |= {part.__name__: partial(part, seconds=options.seconds) for part in (slowdown, in_turn)}
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
         subprocess.run(["cc", "-O2", "-pthread", HERE / "load.c", "-o", "load"], check=True)

@@ -1,6 +1,7 @@
 /* Loads for cost.py: load MODE THREADS AMOUNT
  *   compute: AMOUNT chunks of a million steps, shared out as threads come free, in silence;
  *            prints its wall and CPU seconds
+ *   dots:    the same, with a dot for every 500 chunks
  *   chat:    idle threads, and a line a second for AMOUNT seconds
  *   idle:    idle threads, for ever
  *   flood:   AMOUNT megabytes of lines */
@@ -12,7 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
-static long amount, taken;
+static long amount, taken, dots;
 static volatile double sink;
 static sem_t never;
 
@@ -24,8 +25,10 @@ static double seconds(clockid_t clock) {
 
 static void *compute(void *_) {
     double sum = 0;
-    while (__atomic_fetch_add(&taken, 1, __ATOMIC_RELAXED) < amount)
+    for (long chunk; (chunk = __atomic_fetch_add(&taken, 1, __ATOMIC_RELAXED)) < amount;) {
         for (long i = 1; i <= 1000000; i++) sum += 1.0 / i;
+        if (dots && chunk % 500 == 0) { puts("."); fflush(stdout); }
+    }
     sink = sum;
     return NULL;
 }
@@ -34,7 +37,8 @@ __attribute__((noinline)) static void *idle(void *_) { for (;;) sem_wait(&never)
 
 int main(int argc, char **argv) {
     static char block[1 << 16];
-    int count = atoi(argv[2]), computing = !strcmp(argv[1], "compute");
+    dots = !strcmp(argv[1], "dots");
+    int count = atoi(argv[2]), computing = dots || !strcmp(argv[1], "compute");
     pthread_t *threads = calloc(count, sizeof *threads);
     double began = seconds(CLOCK_MONOTONIC);
     amount = atol(argv[3]);

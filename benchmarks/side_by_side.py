@@ -1,0 +1,52 @@
+"""Runs two commands at once, each on half of the cores, and swaps the halves ten times a second.
+
+A machine's speed drifts by more than the slowdown that we look for, and each core's drifts on its own. Here
+both commands meet the same drift. All that a command starts stays on its half, and pays for it there.
+"""
+
+import os
+import subprocess
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+_CORES = sorted(os.sched_getaffinity(0))
+HALF = len(_CORES) // 2
+_SWAP_S = 0.1
+
+
+def threads_below(pid: int) -> Iterator[int]:
+    with suppress(OSError):
+        for task in Path(f"/proc/{pid}/task").iterdir():
+            yield int(task.name)
+            for child in (task / "children").read_text().split():
+                yield from threads_below(int(child))
+
+
+def outputs(first: Sequence[str], second: Sequence[str]) -> list[str]:
+    """What each printed, which must fit in a pipe."""
+    halves = [_CORES[:HALF], _CORES[HALF : 2 * HALF]]
+    runs = [
+        subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            text=True,
+            preexec_fn=partial(os.sched_setaffinity, 0, half),
+        )
+        for command, half in zip((first, second), halves, strict=True)
+    ]
+    order = list(runs)
+    while any(run.poll() is None for run in runs):
+        time.sleep(_SWAP_S)
+        order.reverse()  # They also take turns to move first.
+        moves = [
+            (tid, half) for run, half in zip(order, halves, strict=True) for tid in threads_below(run.pid)
+        ]
+        for tid, half in moves:
+            with suppress(ProcessLookupError):
+                os.sched_setaffinity(tid, half)
+    assert [run.returncode for run in runs] == [0, 0]
+    return [run.communicate()[0] for run in runs]
