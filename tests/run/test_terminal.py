@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 
 import pexpect
@@ -86,3 +87,22 @@ def test_the_status_line_says_what_is_going_on_and_output_erases_it(shell, tmp_p
     (tmp_path / "go").write_text("\n")
     shell.expect(r"\x1b\[Jdone")
     assert status(shell) == 0
+
+
+@pytest.mark.parametrize(
+    ("first", "rest", "pipe", "whole"),
+    [
+        ("GFLOPS: ", "42", "| cat", "GFLOPS: 42"),
+        (r"<\344\270", r"\226>", "", "<世>"),
+        (r"<\033[3", "1m>", "", "<\x1b[31m>"),
+    ],
+)
+def test_the_status_line_stays_out_of_output_that_it_would_spoil(shell, tmp_path, first, rest, pipe, whole):
+    os.mkfifo(tmp_path / "go")
+    (tmp_path / "bench").write_text(f"printf '{first}'; read x <go; printf '{rest}'")
+    shell.sendline(f"stallscope run --out out -- sh bench {pipe}")
+    journal = tmp_path / "out/journal.jsonl"
+    eventually(lambda: journal.exists() and re.search(r'"at_s":[3-9]', journal.read_text()))
+    (tmp_path / "go").write_text("\n")
+    shell.expect("Passed")
+    assert whole in shell.before
