@@ -15,6 +15,7 @@ from .skimmer import Skimmer
 from .transcript import Transcript
 
 _STREAMS: tuple[Stream, ...] = ("stdout", "stderr", "tty")
+_CONTINUATIONS = bytes(range(0x80, 0xC0))  # in UTF-8
 
 
 class Heard(NamedTuple):
@@ -56,6 +57,11 @@ class Listener:
 
     def _hear(self, piece: Piece) -> Heard:
         at_s, stream, data, skipped_bytes = piece
+        if skipped_bytes:  # The cut may have fallen within a character, at either end.
+            skipped_bytes += len(self._decoders[stream].getstate()[0])
+            self._decoders[stream].reset()
+            cut = len(data[:3]) - len(bytes(data[:3]).lstrip(_CONTINUATIONS))
+            data, skipped_bytes = data[cut:], skipped_bytes + cut
         text = self._decoders[stream].decode(data)
         self._transcript.add(Chunk(at_s, stream, text, skipped_bytes), len(data))
         if self.on_text:

@@ -8,8 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stallscope.keeper.batch import Batch, Source
+from stallscope.keeper.batch import Batch, Piece, Source
+from stallscope.keeper.listener import Listener
 from stallscope.keeper.skimmer import Skimmer
+from stallscope.keeper.transcript import Transcript
+from stallscope.model.plan import Plan
 
 WRITES = st.tuples(st.sampled_from(["stdout", "stderr"]), st.sampled_from([1, 600, 20_000, 65_000, 65_536]))
 
@@ -88,3 +91,18 @@ def test_only_a_flood_is_waited_for_and_only_a_few_times(first_bytes, lulls):
 def test_lines_keep_their_own_times_until_they_flood():
     pieces = through_a_batch([("stdout", b"row\n")] * 100)
     assert [piece.at_s for piece in pieces] == [*range(15), 99]
+
+
+@pytest.mark.parametrize("cut", range(4))
+def test_skimming_makes_up_no_character(tmp_path, cut):
+    events, text = [], "😀".encode() * 100_000
+    transcript = Transcript(tmp_path, events.append)
+    listener = Listener(Plan(name="x", argv=("x",)), transcript, lambda _: None)
+    for data in (text * 3 + text[:cut], text[cut:] + text[:1], text[1:]):
+        listener.examine([Piece(0, "stdout", memoryview(data))], overflowed=True)
+    listener.examine([], overflowed=False)
+    transcript.flush()
+    chunks = [chunk for event in events for chunk in event.chunks]
+    assert chunks[-1].skipped_bytes > len(text) - 4
+    assert set("".join(chunk.text for chunk in chunks)) == {"😀"}
+    assert sum(len(chunk.text.encode()) + chunk.skipped_bytes for chunk in chunks) == 5 * len(text)
