@@ -12,6 +12,11 @@ from ..model.verdict import Finding, Gap
 from .excerpt import Excerpt
 
 _THINNED = Gap("this stall's evidence", "only the longest stalls keep theirs", "see journal.jsonl")
+_UNSTORED = Gap(
+    "the last of the output",
+    "the record ends before it was stored",
+    "stdout.log and stderr.log have the first 32 MiB of each stream",
+)
 _MOST_POINTS = 1200
 _MOST_STALLS, _DETAILED_STALLS = 200, 12
 _MOST_ITEMS = 20_000  # metrics, and phases
@@ -33,6 +38,7 @@ class Fold:
         self._findings: dict[Finding, bool] = {}  # whether each fails the run
         self._gaps: dict[Gap, None] = {}
         self._quiet_s = 0.0
+        self._stored_bytes = 0  # of output, with what was skipped
         self.ended: events.Ended | None = None
 
     def add(self, event: events.Event) -> None:
@@ -43,8 +49,7 @@ class Fold:
                 self._add_point(point)
                 self._quiet_s = max(self._quiet_s, quiet_s)
             case events.Wrote(chunks):
-                heads = (self._excerpt.add(chunk, len(chunk.text.encode())) for chunk in chunks)
-                self._head += filter(None, heads)
+                self._add_output(chunks)
             case events.PhaseSeen(phase):
                 self._phases[phase.start_s, phase.name] = phase
                 if len(self._phases) > _MOST_ITEMS:
@@ -71,6 +76,13 @@ class Fold:
         if len(self._points) >= _MOST_POINTS:
             self._points = [_merge(self._points[i : i + 2]) for i in range(0, _MOST_POINTS, 2)]
             self._stride *= 2
+
+    def _add_output(self, chunks: tuple[Chunk, ...]) -> None:
+        for chunk in chunks:
+            size_bytes = len(chunk.text.encode())
+            self._stored_bytes += size_bytes + chunk.skipped_bytes
+            if head := self._excerpt.add(chunk, size_bytes):
+                self._head.append(head)
 
     def _add_stall(self, stall: Stall) -> None:
         """The longest stalls keep their evidence, and so does the latest."""
@@ -103,6 +115,8 @@ class Fold:
         stalls = tuple(self._stalls.values())
         cause = stalls[-1].cause if stalls and stalls[-1].end_s is None else None
         doing, age = f" {cause.summary}" if cause else "", format_duration(self._base.duration_s)
+        drained = self.ended and self.ended.output_bytes
+        cut_short = not drained and self._excerpt.has_head and self._stored_bytes < self._base.output_bytes
         result = replace(
             self._base,
             summary=f"Still running at the last record, after {age}.{doing}",
@@ -116,7 +130,7 @@ class Fold:
             timeline=(*self._points, *([_merge(self._merged)] if self._merged else [])),
             pauses=tuple(self._pauses),
             output=(*self._head, *self._excerpt.tail()),
-            gaps=tuple(self._gaps),
+            gaps=(*self._gaps, *([_UNSTORED] if cut_short else [])),
         )
         if not (ended := self.ended):
             return result

@@ -40,6 +40,13 @@ def test_output_keeps_both_ends_and_counts_the_rest():
     assert sum(len(chunk.text) + chunk.skipped_bytes for chunk in output) == 2_000_000
 
 
+def test_a_record_that_ends_before_its_output_was_stored_says_so():
+    head, tail = (events.Wrote((Chunk(0, "stdout", "x" * size),)) for size in (300_000, 100))
+    counted = events.Sampled(Point(1, 0, 0, 300_100), 0)
+    assert [gap.what for gap in folded([head, counted]).gaps] == ["the last of the output"]
+    assert not folded([head, counted, tail]).gaps
+
+
 @given(st.lists(st.sampled_from([0, 1, 39, 5000, 200_000, 262_144, 700_000]), max_size=12), st.integers(1, 4))
 def test_output_in_any_pieces_is_bounded_and_every_byte_is_accounted_for(sizes, flush_every):
     excerpt, written, whole = Excerpt(), [], ""
