@@ -8,6 +8,7 @@ import click
 from ..diagnosis.ending import OUR_ERROR
 from ..experiments.ranks import rank_folder
 from ..experiments.run import command_line, plan_like
+from ..experiments.signals import leaving
 from ..experiments.supervise import supervise
 from ..experiments.target import Target
 from ..model.limits import Options
@@ -83,6 +84,8 @@ def command(
     result = supervise(
         plan, folder, options, command_line(target, options), observer=narrator, watched=watched
     )
+    if result.stopped_for or result.outcome == "error":
+        leaving.set()
     speak = not quiet or result.outcome != "passed"
     if speak:
         tell(result)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import select
 from pathlib import Path
 
 import click
@@ -10,12 +11,25 @@ from ..analysis.text import visible
 from ..model.errors import StallscopeError
 
 _ERASE_LINE = "\r\x1b[K"
+_PATIENCE_MS = 2000
 
 
 def write(text: str) -> None:
     # A closed stderr must not cost the run its report or its exit status.
     with contextlib.suppress(OSError):
+        _await_reader()
         click.echo(text, err=True, nl=False)
+
+
+def _await_reader() -> None:
+    """After a signal or a time limit, a stderr that nobody reads is given up."""
+    room = select.poll()
+    room.register(2, select.POLLOUT)
+    while not room.poll(_PATIENCE_MS):
+        from ..experiments.signals import leaving
+
+        if leaving.is_set():
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
 
 
 def prefixed(text: str, colour: str | None = None) -> str:

@@ -66,6 +66,10 @@ def _next_step(situation: Situation, suspect: Suspect) -> str:
     process = situation.changes[suspect.tid].process
     if suspect.cycle:
         return "Take these locks in one order everywhere, and hold none while joining a thread."
+    if suspect.channel and suspect.channel.kind == "terminal" and suspect.channel.writing:
+        return (
+            "Look at whatever reads the output, such as a pager or a paused terminal, or send it to a file."
+        )
     if suspect.kind == "remote-wait" and process.name in _LAUNCHERS:
         return f"Watch the program where it runs: `{process.name} … stallscope run -- PROGRAM`."
     if suspect.kind == "remote-wait":
@@ -131,6 +135,8 @@ def _words(situation: Situation, suspect: Suspect) -> _Words:
                 [],
                 "proven" if suspect.tier == Tier.MAIN else "likely",
             )
+        case "remote-wait" if channel.kind == "terminal" and channel.writing:
+            return f"waits{place} to write its output, which is not being read", [], "likely"
         case "remote-wait":
             if not suspect.channel:
                 other_end = ", ".join(change.process.remote_peers[:3]) or "other ranks"

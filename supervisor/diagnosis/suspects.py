@@ -177,7 +177,7 @@ def _channel_causes(
     outside = [pid for pid in channel.peers if pid not in situation.graph.processes]
     elsewhere = bool(channel.remote) or any(_outsider_lives(situation, pid) for pid in outside)
     if channel.kind == "terminal" and channel.writing:
-        return [(Rank.DOUBT, "unknown")]
+        return [(Rank.DOUBT, "remote-wait")]
     if channel.kind == "terminal" or (channel.is_stdin and not elsewhere):
         if incidental and wait.multiplexed:
             return []

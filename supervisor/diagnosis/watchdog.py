@@ -65,6 +65,7 @@ class Watchdog:
         self._phase = ""
         self._phase_began_s = 0.0
         self._excused_s = {"": 0.0}  # compiling or starved, in the run and in its phase
+        self._held_up_s = self._phase_held_up_s = self._held_up_at_s = 0.0  # by our reader; and when last
         self._active_s = 0.0  # the last progress or work
         self._gaps: deque[float] = deque(maxlen=255)
         self._stall: _Stall | None = None
@@ -104,6 +105,15 @@ class Watchdog:
         self._phase, self._phase_began_s = name, at_s
         self._rule = self._rules.get(rule or name, PhaseRule("", ""))
         self._excused_s = {name: 0.0, "": self._excused_s[""]}
+        # Output that is held up announces its phase late.
+        self._phase_held_up_s = min(self._held_up_s, max(self._held_up_at_s - at_s, 0))
+
+    def on_held_up(self, at_s: float, length_s: float) -> None:
+        """The output has waited this much longer for our reader. Only the run's own limit counts that."""
+        if length_s:
+            self._held_up_s += length_s
+            self._phase_held_up_s += length_s
+            self._held_up_at_s = at_s
 
     def on_sample(self, at_s: float, active: bool, rss_bytes: int) -> list[Action]:
         """`active`: the tree used CPU or moved data. Outside a stall, all of that counts as work."""
@@ -185,9 +195,10 @@ class Watchdog:
         limits = []
         if (timeout_s := self._limits.timeout_s) is not None:
             limits.append((timeout_s, End("timeout", f"the limit of {format_duration(timeout_s)} ran out")))
+        phase_began_s = self._phase_began_s + self._phase_held_up_s
         if (timeout_s := self._rule.timeout_s) is not None:
             detail = f'the limit of {format_duration(timeout_s)} for the phase "{self._phase}" ran out'
-            limits.append((self._phase_began_s + timeout_s, End("timeout", detail)))
+            limits.append((phase_began_s + timeout_s, End("timeout", detail)))
         # A run that is on its way to a verdict of hung should get that, the more telling one.
         if self._stall and self._stall.stuck_since_s and not self._stall.undecided_since_s:
             return limits
@@ -197,7 +208,7 @@ class Watchdog:
                 what = f'the phase "{name}"' if name else "the run"
                 allowed, expected = format_duration(allowed_s), format_duration(expected_s)
                 detail = f"{what} took over {allowed}, against {expected} predicted"
-                began_s = self._phase_began_s if name else 0.0
+                began_s = phase_began_s if name else self._held_up_s
                 limits.append((began_s + excused_s + allowed_s, End("overdue", detail)))
         return limits
 

@@ -1,6 +1,7 @@
 """Starts a keeper and follows its journal, publishing the report while the run is still stalled."""
 
 import contextlib
+import os
 import signal
 import tempfile
 import threading
@@ -19,7 +20,7 @@ from ..model.events import Began, Ended, Event, StallSeen
 from ..model.run import RunResult
 from ..record import journal, store
 from ..record.fold import Fold
-from .publish import publish
+from .publish import REPORT, publish
 from .signals import linked
 
 Observer = Callable[[Event], Show | None]
@@ -67,7 +68,7 @@ class Recording:
                     stop = None
                 if publish_at is not None and publish_at <= time.monotonic() and link.open:
                     with contextlib.suppress(Exception):  # No reason to end a run. It is said at the end.
-                        publish(self.folder, self.fold.result())
+                        self._save_in_place(self.fold.result())
                     publish_at, published_at = None, time.monotonic()
         ended = self.fold.ended
         if ended and received and job.group is not None and not ended.stopped_for:
@@ -89,9 +90,8 @@ class Recording:
     def finish(self) -> RunResult:
         """Save the result. If its folder is full or gone, the error says where it went instead."""
         result = self.fold.result()
-        self.files.close()
         try:
-            self._save(self.folder, result)
+            self._save_in_place(result)
         except RecordError as error:
             hint = f"the run itself: {result.summary}"
             with contextlib.suppress(RecordError, OSError):
@@ -99,7 +99,19 @@ class Recording:
                 self._save(rescue, result)
                 hint = f"the results are in {rescue} instead; {hint}"
             raise RecordError(error.message, hint) from error
+        finally:
+            self.files.close()
         return store.located(self.folder, result)
+
+    def _save_in_place(self, result: RunResult) -> None:
+        """The folder may have been emptied since, and used for something else."""
+        try:
+            ours = os.path.samestat(os.fstat(self.files.disk), os.stat(self.folder / journal.JOURNAL))
+        except OSError:
+            ours = not any(os.path.lexists(self.folder / name) for name in (store.RESULT, REPORT))
+        if not ours:
+            raise RecordError(f"{self.folder} was replaced during the run, and now holds other files")
+        self._save(self.folder, result)
 
     def _save(self, folder: Path, result: RunResult) -> None:
         (publish if self._with_report else store.save)(folder, result)

@@ -12,6 +12,7 @@ from ..keeper.link import Link
 
 _FORWARDED = (*ENDING, *PROGRAMS_OWN, signal.SIGTSTP)
 _links: set[Link] = set()
+leaving = threading.Event()  # This process is to end, and must not wait for ever on its way out.
 
 
 def interrupt_all(number: int = signal.SIGINT) -> None:
@@ -44,6 +45,7 @@ def forwarding() -> Iterator[list[int]]:
             _tell_all(Forward(number))
         else:
             received.append(number)
+            leaving.set()
             interrupt_all(number)
 
     main = threading.current_thread() is threading.main_thread()

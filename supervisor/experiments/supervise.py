@@ -162,8 +162,9 @@ def _findings(plan: Plan, result: RunResult) -> Iterator[Finding]:
         yield Finding("memory-limit", result.summary)
     if growth := memory_growth(result.timeline):
         yield growth
-    # The program's own clock ran on while ours stood still.
-    if plan.metrics and all(pause.reason == "sampling" for pause in result.pauses):
+    # The program's own clock ran on while ours stood still, or its output reached us late.
+    timely = all(pause.reason == "sampling" for pause in result.pauses)
+    if plan.metrics and timely and all(finding.kind != "slow-reader" for finding in result.findings):
         from ..analysis.audit import audit
 
         yield from audit(plan, result.metrics, result.phases, result.duration_s)

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
 
 DISMISSED = signal.SIGRTMIN  # tells the warden that the tree is to be left running
 _DRAIN_S = 2.0
-_TAIL_EVERY_S = 60.0
+_FIRST_TAIL_S, _TAIL_EVERY_S = 1.0, 60.0  # the gap doubles from the one to the other
 
 
 class Keeper:
@@ -57,7 +57,7 @@ class Keeper:
         self._catcher: CrashCatcher | None = None
         self._exit: tuple[int, float] | None = None  # the program's code, and when
         self._interrupts = 0
-        self._tail_due_s = _TAIL_EVERY_S
+        self._tail_due_s = _FIRST_TAIL_S
 
     def run(self) -> None:
         if not self._launch():
@@ -67,6 +67,7 @@ class Keeper:
             watch.step()
             self._reap()
         at_s = self._exit[1] if self._exit and not watch.stop else watch.clock.now()
+        self._relay.ended_at_s = at_s
         keep = bool(watch.stop and watch.stop.reason == "hung" and self._job.options.on_hang == "keep")
         cause = watch.stalls.cause if watch.stalled else None
         if watch.stop and watch.stop.reason in ("hung", "timeout", "overdue", "memory"):
@@ -143,7 +144,7 @@ class Keeper:
         self._terminals.resize()
         self._suspension.poll()
         if now_s >= self._tail_due_s or self._watch.stalled:
-            self._tail_due_s = now_s + max(_TAIL_EVERY_S, now_s / 10)
+            self._tail_due_s = now_s + max(min(now_s, _TAIL_EVERY_S), now_s / 10)
             self._transcript.flush()
 
     def _pass_on(self, batch: list[Heard]) -> None:
@@ -227,6 +228,8 @@ class Keeper:
         while not self._relay.drained.is_set():
             if hurried() or self._watch.stop is not stopped or time.monotonic() > deadline:
                 self._ledger.trouble = "our reader did not take the last of its output"
+                self._relay.salvage()
+                self._mailbox.wait(0)
                 break
             self._mailbox.wait(0.5)
         else:

@@ -1,6 +1,7 @@
 """Copies the program's output to ours, unchanged, on a thread of its own: a write may block for ever."""
 
 import contextlib
+import math
 import os
 import select
 import threading
@@ -9,6 +10,7 @@ from collections import deque
 from collections.abc import Callable
 
 from ..model.run import Stream
+from .back_pressure import WriteTimer
 from .batch import Batch, Piece, Source
 from .clock import RunClock
 from .job import Show
@@ -40,11 +42,13 @@ class Relay:
         self._wake = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         self._finishing = False
         self._batch = Batch()
+        self._batch_lock = threading.Lock()
         self._examined_at = 0.0
         self._owed = False  # a call of `examine`
         self.drained = threading.Event()
         self.total_bytes = 0
-        self.writing_since: float | None = None  # our reader, not the program, is what holds things up
+        self.writes = WriteTimer()
+        self.ended_at_s = math.inf  # Output that is read later was written by then.
         threading.Thread(target=self._run, daemon=True).start()
 
     def show(self, show: Show) -> None:
@@ -55,6 +59,11 @@ class Relay:
         """Pass on what is still buffered and set `drained`. Output after that is discarded."""
         self._then, self._finishing = then, True
         os.eventfd_write(self._wake, 1)
+
+    def salvage(self) -> None:
+        """Examine, on the caller's thread, what has been read but is stuck in a write."""
+        if self.writes.read()[1]:
+            self._hand_over(overflowed=False)
 
     def _run(self) -> None:
         poller = select.poll()
@@ -89,7 +98,9 @@ class Relay:
             self._hand_over(overflowed=True)
         source = self._sources[fd]
         stream = source.stream
-        if not (data := self._batch.read(source, self._clock.now())):
+        with self._batch_lock:
+            data = self._batch.read(source, min(self._clock.now(), self.ended_at_s))
+        if not data:
             return False
         self.total_bytes += len(data)
         self._owed = True
@@ -106,7 +117,8 @@ class Relay:
 
     def _hand_over(self, overflowed: bool) -> None:
         self._examined_at, self._owed = time.monotonic(), overflowed
-        self._examine(self._batch.take(), overflowed)
+        with self._batch_lock:
+            self._examine(self._batch.take(), overflowed)
 
     def _draw(self) -> None:
         while self._shows:
@@ -119,12 +131,9 @@ class Relay:
             self._write(2, data)
 
     def _write(self, fd: int, data: bytes | memoryview) -> None:
-        self.writing_since = time.monotonic()
-        try:
+        with self.writes:
             while data:
                 try:
                     data = data[os.write(fd, data) :]
                 except BlockingIOError:  # whoever shares the descriptor made it non-blocking
                     select.select([], [fd], [])
-        finally:
-            self.writing_since = None

@@ -15,10 +15,11 @@ from msgspec.structs import replace
 from ..diagnosis import watchdog as dog
 from ..diagnosis.ending import Stop
 from ..model.events import Announced, Event, Paused, PhaseSeen, Sampled
-from ..model.run import Pause, Phase, Stall
+from ..model.run import Phase, Stall
 from ..model.verdict import Cause
 from ..probes.ptrace import Tracer
 from ..probes.tree import Tree
+from .back_pressure import BackPressure
 from .bystanders import Bystanders
 from .clock import HEARTBEAT_S, RunClock
 from .gauges import Gauges
@@ -44,7 +45,7 @@ class Watch:
         self._gauges = Gauges()
         self._sample_at = 0.0
         self._phase: Phase | None = None
-        self._held_up: tuple[float, float] | None = None
+        self._back_pressure = BackPressure(write)
         self.stalled = False
         self.dog = dog.Watchdog(job.plan.limits, job.plan.phases, attended=job.group is not None)
         self.bystanders = Bystanders(job, mailbox, write, tree)
@@ -134,6 +135,7 @@ class Watch:
 
     def finish(self, at_s: float) -> float:
         """Close what is open, if the program ended by itself. Returns the longest time without progress."""
+        self._back_pressure.finish(at_s)
         self._extend_phase(at_s)
         self._leave_phase(None if self.stop else at_s)
         if self.stalled:
@@ -151,19 +153,16 @@ class Watch:
 
     def _leave_phase(self, at_s: float | None) -> None:
         if self._phase:
-            self._write(PhaseSeen(replace(self._phase, end_s=at_s)))
+            self._write(PhaseSeen(replace(self._phase, end_s=at_s and max(at_s, self._phase.start_s))))
 
     def _mind_back_pressure(self, now_s: float) -> None:
         """While our reader holds the output up, the program is not to blame. The wall limit runs on."""
-        since = self._relay.writing_since if self._relay else None
-        if since is not None and (blocked_s := time.monotonic() - since) > min(
-            _HELD_UP_S, self.dog.hang_after_s / 4
-        ):
-            self._held_up = (self._held_up[0] if self._held_up else max(now_s - blocked_s, 0), now_s)
-            self.progress(now_s)
-        elif self._held_up:
-            (start_s, end_s), self._held_up = self._held_up, None
-            self._write(Paused(Pause(start_s, round(end_s - start_s, 3), "back-pressure")))
+        if self._relay:
+            pause_after_s = min(_HELD_UP_S, self.dog.hang_after_s / 4)
+            waited_s, paused = self._back_pressure.update(self._relay.writes, now_s, pause_after_s)
+            self.dog.on_held_up(now_s, waited_s)
+            if paused:
+                self.progress(now_s)
 
     def _take_look(self) -> None:
         from ..diagnosis.findings import starved_share

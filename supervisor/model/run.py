@@ -109,7 +109,8 @@ class Point(Frozen, frozen=True):
 class Pause(Frozen, frozen=True):
     at_s: float
     length_s: float
-    # sampling: we stopped threads, for this long in all. The other reasons stopped our clocks.
+    # sampling: we stopped threads, for this long in all. back-pressure: the output waited for our reader.
+    # The other two stopped our clocks.
     reason: Literal["sampling", "suspended", "debugger", "back-pressure"]
 
 

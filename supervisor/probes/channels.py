@@ -50,6 +50,10 @@ class Channels:
         return _holders({pid: procfs.descriptors(pid) for pid in others})
 
     @cached_property
+    def _ours(self) -> dict[str, list[tuple[int, int]]]:
+        return _holders({pid: procfs.descriptors(pid) for pid in self._own})
+
+    @cached_property
     def _sockets(self) -> dict[int, Socket]:
         return sockets(next(iter(self._entry.values())))
 
@@ -63,6 +67,8 @@ class Channels:
         remote = None
         if kind == "file" and self._is_fifo(pid, fd):
             kind = "pipe"
+        if kind == "pipe" and writing and self._is_relayed(target):
+            kind = "terminal"  # or what stands for one, under --no-pty
         if kind == "pipe":
             peers = self._pipe_ends(self._inside, target, writing)
             if target == self._stdin or not peers or not target.startswith("pipe:"):
@@ -127,6 +133,9 @@ class Channels:
                 if end.address and f"socket:[{end.peer}]" not in self._inside:
                     found.add(end.address)
         return tuple(sorted(found))
+
+    def _is_relayed(self, pipe: str) -> bool:
+        return not self._pipe_ends(self._inside, pipe, True) and bool(self._pipe_ends(self._ours, pipe, True))
 
     def _socket(self, target: str) -> Socket:
         return self._sockets.get(int(target[len("socket:[") : -1]), Socket(None, "an unknown peer"))

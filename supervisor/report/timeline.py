@@ -87,7 +87,7 @@ def timeline(run: RunResult) -> Timeline:
         round(x(m.at_s)): Span(x(m.at_s), 0, m.kind, clip(m.text, 200), "ours" if m.ours else "")
         for m in sorted(run.kernel_log.messages, key=lambda m: m.ours is not None)
     }
-    # Other pauses stopped the clock, so they have no width on it.
+    # Each is marked where it began: one that stopped the clock has no width on it.
     pauses = {
         (round(x(p.at_s) * 2), p.reason): Span(
             x(p.at_s), 0, p.reason, f"{p.reason}: {format_duration(p.length_s)}", p.reason

@@ -56,6 +56,26 @@ def test_the_count_starts_again_after_work_or_a_long_sleep(before):
     assert 1270 <= at_s <= 1300
 
 
+@pytest.mark.parametrize("announced_late", [False, True])
+@pytest.mark.parametrize(
+    ("limits", "phase_limit_s", "end"),
+    [
+        (Limits(), 50, (130, "timeout")),
+        (Limits(expected_s={"k": 100}), None, (1080, "overdue")),
+        (Limits(expected_s={"": 100}), None, (1065, "overdue")),
+        (Limits(timeout_s=100), None, (100, "timeout")),
+    ],
+)
+def test_only_the_runs_own_limit_counts_time_lost_to_our_reader(limits, phase_limit_s, end, announced_late):
+    dog = Watchdog(limits, [PhaseRule("k", "", timeout_s=phase_limit_s)])
+    dog.on_held_up(10, 5)
+    events = [lambda: dog.on_phase(20, "k"), lambda: dog.on_held_up(80, 60)]
+    for event in reversed(events) if announced_late else events:
+        event()
+    dog.on_progress(80)
+    assert ending(play(dog, lambda _: "computing", WEEK)) == end
+
+
 def test_a_person_is_never_hurried():
     assert ending(play(Watchdog(Limits(), attended=True), lambda _: "input-wait", 86400)) is None
 

@@ -60,6 +60,14 @@ def test_never_writes_among_someone_elses_files(tmp_path):
     assert "already holds files" in done.stderr
 
 
+@pytest.mark.parametrize("name", ["result.json", "report.html", "journal.jsonl"])
+def test_a_folder_that_is_put_to_another_use_in_mid_run_is_left_alone(tmp_path, name):
+    script = f"rm d/*; echo mine >d/{name}; exit 3"
+    done = shell(f"TMPDIR={tmp_path} stallscope run --out d -- sh -c '{script}'", tmp_path)
+    assert (done.returncode, rescued(done.stderr).exit_code) == (125, 3)
+    assert {path.name: path.read_text() for path in (tmp_path / "d").iterdir()} == {name: "mine\n"}
+
+
 def test_runs_started_together_get_folders_of_their_own(tmp_path):
     shell("for i in 1 2 3 4; do stallscope run -- echo $i & done; wait", tmp_path)
     folders = (tmp_path / "stallscope-results").iterdir()
@@ -103,10 +111,62 @@ def test_a_slow_reader_is_no_hang_of_the_programs(start):
     assert "back-pressure" in [pause["reason"] for pause in run.result["pauses"]]
 
 
-def test_the_time_limit_holds_although_nobody_reads(start):
-    run = start(["yes"], "--timeout", "0.5", "--details", "never")
+def test_a_slow_reader_does_not_use_up_a_phases_time(start, tmp_path):
+    (tmp_path / "r.yaml").write_text(
+        "command: [sh, -c, 'echo Begin; seq 200000']\nphases: [{name: k, start: Begin, timeout: 3s}]"
+    )
+    run = start([], "r.yaml")
+    eventually(lambda: re.search(r'"at_s":[4-9]|"Ended"', run.journal()))
+    assert (run.finish().status, run.stdout.split()[-1]) == (0, b"200000")
+    assert "held it up" in run.findings["slow-reader"]
+
+
+def test_output_that_is_read_after_the_exit_is_not_dated_after_it(start, tmp_path):
+    script = "head -c 70000 /dev/zero; sleep 1; echo; echo Timing; echo took 1"
+    (tmp_path / "r.yaml").write_text(
+        f"command: [sh, -c, '{script}']\nphases: [{{name: k, start: Timing}}]\n"
+        "metrics: [{name: t, pattern: 'took (.+)'}]"
+    )
+    run = start([], "r.yaml", "--no-pty")
+    program = int(eventually(lambda: re.search(r'"Launched","pid":(\d+)', run.journal()))[1])
+    eventually(lambda: not os.path.exists(f"/proc/{program}"))
+    result = run.finish().result
+    [phase], [metric] = result["phases"], result["metrics"]
+    assert phase["start_s"] <= phase["end_s"] and phase["end_s"] == pytest.approx(
+        result["duration_s"], abs=0.1
+    )
+    assert metric["at_s"] <= phase["end_s"]
+
+
+@pytest.mark.parametrize("terminal", ["--pty", "--no-pty"])
+def test_the_time_limit_holds_although_nobody_reads_and_the_reader_is_blamed(start, terminal):
+    run = start(["yes"], "--timeout", "2", "--details", "never", terminal)
     assert run.process.wait() == 124
+    result = run.finish().result
+    assert "its output, which is not being read" in result["summary"]
+    assert "back-pressure" in [pause["reason"] for pause in result["pauses"]]
+    assert sum(len(c["text"]) + c["skipped_bytes"] for c in result["output"]) == result["output_bytes"] > 0
+
+
+@pytest.mark.parametrize(
+    ("flags", "status"),
+    [(["--timeout", "0.5"], 124), ([], 143), pytest.param(["--repeat", "2"], 130, marks=pytest.mark.long)],
+)
+def test_our_last_words_do_not_wait_for_ever_for_a_reader(start, flags, status):
+    run = start(["yes"], *flags, stderr=subprocess.STDOUT)
+    if status != 124:
+        eventually(lambda: any('"at_s":1.' in path.read_text() for path in run.out.rglob("journal.jsonl")))
+        run.process.terminate()
+    assert run.process.wait() == status
     run.finish()
+
+
+def test_a_killed_keeper_has_stored_the_end_of_a_long_output(start):
+    run = start(["sh", "-c", "seq 100000; echo LAST$((1 + 1)); read x"], stdout=subprocess.DEVNULL)
+    eventually(lambda: "LAST2" in run.journal())
+    run.lineage()[2].kill()
+    result = run.finish().result
+    assert result["output"][-1]["text"].endswith("LAST2\n") and not result["stalls"] and not result["gaps"]
 
 
 def test_a_program_may_close_and_reopen_its_terminal(start):
