@@ -2,6 +2,7 @@
 
 A machine's speed drifts by more than the slowdown that we look for, and each core's drifts on its own. Here
 both commands meet the same drift. All that a command starts stays on its half, and pays for it there.
+What it costs through a cache or a bus that the halves share slows both, and does not show.
 """
 
 import os
@@ -11,6 +12,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+
+from stallscope.probes import procfs
 
 _CORES = sorted(os.sched_getaffinity(0))
 HALF = len(_CORES) // 2
@@ -25,19 +28,23 @@ def threads_below(pid: int) -> Iterator[int]:
                 yield from threads_below(int(child))
 
 
-def outputs(first: Sequence[str], second: Sequence[str]) -> list[str]:
-    """What each printed, which must fit in a pipe."""
+def _start(command: Sequence[str], cores: Sequence[int]) -> subprocess.Popen[str]:
+    pin = partial(os.sched_setaffinity, 0, cores)
+    return subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, preexec_fn=pin
+    )
+
+
+def outputs(bare: Sequence[str], wrapped: Sequence[str]) -> list[str]:
+    """What each printed, which must fit in a pipe. `bare` starts when the program in `wrapped` does."""
     halves = [_CORES[:HALF], _CORES[HALF : 2 * HALF]]
-    runs = [
-        subprocess.Popen(
-            command,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            text=True,
-            preexec_fn=partial(os.sched_setaffinity, 0, half),
-        )
-        for command, half in zip((first, second), halves, strict=True)
-    ]
+    second = _start(wrapped, halves[1])
+    while not any(
+        procfs.read(f"{tid}/comm").strip() == Path(bare[0]).name for tid in threads_below(second.pid)
+    ):
+        assert second.poll() is None
+        time.sleep(0.002)
+    runs = [_start(bare, halves[0]), second]
     order = list(runs)
     while any(run.poll() is None for run in runs):
         time.sleep(_SWAP_S)
