@@ -9,7 +9,7 @@ from ..analysis.text import visible
 from ..experiments.compare import compare_into
 from ..model.sweeps import Change, CompareResult, RateChange
 from .options import conclude, junit_option, out_option
-from .terminal import say
+from .terminal import print_line, say
 
 _COLOURS = {"worse": "red", "better": "green", "unknown": "yellow", "same": None}
 _MOST_LINES = 30
@@ -92,6 +92,6 @@ def _show(result: CompareResult) -> None:
     ]
     for lines in (changes, gate, differences):
         for line in lines[:_MOST_LINES]:
-            click.echo(line)
+            print_line(line)
         if len(lines) > _MOST_LINES:
-            click.echo(f"         and {len(lines) - _MOST_LINES:,} more in the report")
+            print_line(f"         and {len(lines) - _MOST_LINES:,} more in the report")

@@ -8,6 +8,7 @@ from ..analysis.text import visible
 from ..experiments.doctor import Check, examine
 from ..model.units import counted
 from ..probes import environment
+from .terminal import print_line
 
 _COLOURS = {"ok": "green", "gap": "yellow", "failed": "red"}
 
@@ -35,20 +36,22 @@ def command(device: str, no_health_check: bool, as_json: bool) -> int:
     pending = examine(machine, None if no_health_check else device)
     if as_json:
         checks = list(pending)
-        click.echo(msgspec.json.format(msgspec.json.encode({"environment": machine, "checks": checks})))
+        print_line(
+            msgspec.json.format(msgspec.json.encode({"environment": machine, "checks": checks})).decode()
+        )
     else:
         place = f", in a container ({machine.container})" if machine.container else ""
         system = f"{machine.distribution}, Linux {machine.kernel.partition(' ')[0]}"
-        click.echo(visible(f"stallscope {__version__} as {machine.user or 'this user'} on {system}{place}\n"))
+        print_line(visible(f"stallscope {__version__} as {machine.user or 'this user'} on {system}{place}\n"))
         checks = [_shown(check) for check in pending]
         gaps, failed = (sum(check.state == state for check in checks) for state in ("gap", "failed"))
-        click.echo(f"\n{counted(len(checks), 'check')}: {counted(gaps, 'gap')}, {failed} failed")
+        print_line(f"\n{counted(len(checks), 'check')}: {counted(gaps, 'gap')}, {failed} failed")
     return int(any(check.state == "failed" for check in checks))
 
 
 def _shown(check: Check) -> Check:
     state = click.style(check.state.ljust(6), fg=_COLOURS[check.state], bold=True)
-    click.echo(f"{state}  {visible(f'{check.what}: {check.detail}'.removesuffix(': '))}")
+    print_line(f"{state}  {visible(f'{check.what}: {check.detail}'.removesuffix(': '))}")
     if check.fix:
-        click.echo(f"        {click.style('fix:', bold=True)} {visible(check.fix)}")
+        print_line(f"        {click.style('fix:', bold=True)} {visible(check.fix)}")
     return check

@@ -11,6 +11,7 @@ from typing import TypeVar
 import click
 
 from ..experiments.conduct import Search
+from ..experiments.signals import interrupt_on_signals
 from ..experiments.trials import Watcher
 from ..model.searches import BisectResult, SearchResult, TriageResult
 from ..model.units import format_duration
@@ -103,6 +104,7 @@ def carry_out(
     progress = progress or Progress()
     if search.kind in (BisectResult, TriageResult):
         _load_numpy_without_threads()
+    interrupt_on_signals()
     try:
         result = search.run(out, progress)
     finally:

@@ -11,9 +11,9 @@ from typing import Any
 import click
 
 from ..analysis.text import visible
+from ..experiments.signals import Interrupted, interrupt_on_signals
 from ..experiments.slurm import Slurm
 from ..experiments.sweep import Listener, Sweep
-from ..experiments.sweep_local import Interrupted
 from ..experiments.target import Target
 from ..model.base import Value, as_text
 from ..model.errors import StallscopeError
@@ -23,7 +23,7 @@ from ..record.store import write_whole
 from ..report import csv_table
 from ..report.words import number
 from .options import OUTPUT_FILE, TargetCommand, assignments, conclude, target_options
-from .terminal import LiveLine, say, shown
+from .terminal import LiveLine, print_line, say, shown
 
 _MOST_ROWS = 60
 _MOST_METRICS = 3
@@ -143,7 +143,7 @@ def command(
         slurm=_slurm(slurm, **cluster),
     )
     progress = _Progress(sweep)
-    _interrupt_on_signals()
+    interrupt_on_signals()
     interrupted = 0
     try:
         sweep.run(out, progress)
@@ -169,21 +169,6 @@ def command(
     if result.never_ran:
         raise StallscopeError(f"no trial could be run. {result.trials[0].summary}")
     return interrupted or int(result.trouble)
-
-
-def _interrupt_on_signals() -> None:
-    """Treat TERM and HUP as Ctrl-C. Only the first counts, so that a second cannot cost the report."""
-    endings = [
-        n for n in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP) if signal.getsignal(n) != signal.SIG_IGN
-    ]
-
-    def interrupt(number: int, frame: object) -> None:
-        for each in endings:
-            signal.signal(each, signal.SIG_IGN)
-        raise Interrupted(128 + number)
-
-    for each in endings:
-        signal.signal(each, interrupt)
 
 
 def _outcomes(cell: Cell) -> str:
@@ -215,6 +200,6 @@ def _show(result: SweepResult) -> None:
         ]
         if own:
             padded[outcome] = click.style(padded[outcome], fg=_COLOURS.get(own.outcome or "", "yellow"))
-        click.secho("  ".join(padded), bold=None if own else True)
+        print_line(click.style("  ".join(padded), bold=None if own else True))
     if len(result.cells) > _MOST_ROWS:
-        click.echo(f"and {len(result.cells) - _MOST_ROWS:,} more in the report")
+        print_line(f"and {len(result.cells) - _MOST_ROWS:,} more in the report")

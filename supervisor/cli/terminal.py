@@ -1,4 +1,4 @@
-"""Our own messages. They go to stderr, and text from elsewhere cannot act on the terminal."""
+"""Our own messages. All but answers go to stderr, and text from elsewhere cannot act on the terminal."""
 
 import contextlib
 import os
@@ -30,6 +30,12 @@ def _await_reader() -> None:
 
         if leaving.is_set():
             os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+
+
+def print_line(text: str) -> None:
+    """To stdout. A reader that leaves early, such as `head`, does not change our exit status."""
+    with contextlib.suppress(BrokenPipeError):
+        click.echo(text)
 
 
 def prefixed(text: str, colour: str | None = None) -> str:

@@ -72,27 +72,27 @@ class Search(Generic[R]):
         )
         with Resumable.open(Path(out) if out else None, self.target.name, identity, not self.manual) as place:
             self.folder = place.folder
-            reporter = _Reporter(watcher or Watcher(), place.folder, header)
+            reporter = _Reporter(watcher or Watcher(), place, header)
             reporter.trials = trials = Trials(
                 self.target, place, self.budget_s, self.options, reporter, self.controls and not self.manual
             )
             try:
-                result = self._finished(trials, header)
-            except KeyboardInterrupt:
-                # It came between two trials. The strategy says what those so far come to.
-                trials.stopped = "interrupted"
-                trials.rewind()
-                result = self._finished(trials, header)
+                result = self._finished_or_interrupted(trials, header)
             except StallscopeError as error:
                 if trials.attempts:
-                    publish(
-                        place.folder,
-                        replace(
-                            reporter.so_far(), ending="interrupted", summary=f"Stopped: {error.message}."
-                        ),
-                    )
+                    summary = f"Stopped: {error.message}."
+                    place.conclude(replace(reporter.so_far(), ending="interrupted", summary=summary))
                 raise
-            return publish(place.folder, result)
+            return place.conclude(result)
+
+    def _finished_or_interrupted(self, trials: Trials, header: R) -> R:
+        try:
+            return self._finished(trials, header)
+        except KeyboardInterrupt:
+            # It came between two trials. The strategy says what those so far come to.
+            trials.stopped = "interrupted"
+            trials.rewind()
+            return self._finished(trials, header)
 
     def _finished(self, trials: Trials, header: R) -> R:
         smallest = example = None
@@ -163,8 +163,8 @@ class _Reporter(Watcher, Generic[R]):
 
     trials: Trials
 
-    def __init__(self, watcher: Watcher, folder: Path, header: R) -> None:
-        self._watcher, self._folder, self._header = watcher, folder, header
+    def __init__(self, watcher: Watcher, place: Resumable, header: R) -> None:
+        self._watcher, self._place, self._header = watcher, place, header
         self._due_s = 0.0
 
     def so_far(self) -> R:
@@ -189,10 +189,10 @@ class _Reporter(Watcher, Generic[R]):
 
     def ended(self, attempt: Attempt) -> None:
         if (began := time.monotonic()) > self._due_s:
-            publish(self._folder, self.so_far())
+            publish(self._place.still_ours(), self.so_far())
             self._due_s = began + max(5, 50 * (time.monotonic() - began))
         else:
-            store.save(self._folder, self.so_far())
+            store.save(self._place.still_ours(), self.so_far())
         self._watcher.ended(attempt)
 
 

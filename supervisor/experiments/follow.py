@@ -3,7 +3,6 @@
 import contextlib
 import os
 import signal
-import tempfile
 import threading
 import time
 from collections.abc import Callable
@@ -20,7 +19,7 @@ from ..model.events import Began, Ended, Event, StallSeen
 from ..model.run import RunResult
 from ..record import journal, store
 from ..record.fold import Fold
-from .publish import REPORT, publish
+from .publish import REPORT, publish, rescuing
 from .signals import linked
 
 Observer = Callable[[Event], Show | None]
@@ -88,17 +87,10 @@ class Recording:
             )
 
     def finish(self) -> RunResult:
-        """Save the result. If its folder is full or gone, the error says where it went instead."""
         result = self.fold.result()
         try:
-            self._save_in_place(result)
-        except RecordError as error:
-            hint = f"the run itself: {result.summary}"
-            with contextlib.suppress(RecordError, OSError):
-                rescue = Path(tempfile.mkdtemp(prefix="stallscope-"))
-                self._save(rescue, result)
-                hint = f"the results are in {rescue} instead; {hint}"
-            raise RecordError(error.message, hint) from error
+            with rescuing(lambda folder: self._save(folder, result), f"the run itself: {result.summary}"):
+                self._save_in_place(result)
         finally:
             self.files.close()
         return store.located(self.folder, result)

@@ -2,8 +2,12 @@
 
 import gc
 import itertools
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from ..model.errors import RecordError
 from ..record import store
 from ..record.store import R
 
@@ -21,3 +25,16 @@ def publish(folder: Path, result: R) -> R:
     store.save(folder, result)
     store.write_whole(folder / REPORT, html.render(result).encode())
     return store.located(folder, result)
+
+
+@contextmanager
+def rescuing(save: Callable[[Path], object], hint: str) -> Iterator[None]:
+    """If the results' own folder is full, gone or another's, the error says where they went instead."""
+    try:
+        yield
+    except RecordError as error:
+        with suppress(RecordError, OSError):
+            rescue = Path(tempfile.mkdtemp(prefix="stallscope-"))
+            save(rescue)
+            hint = f"the results are in {rescue} instead; {hint}"
+        raise RecordError(error.message, hint) from error

@@ -18,6 +18,8 @@ from ..model.errors import RecordError
 from ..model.run import RunResult
 from ..probes.environment import basic
 from ..record import store
+from ..record.store import R
+from .publish import publish, rescuing
 
 STATE = "resume.json"
 _CODE = (".py", ".sh", ".pl", ".rb", ".jar", ".cl", ".spv", ".so")
@@ -64,6 +66,19 @@ class Resumable:
     def __exit__(self, *error: object) -> None:
         os.close(self._lock)
 
+    def still_ours(self) -> Path:
+        """The folder, to write to. It may have been emptied since, and used for something else."""
+        with contextlib.suppress(OSError):
+            if os.path.samestat(os.fstat(self._lock), self.folder.stat()) and (self.folder / STATE).exists():
+                return self.folder
+        raise RecordError(f"{self.folder} has been removed or replaced")
+
+    def conclude(self, result: R) -> R:
+        """Publish it for the last time."""
+        hint = f"if {self.folder} is still whole, the same command with that --out resumes"
+        with rescuing(lambda folder: publish(folder, result), hint):
+            return publish(self.still_ours(), result)
+
     def watch(self, run: RunResult) -> None:
         """Remember the program, scripts and libraries that a trial used. Raises if one has been changed."""
         if not self._watching:
@@ -85,6 +100,7 @@ class Resumable:
                 else:
                     state.rebuilt.add(path)
             if new:
+                self.still_ours()
                 self._save()
 
     def _compare(self, now: _State) -> None:

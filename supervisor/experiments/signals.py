@@ -15,6 +15,27 @@ _links: set[Link] = set()
 leaving = threading.Event()  # This process is to end, and must not wait for ever on its way out.
 
 
+class Interrupted(KeyboardInterrupt):
+    """A signal ended a series of runs."""
+
+    def __init__(self, exit_status: int) -> None:
+        self.exit_status = exit_status
+
+
+def interrupt_on_signals() -> None:
+    """Between runs, treat TERM and its kin as Ctrl-C. A second one is ignored: it would cost the report."""
+    leaving.clear()
+
+    def interrupt(number: int, _: FrameType | None) -> None:
+        if number in ENDING and not leaving.is_set():
+            leaving.set()
+            raise Interrupted(128 + number)
+
+    for number in (*ENDING, *PROGRAMS_OWN):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, interrupt)
+
+
 def interrupt_all(number: int = signal.SIGINT) -> None:
     """End every run of this process, on whichever thread. Each returns the outcome `interrupted`."""
     _tell_all(Interrupt(number))

@@ -146,8 +146,8 @@ class Sweep:
                 if cluster:
                     cluster.await_earlier()
                 left = self._resume(root, listener)
-                published = self._publish(root)
-                entries = self._on(cluster, left) if cluster else self._here(root, left, listener)
+                published = self._publish(place)
+                entries = self._on(cluster, left) if cluster else self._here(place, left, listener)
                 with contextlib.closing(entries):
                     done = self._blank.planned - sum(slot.measured for slot in left)
                     for entry in entries:
@@ -159,7 +159,7 @@ class Sweep:
                                 _check_survivors(run, root)
                             place.watch(run)
                         if time.monotonic() > published:
-                            published = self._publish(root)
+                            published = self._publish(place)
                 self._describe_machine(root, detailed=not cluster)
             except BaseException as error:
                 if isinstance(error, StallscopeError):
@@ -170,7 +170,7 @@ class Sweep:
                 self._collect(root)
                 raise
             finally:
-                self._publish(root)
+                place.conclude(self._summarise(root))
         return store.located(root, self.result)
 
     def _slots(self) -> list[Slot]:
@@ -196,15 +196,18 @@ class Sweep:
         cells = {slot.cell for slot in left}
         return [slot for slot in slots if not slot.measured and slot.cell in cells] + left
 
-    def _publish(self, root: Path) -> float:
+    def _publish(self, place: Resumable) -> float:
         """Write the report so far. Returns when it is next worth doing: it must not crowd the trials."""
         began = time.monotonic()
+        publish(place.still_ours(), self._summarise(place.folder))
+        return time.monotonic() + max(2, 50 * (time.monotonic() - began))
+
+    def _summarise(self, root: Path) -> SweepResult:
         self._describe_machine(root, detailed=False)
         self.result = summarise(
             self._blank, self._done.values(), by_node=bool(self._slurm and self._slurm.nodes)
         )
-        publish(root, self.result)
-        return time.monotonic() + max(2, 50 * (time.monotonic() - began))
+        return self.result
 
     def _describe_machine(self, root: Path, detailed: bool) -> None:
         """The first trial stands for the sweep. The costly part waits until nothing is being measured."""
@@ -229,14 +232,17 @@ class Sweep:
             work.append(Work([self.layout.task(Slot(False, n, slot.cell)) for n in numbers], task))
         yield from cluster.run(work)
 
-    def _here(self, root: Path, left: Sequence[Slot], listener: Listener) -> Generator[Finished, None, None]:
+    def _here(
+        self, place: Resumable, left: Sequence[Slot], listener: Listener
+    ) -> Generator[Finished, None, None]:
         layout = self.layout
         jobs = self._jobs or len(layout.devices) or 1
 
         def starting(slot: Slot) -> None:
             listener.started(self._blank.cells[slot.cell].params, slot.measured)
+            place.still_ours()
 
-        return run_here(root, layout, left, list(self._done.values()), jobs, starting)
+        return run_here(place.folder, layout, left, list(self._done.values()), jobs, starting)
 
 
 def _check_survivors(run: RunResult, root: Path) -> None:

@@ -13,16 +13,9 @@ from ..model.sweeps import SweepTrial, label
 from ..search.sweep import Finished, Slot
 from ..search.sweep_control import Control, Trust
 from . import sweep_trial
-from .signals import forwarding
+from .signals import Interrupted, forwarding
 from .sweep_layout import Layout, stored_cell
 from .sweep_trial import Task
-
-
-class Interrupted(KeyboardInterrupt):
-    """A signal ended the sweep."""
-
-    def __init__(self, exit_status: int) -> None:
-        self.exit_status = exit_status
 
 
 class _Bench:

@@ -183,6 +183,7 @@ class Trials:
         label = re.sub(r"[^\w.=+]+", "-", request.setting, flags=re.ASCII)[:60].strip("-")
         folder = self.place.folder / TRIALS / "-".join(filter(None, (f"{number:03}", label)))
         self.watcher.started(request, self._status, left_s)
+        self.place.still_ours()
         run = supervise(
             replace(plan, limits=limits, env=plan.env | request.quiet_env | trap),
             store.claim(folder, plan.name),

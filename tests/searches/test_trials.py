@@ -1,5 +1,6 @@
 """What every search shares: resuming, Ctrl-C, the budget, controls; and `run --repeat` and `--like`."""
 
+import fcntl
 import json
 import os
 import shutil
@@ -8,7 +9,7 @@ import subprocess
 
 import pytest
 
-from support import STALLSCOPE
+from support import STALLSCOPE, eventually
 
 
 def test_ctrl_c_leaves_a_partial_report_and_the_same_command_resumes(search, tmp_path):
@@ -34,6 +35,21 @@ def test_ctrl_c_leaves_a_partial_report_and_the_same_command_resumes(search, tmp
 
     _, again = search("bisect", *words, limits=())
     assert (tmp_path / "runs").read_text().split() == ran and again["trials"] == result["trials"]
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_between_trials_leaves_a_partial_report_although_nobody_reads(tmp_path, ending):
+    ours, theirs = os.pipe()
+    with open(ours, "rb"), open(theirs, "wb", buffering=0) as full:
+        full.write(bytes(fcntl.fcntl(theirs, fcntl.F_GETPIPE_SZ)))
+        words = ("bisect", "--out", "out", "--param", "n", "-p", "n=1", "--", "true", "{{n}}")
+        search = subprocess.Popen([STALLSCOPE, *words], cwd=tmp_path, stderr=full)
+        eventually((tmp_path / "out/report.html").exists)  # It cannot get past its line about that trial.
+        search.send_signal(signal.SIGUSR1)
+        search.send_signal(ending)
+        assert search.wait() == 130
+    partial = json.loads((tmp_path / "out/result.json").read_text())
+    assert (partial["ending"], len(partial["trials"])) == ("interrupted", 1)
 
 
 def test_refuses_to_resume_with_another_binary_driver_or_command(search, bench, tmp_path):
