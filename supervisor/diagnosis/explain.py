@@ -24,7 +24,7 @@ NEXT_STEPS: dict[CauseKind, str] = {
 }
 _LAUNCHERS = {"docker", "podman", "ssh", "srun", "kubectl", "nerdctl", "mpirun", "mpiexec"}
 _IDLE_CALLS = {"futex": "a condition, semaphore or lock", "signal": "a signal", "channel": "an event"}
-_LISTENS_FOR = {"socket:": "a connection", "notify": "a change to a file", "pidfd": "the end of a process"}
+_LISTENS_FOR = {"socket:": "a connection", "pidfd": "the end of a process"}
 
 _Words = tuple[str, list[str], Confidence]
 

@@ -8,7 +8,6 @@ from ..model.run import Pause
 from ..model.units import format_duration
 from ..model.verdict import Finding
 
-_WAITED_S = 0.005  # a write that takes longer has waited for its reader
 _NOTABLE_S, _NOTABLE_SHARE = 0.5, 0.1
 
 
@@ -17,18 +16,20 @@ class WriteTimer:
 
     def __init__(self) -> None:
         self._state: tuple[float, float | None] = 0.0, None  # the waits so far; when this write began
+        self._cpu_s = 0.0
 
     def __enter__(self) -> None:
-        self._state = self._state[0], time.monotonic()
+        self._state, self._cpu_s = (self._state[0], time.monotonic()), time.thread_time()
 
     def __exit__(self, *_: object) -> None:
-        self._state = self.read()[0], None
+        copying_s = time.thread_time() - self._cpu_s
+        self._state = self.read()[0] - copying_s, None
 
     def read(self) -> tuple[float, float]:
         """Seconds waited in all, and in the write that is under way."""
         before_s, since = self._state
         lasted_s = 0.0 if since is None else time.monotonic() - since
-        return (before_s + lasted_s, lasted_s) if lasted_s > _WAITED_S else (before_s, 0.0)
+        return before_s + lasted_s, lasted_s
 
 
 class BackPressure:
@@ -40,7 +41,8 @@ class BackPressure:
     def update(self, timer: WriteTimer, now_s: float, pause_after_s: float) -> tuple[float, bool]:
         """The time waited since the last call, and whether the present wait is long enough for a pause."""
         total_s, blocked_s = timer.read()
-        new_s, self._total_s = total_s - self._total_s, total_s
+        new_s = max(total_s - self._total_s, 0)
+        self._total_s += new_s
         if blocked_s > pause_after_s:
             self._open = (self._open[0] if self._open else max(now_s - blocked_s, 0), now_s)
         else:

@@ -25,6 +25,7 @@ class RunClock:
         self._read_at = source()
         self._now_s = 0.0
         self._holds: dict[Reason, float] = {}
+        self.beating = True  # Once the run is over, the keeper may take as long as it likes between readings.
 
     @property
     def held(self) -> bool:
@@ -37,7 +38,7 @@ class RunClock:
         with self._lock:
             at = self._source()
             gap_s, self._read_at = at - self._read_at, at
-            if gap_s > _FROZEN_S and not self._holds:
+            if gap_s > _FROZEN_S and self.beating and not self._holds:
                 self._on_pause(Pause(round(self._now_s, 3), round(gap_s, 3), "suspended"))
             elif not self._holds:
                 self._now_s += gap_s

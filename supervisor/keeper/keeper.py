@@ -67,7 +67,7 @@ class Keeper:
             watch.step()
             self._reap()
         at_s = self._exit[1] if self._exit and not watch.stop else watch.clock.now()
-        self._relay.ended_at_s = at_s
+        self._relay.ended_at_s, watch.clock.beating = at_s, False
         keep = bool(watch.stop and watch.stop.reason == "hung" and self._job.options.on_hang == "keep")
         cause = watch.stalls.cause if watch.stalled else None
         if watch.stop and watch.stop.reason in ("hung", "timeout", "overdue", "memory"):

@@ -35,7 +35,7 @@ class Stalls:
         """`examiner` makes one, given whether it must be wary."""
         self._mailbox = mailbox
         self._write = write
-        self._folder = folder
+        self._looks = looks.Writer(folder)
         self._new_examiner = examiner
         self._examiner, self._worker = examiner(False), Worker(mailbox)
         self._history: StallHistory | None = None
@@ -69,7 +69,7 @@ class Stalls:
 
         def job() -> tuple[Look, Assessment | None]:
             look, assessment = examiner.look(fault)
-            looks.append(self._folder, start_s, look)
+            self._looks.append(start_s, look)
             return look, assessment
 
         self._pending = self._worker.submit(job), time.monotonic()

@@ -25,7 +25,7 @@ def visit(job: Job, pid: int) -> None:
     watch.begin(pid, procfs.link(f"{pid}/fd/0"), None, None)
     while not watch.stop and not ended():
         watch.step()
-    at_s = watch.clock.now()
+    at_s, watch.clock.beating = watch.clock.now(), False
     watched = format_duration(at_s)
     if ended():
         watch.stop = None

@@ -99,6 +99,8 @@ class Watch:
         self._obey(self.dog.on_progress(at_s))
 
     def enter(self, phase: Phase, rule: str | None) -> None:
+        if self.stop:
+            return
         self._leave_phase(phase.start_s)
         self._phase = phase
         self.dog.on_phase(phase.start_s, phase.name, rule)

@@ -19,8 +19,8 @@ _KINDS: tuple[tuple[str, ChannelKind], ...] = (
     (r"socket:", "socket"),
     (r"anon_inode:\[timerfd\]", "timer"),
     (r"anon_inode:(sync_file|dmabuf)|/dmabuf", "device"),
-    (r"anon_inode:\[(eventfd|eventpoll|signalfd|pidfd)\]|pidfd:", "event"),
-    (r"anon_inode:", "listener"),  # inotify, io_uring and others that anything on the machine may set off
+    (r"anon_inode:\[(eventfd|eventpoll|signalfd|pidfd|fanotify)\]|anon_inode:inotify|pidfd:", "event"),
+    (r"anon_inode:", "listener"),  # io_uring and others that anything on the machine may set off
     (r"/dev/(pts/|tty|console)", "terminal"),
     (r"/dev/(?!shm/)", "device"),
 )
@@ -77,6 +77,8 @@ class Channels:
                 kind = "listener"  # a FIFO that nobody has opened yet
             elif not peers:
                 remote = "a process that this user cannot see"
+        elif kind == "event" and "notify" in target:
+            remote = "a change to a file"
         elif kind == "event" and "pidfd" in target:
             awaited = int(procfs.fields(self._path(pid, "fdinfo", fd)).get("Pid", 0))
             kind = kind if awaited in self._files else "listener"

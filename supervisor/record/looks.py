@@ -2,7 +2,9 @@
 
 import contextlib
 import gzip
+from functools import cached_property
 from pathlib import Path
+from typing import BinaryIO
 
 import msgspec
 
@@ -18,11 +20,20 @@ class _Line(Frozen, frozen=True):
     look: Look
 
 
-def append(folder: Path, stall_s: float, look: Look) -> None:
-    """Looks are a bonus: they stop at a size limit, or on a full disk."""
-    with contextlib.suppress(OSError), (folder / LOOKS).open("ab") as file:
-        if file.tell() < _MOST_BYTES:
-            file.write(gzip.compress(msgspec.json.encode(_Line(stall_s, look)) + b"\n", 1))
+class Writer:
+    """Looks are a bonus: they stop at a size limit, on a full disk, or where the file is not ours."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / LOOKS
+
+    @cached_property
+    def _file(self) -> BinaryIO:
+        return self._path.open("xb", buffering=0)
+
+    def append(self, stall_s: float, look: Look) -> None:
+        with contextlib.suppress(OSError):
+            if self._file.tell() < _MOST_BYTES:
+                self._file.write(gzip.compress(msgspec.json.encode(_Line(stall_s, look)) + b"\n", 1))
 
 
 def read(path: Path) -> list[list[Look]]:

@@ -1,17 +1,20 @@
 """Faults of the machine and of our surroundings: each ends with a clear message and the evidence kept."""
 
 import gc
+import itertools
 import json
 import os
 import re
 import shutil
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 import stallscope
 from stallscope.experiments.publish import publish
+from stallscope.keeper import back_pressure
 from support import PROGRAMS, STALLSCOPE, eventually, need, unshare
 
 
@@ -68,6 +71,20 @@ def test_a_folder_that_is_put_to_another_use_in_mid_run_is_left_alone(tmp_path, 
     assert {path.name: path.read_text() for path in (tmp_path / "d").iterdir()} == {name: "mine\n"}
 
 
+def test_someone_elses_looks_are_not_added_to(watch, tmp_path):
+    run = watch(["sh", "-c", "cd out-*; rm -f looks*; echo mine >looks.jsonl.gz; read x"])
+    assert (run.verdict[0], (run.out / "looks.jsonl.gz").read_text()) == ("hung", "mine\n")
+
+
+@pytest.mark.parametrize("deed", ["rm -r d", "rm -r d/*; echo mine >d/result.json"])
+@pytest.mark.parametrize("words", ["sweep --vary n=1,4,9", "bisect --param n -p n=1"])
+def test_a_series_whose_folder_is_taken_away_keeps_its_trials_elsewhere(tmp_path, words, deed):
+    script = f"if [ -e ran ]; then {deed}; fi; touch ran; : {{{{n}}}}"
+    done = shell(f"TMPDIR={tmp_path} stallscope {words} --out d -- sh -c '{script}'", tmp_path)
+    assert (done.returncode, len(rescued(done.stderr).trials)) == (125, 1), done.stderr
+    assert [path.read_text() for path in tmp_path.glob("d/*")] == ["mine\n"] * ("mine" in deed)
+
+
 def test_runs_started_together_get_folders_of_their_own(tmp_path):
     shell("for i in 1 2 3 4; do stallscope run -- echo $i & done; wait", tmp_path)
     folders = (tmp_path / "stallscope-results").iterdir()
@@ -97,11 +114,21 @@ def test_a_full_disk_under_our_own_output_is_not_called_a_bug(tmp_path, words):
     assert (done.returncode, done.stderr) == (125, "error: cannot go on: No space left on device\n")
 
 
+@pytest.mark.parametrize(
+    "words", ["sweep --vary n=1,2 --csv table -- true {{n}} | true", "run --repeat 2 -- echo x >&-"]
+)
+def test_a_series_that_passed_says_so_without_a_stdout(tmp_path, words):
+    done = shell(f"stallscope {words}; exit ${{PIPESTATUS[0]}}", tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / "table").exists() == ("--csv" in words)
+
+
 @pytest.mark.parametrize("closed", ["<&-", ">&-", "2>&-"])
 def test_runs_with_a_standard_stream_closed(tmp_path, closed):
     shell(f"stallscope run --out d -- sh -c 'echo out; echo err >&2' {closed}", tmp_path)
     result = stallscope.load(tmp_path / "d")
     assert (result.outcome, result.output_bytes) == ("passed", 8)
+    assert all(map(json.loads, (tmp_path / "d/journal.jsonl").read_text().splitlines()))
 
 
 def test_a_slow_reader_is_no_hang_of_the_programs(start):
@@ -119,6 +146,29 @@ def test_a_slow_reader_does_not_use_up_a_phases_time(start, tmp_path):
     eventually(lambda: re.search(r'"at_s":[4-9]|"Ended"', run.journal()))
     assert (run.finish().status, run.stdout.split()[-1]) == (0, b"200000")
     assert "held it up" in run.findings["slow-reader"]
+
+
+def test_many_short_waits_for_a_reader_add_up(monkeypatch):
+    clock = SimpleNamespace(monotonic=itertools.count(0, 0.001).__next__, thread_time=lambda: 0)
+    monkeypatch.setattr(back_pressure, "time", clock)
+    timer, events = back_pressure.WriteTimer(), []
+    for _ in range(2000):
+        with timer:
+            pass
+    account = back_pressure.BackPressure(events.append)
+    assert account.update(timer, 4, pause_after_s=0.2) == (pytest.approx(2), False)
+    account.finish(4)
+    assert [finding.kind for event in events for finding in event.findings] == ["slow-reader"]
+
+
+def test_a_long_ending_is_no_suspension_and_begins_no_phase(start, tmp_path):
+    (tmp_path / "bench").write_text("trap 'echo Cleaning; sleep 3.5; exit' TERM; echo Working; read x")
+    (tmp_path / "r.yaml").write_text(
+        "command: [sh, bench]\nphases: [{name: a, start: Work}, {name: b, start: Clean}]"
+    )
+    run = start([], "r.yaml", "--no-pty", "--timeout", "1", "--grace", "30", "--details", "never").finish()
+    assert run.stdout.endswith(b"Cleaning\n") and 'in "a"' in run.result["summary"]
+    assert "suspended" not in [pause["reason"] for pause in run.result["pauses"]]
 
 
 def test_output_that_is_read_after_the_exit_is_not_dated_after_it(start, tmp_path):

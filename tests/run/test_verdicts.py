@@ -113,7 +113,6 @@ def test_leaves_a_silent_healthy_program_to_its_time_limit(watch, build, scene, 
         long("wraps_with_a_deadline", "deadlock", "takes_a_lock_twice"),
         long("wraps_by_polling", "deadlock", "takes_a_lock_twice"),
         long("wraps_by_pidfd", "deadlock", "takes_a_lock_twice"),
-        long("locks_beside_a_file_watcher", "deadlock", "takes_a_lock_twice"),
     ],
 )
 def test_names_what_a_python_program_is_stuck_in(watch, scene, cause, frame):
@@ -173,7 +172,11 @@ def test_a_peer_outside_the_tree_is_no_hang(watch):
 
 @pytest.mark.parametrize(
     ("scene", "said"),
-    [("awaits_a_file", "a change to a file"), long("awaits_a_stranger", "end of a process")],
+    [
+        ("awaits_a_file", "a change to a file"),
+        long("awaits_its_file_watcher", "a change to a file"),
+        long("awaits_a_stranger", "end of a process"),
+    ],
 )
 def test_an_event_that_comes_from_outside_the_tree_is_no_hang(watch, scene, said):
     run = watch([*SCENES, scene, str(os.getpid())], timeout=LONG_ENOUGH)

@@ -72,9 +72,10 @@ def awaits_a_file():
     os.read(watcher, 4096)
 
 
-def locks_beside_a_file_watcher():
-    threading.Thread(target=awaits_a_file).start()
-    takes_a_lock_twice()
+def awaits_its_file_watcher():
+    changed = threading.Event()
+    threading.Thread(target=lambda: (awaits_a_file(), changed.set())).start()
+    changed.wait()
 
 
 def counts():
