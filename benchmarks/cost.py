@@ -37,6 +37,14 @@ try:
     while True: os.write(1, os.read(ours, 65536))
 except OSError: pass
 """
+THIEF = """
+import subprocess, sys, time
+run = subprocess.Popen(sys.argv[1:], start_new_session=True)
+began, used = time.monotonic(), time.process_time()
+while run.poll() is None:
+    while time.process_time() - used < 0.005 * (time.monotonic() - began): pass
+    time.sleep(0.33)
+"""
 HASTE = """
 import time
 from stallscope.__main__ import main
@@ -103,7 +111,12 @@ def steps_for(seconds, threads):
 
 def slowdown(pairs, seconds):
     cases = (
-        ("bare beside bare, silent", "compute", seconds, list),
+        (
+            "control: a thief of 0.5% of a core",
+            "compute",
+            seconds,
+            lambda c: [sys.executable, "-c", THIEF, *c],
+        ),
         ("printing", "dots", seconds, supervised),
         ("silent", "compute", seconds, supervised),
         ("silent", "compute", 15, supervised),  # just long enough to pay for a stall

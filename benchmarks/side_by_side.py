@@ -29,9 +29,15 @@ def threads_below(pid: int) -> Iterator[int]:
 
 
 def _start(command: Sequence[str], cores: Sequence[int]) -> subprocess.Popen[str]:
+    """The kernel schedules by session. A side that shared ours would alone pay for the swapping."""
     pin = partial(os.sched_setaffinity, 0, cores)
     return subprocess.Popen(
-        command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True, preexec_fn=pin
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        text=True,
+        preexec_fn=pin,
+        start_new_session=True,
     )
 
 
