@@ -31,6 +31,7 @@ def asleep(child):
         [process] = snapshot.take([procfs.stat(child.pid)], around, 0, wary=False)[0].processes
         return process.threads[0].syscall and process.threads[0].state == "S" and process
 
+    eventually(look)  # That snapshot may have listed the descriptors before they were all open.
     return eventually(look)
 
 
