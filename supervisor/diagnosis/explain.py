@@ -66,7 +66,7 @@ def _next_step(situation: Situation, suspect: Suspect) -> str:
     process = situation.changes[suspect.tid].process
     if suspect.cycle:
         return "Take these locks in one order everywhere, and hold none while joining a thread."
-    if suspect.channel and suspect.channel.kind == "terminal" and suspect.channel.writing:
+    if suspect.channel and suspect.channel.is_output:
         return (
             "Look at whatever reads the output, such as a pager or a paused terminal, or send it to a file."
         )
@@ -135,7 +135,7 @@ def _words(situation: Situation, suspect: Suspect) -> _Words:
                 [],
                 "proven" if suspect.tier == Tier.MAIN else "likely",
             )
-        case "remote-wait" if channel.kind == "terminal" and channel.writing:
+        case "remote-wait" if channel.is_output:
             return f"waits{place} to write its output, which is not being read", [], "likely"
         case "remote-wait":
             if not suspect.channel:

@@ -34,20 +34,28 @@ class Change(NamedTuple):
 
     @property
     def net_cpu_s(self) -> float:
-        """Without the cost of waking from timed waits that run out."""
+        """What it would use on an idle machine, without the cost of waking from timed waits that run out."""
         wait = self.wait
         if not wait or not wait.timed:
-            return self.cpu_s
+            return self._uncrowded(self.cpu_s)
         if self.cpu_s > max(self.wakes, 1) * _BURST_S:
-            return self.cpu_s + self.queued_s  # On a crowded machine, it wanted this much.
+            return self.cpu_s + self.queued_s  # It wanted this much.
         expiring = wait.kind == "sleep" or self.wakes * (wait.timeout_s or 0) < 2 * self.length_s
-        return max(self.cpu_s - self.wakes * _WAKE_COST_S, 0) if expiring else self.cpu_s
+        return self._uncrowded(self._beyond_waking_s if expiring else self.cpu_s)
+
+    @property
+    def _beyond_waking_s(self) -> float:
+        return max(self.cpu_s - self.wakes * _WAKE_COST_S, 0)
+
+    def _uncrowded(self, used_s: float) -> float:
+        """In the time that it queued for a CPU, its loop would have gone on at the same pace."""
+        return used_s and used_s * self.length_s / max(self.length_s - self.queued_s, self.cpu_s)
 
     @property
     def works_between_waits(self) -> bool:
         if self.wait and self.thread.state != "R":
             return self.busy
-        return self.wakes > 1 and self.cpu_s - self.wakes * _WAKE_COST_S >= WORK_FLOOR * self.length_s
+        return self.wakes > 1 and self._uncrowded(self._beyond_waking_s) >= WORK_FLOOR * self.length_s
 
     @property
     def busy(self) -> bool:

@@ -176,7 +176,7 @@ def _channel_causes(
     incidental = tier == Tier.SIDE or (wait.multiplexed and bool(edges))
     outside = [pid for pid in channel.peers if pid not in situation.graph.processes]
     elsewhere = bool(channel.remote) or any(_outsider_lives(situation, pid) for pid in outside)
-    if channel.kind == "terminal" and channel.writing:
+    if channel.is_output:
         return [(Rank.DOUBT, "remote-wait")]
     if channel.kind == "terminal" or (channel.is_stdin and not elsewhere):
         if incidental and wait.multiplexed:

@@ -26,6 +26,11 @@ class Channel(Evidence, frozen=True, kw_only=True):
     peers: tuple[int, ...] = ()  # processes at the other end, or holding the lock, inside the tree or not
     remote: str | None = None  # the other end is no process that we can see; its address, if it has one
 
+    @property
+    def is_output(self) -> bool:
+        """It writes to a terminal, or to what stands for one."""
+        return self.kind == "terminal" and self.writing
+
 
 class Wait(Evidence, frozen=True, kw_only=True):
     kind: WaitKind

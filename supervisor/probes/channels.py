@@ -67,10 +67,11 @@ class Channels:
         remote = None
         if kind == "file" and self._is_fifo(pid, fd):
             kind = "pipe"
-        if kind == "pipe" and writing and self._is_relayed(target):
-            kind = "terminal"  # or what stands for one, under --no-pty
         if kind == "pipe":
             peers = self._pipe_ends(self._inside, target, writing)
+        if kind == "pipe" and writing and not peers and self._pipe_ends(self._ours, target, writing):
+            kind = "terminal"  # or what stands for one, under --no-pty
+        elif kind == "pipe":
             if target == self._stdin or not peers or not target.startswith("pipe:"):
                 peers += self._pipe_ends(self._outside, target, writing)
             if not peers and not target.startswith("pipe:") and target != self._stdin:
@@ -135,9 +136,6 @@ class Channels:
                 if end.address and f"socket:[{end.peer}]" not in self._inside:
                     found.add(end.address)
         return tuple(sorted(found))
-
-    def _is_relayed(self, pipe: str) -> bool:
-        return not self._pipe_ends(self._inside, pipe, True) and bool(self._pipe_ends(self._ours, pipe, True))
 
     def _socket(self, target: str) -> Socket:
         return self._sockets.get(int(target[len("socket:[") : -1]), Socket(None, "an unknown peer"))

@@ -52,7 +52,7 @@ def test_finds_a_separate_debug_file(watch, build, tmp_path, symbols):
 
 @pytest.fixture
 def symbol_server(build, tmp_path):
-    """A debuginfod server's layout, served from a folder, and the stripped program that it knows."""
+    """A debuginfod server that knows the stripped `vendor`: the variables that name it, and its requests."""
     if not ctypes.util.find_library("debuginfod"):
         missing("libdebuginfod is not installed")
     program, served = build("run/stuck.c", "-g"), tmp_path / "served"
@@ -60,14 +60,17 @@ def symbol_server(build, tmp_path):
     build_id = subprocess.check_output(["readelf", "-n", program], text=True).split("Build ID:")[1].split()[0]
     (served / "buildid" / build_id).mkdir(parents=True)
     shutil.copy(program, served / "buildid" / build_id / "debuginfo")
-    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=served)) as server:
+    requests = []
+
+    class Handler(SimpleHTTPRequestHandler):
+        def log_request(self, *_):
+            requests.append(self.path)
+
+    with HTTPServer(("127.0.0.1", 0), partial(Handler, directory=served)) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}"
-        yield {
-            "DEBUGINFOD_URLS": url,
-            "DEBUGINFOD_CACHE_PATH": str(tmp_path / "cache"),
-            "no_proxy": "127.0.0.1",
-        }
+        cache = str(tmp_path / "cache")
+        yield {"DEBUGINFOD_URLS": url, "DEBUGINFOD_CACHE_PATH": cache, "no_proxy": "127.0.0.1"}, requests
         server.shutdown()
 
 
@@ -80,21 +83,21 @@ def test_finds_a_debug_file_that_no_link_names(watch, build, tmp_path):
 
 
 def test_asks_a_symbol_server_when_told_to(watch, symbol_server):
-    assert (
-        culprit(watch(["./vendor", "flag"], "--debuginfod", env=symbol_server))["frames"][0]["function"]
-        == "flag"
-    )
+    env, requests = symbol_server
+    assert culprit(watch(["./vendor", "flag"], "--debuginfod", env=env))["frames"][0]["function"] == "flag"
+    assert requests
 
 
 def test_otherwise_loads_no_network_client_though_the_program_keeps_the_variable(start, symbol_server):
+    env, requests = symbol_server
     script = 'echo "$DEBUGINFOD_URLS"; exec ./vendor flag'
-    run = start(["sh", "-c", script], "--stall-after", "0.1", env=symbol_server)
-    assert run.line() == symbol_server["DEBUGINFOD_URLS"]
+    run = start(["sh", "-c", script], "--stall-after", "0.1", env=env)
+    assert run.line() == env["DEBUGINFOD_URLS"]
     keeper = run.lineage()[2]
     eventually(lambda: '"spinning"' in run.journal())
     libraries = [mapping.path for mapping in keeper.memory_maps()]
     run.process.terminate()
-    assert culprit(run.finish())["frames"][0]["function"] is None
+    assert culprit(run.finish())["frames"][0]["function"] is None and not requests
     assert any("libdw" in path for path in libraries) and not any(
         "libdebuginfod" in path for path in libraries
     )

@@ -237,6 +237,22 @@ def test_finds_a_starved_program_and_does_not_call_it_hung(watch, build):
 
 @pytest.mark.long
 @pytest.mark.parametrize(
+    ("source", "scene", "verdict"),
+    [
+        ("run/healthy.c", "computes_between_fragile_waits", ("timeout", "computing")),
+        ("run/stuck.c", "timed_semaphore", ("hung", "polling")),
+    ],
+)
+def test_a_crowded_cpu_changes_no_verdict(watch, build, launch, source, scene, verdict):
+    pinned = [need("taskset"), "-c", str(min(os.sched_getaffinity(0)))]
+    for _ in range(24):
+        launch(need("setsid"), *pinned, build("run/healthy.c"), "computes")  # CPUs may be shared by session
+    run = watch([*pinned, build(source), scene], timeout=LONG_ENOUGH if verdict[0] == "timeout" else 60)
+    assert run.verdict == verdict, run.stderr
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
     ("how", "verdict", "frame"),
     [
         ("receives", ("hung", "spinning"), "lost_receive"),
