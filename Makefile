@@ -14,7 +14,8 @@ test: $(VENV)/installed-dev
 	$(BIN)/pytest -n $(WORKERS) --dist worksteal -m "not long"
 
 test-long: $(VENV)/installed-dev
-	$(BIN)/pytest -n 2 --dist worksteal -m long --timeout 1200
+	$(BIN)/pytest -n 2 --dist worksteal -m "long and not alone" --timeout 1200
+	$(BIN)/pytest -m alone
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

@@ -9,6 +9,12 @@ from .interval import Change, Interval
 from .spin import Reading, Shape
 
 _BULK_PER_S = 1 << 20
+_LEAST_TICKS_S = 0.05
+
+
+def _most_kernel_share(change: Change) -> float:
+    """With too few clock ticks to tell, it may all be the kernel's."""
+    return change.kernel_share if change.user_s + change.kernel_s > _LEAST_TICKS_S else 1.0
 
 
 def moves_bulk(interval: Interval, change: Change) -> bool:
@@ -20,20 +26,19 @@ def moves_bulk(interval: Interval, change: Change) -> bool:
     # One long write is counted only when it ends.
     if wait and not wait.multiplexed and any(c.writing and c.kind != "terminal" for c in wait.channels):
         return True
-    return io.read_bytes + io.written_bytes > _BULK_PER_S * interval.length_s and change.kernel_share > 0.02
+    bulk = io.read_bytes + io.written_bytes > _BULK_PER_S * change.unqueued_s
+    return bulk and _most_kernel_share(change) > 0.02
 
 
 def to_sample(interval: Interval) -> list[Change]:
-    """The busiest first."""
-    busy = (
-        change for change in interval.changes.values() if change.busy and change.thread.state not in "TtD"
-    )
+    """The busiest first. Of one that got no CPU, nothing says whether it moves bulk data."""
+    busy = (c for c in interval.changes.values() if c.busy and c.cpu_s and c.thread.state not in "TtD")
     return sorted((c for c in busy if not moves_bulk(interval, c)), key=lambda change: -change.cpu_s)
 
 
 def shape(change: Change, burst: Burst) -> Shape:
     sleeps = change.wakes > 0 and change.share + change.queued_s / change.length_s < 0.9
-    return spin.shape(burst, change.kernel_share if change.user_s + change.kernel_s > 0.05 else 1.0, sleeps)
+    return spin.shape(burst, _most_kernel_share(change), sleeps)
 
 
 def any_works(interval: Interval, bursts: Iterable[Burst]) -> bool:
@@ -56,6 +61,7 @@ def readings(interval: Interval, look: Look, earlier: Mapping[int, frozenset[int
     crowd = Counter(change.process.pid for change in busy.values())
     # Threads that take turns at a spin lock, or ranks that play ping-pong, are mostly seen waiting.
     between_processes = len(crowd) > 1 and any(watch.busy_shared for watch in look.memory)
+    beside_work = any_works(interval, look.bursts)
     found = {}
     for tid, change in busy.items():
         pid, burst = change.process.pid, bursts.get(tid)
@@ -65,7 +71,8 @@ def readings(interval: Interval, look: Look, earlier: Mapping[int, frozenset[int
             continue
         if burst:
             handing_over = between_processes or bool(crowd[pid] > 1 and watch and watch.busy_private)
-            found[tid] = spin.read(burst, shape(change, burst), watch, earlier.get(tid, ()), handing_over)
+            form, states = shape(change, burst), earlier.get(tid, ())
+            found[tid] = spin.read(burst, form, watch, states, handing_over, beside_work)
         else:
             found[tid] = Reading(None, "it was not stopped for samples")
         if found[tid].spins is None and change.works_between_waits:

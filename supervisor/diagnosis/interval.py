@@ -29,6 +29,11 @@ class Change(NamedTuple):
         return self.cpu_s / self.length_s
 
     @property
+    def unqueued_s(self) -> float:
+        """The interval's length, less its waits for a CPU. Those are counted only when they end."""
+        return max(self.length_s - self.queued_s, self.cpu_s) or self.length_s
+
+    @property
     def kernel_share(self) -> float:
         return self.kernel_s / ((self.user_s + self.kernel_s) or 1)
 
@@ -49,7 +54,7 @@ class Change(NamedTuple):
 
     def _uncrowded(self, used_s: float) -> float:
         """In the time that it queued for a CPU, its loop would have gone on at the same pace."""
-        return used_s and used_s * self.length_s / max(self.length_s - self.queued_s, self.cpu_s)
+        return used_s * self.length_s / self.unqueued_s
 
     @property
     def works_between_waits(self) -> bool:

@@ -97,23 +97,29 @@ def shape(burst: Burst, kernel_share: float, sleeps: bool) -> Shape:
 
 
 def read(
-    burst: Burst, form: Shape, memory: MemoryWatch | None, earlier_states: Collection[int], handing_over: bool
+    burst: Burst,
+    form: Shape,
+    memory: MemoryWatch | None,
+    earlier_states: Collection[int],
+    handing_over: bool,
+    beside_work: bool = False,
 ) -> Reading:
-    """`handing_over`: memory shows that this and other busy-waiting threads are passing work on."""
+    """`handing_over`: memory shows that this and other busy-waiting threads are passing work on.
+    `beside_work`: another thread is seen to work, so no run is ended on this reading."""
     count = len(burst.samples)
     states = {sample.state for sample in burst.samples}
     if form == "too-few":
         return Reading(None, burst.refused or "it ran too little to be sampled")
     if form == "advancing":
         return Reading(False, f"{count} samples showed {len(states)} register states")
-    if form == "waiting":
+    if form == "waiting" and (memory or beside_work):
         if handing_over or (memory and memory.arithmetic):
             return Reading(False, "it often waits, but its memory shows work between the waits")
         waiting = sum(map(_waits, burst.samples))
         text = f"{waiting} of {count} samples lie in calls that only wait: yield, pause, a clock, a poll"
         return Reading(True, text, exact=len(states) <= count / 2)
     if memory is None:
-        return Reading(None, "its registers repeat, but its memory could not be watched")
+        return Reading(None, "it may be spinning, but its memory could not be watched")
     if memory.racing:
         return Reading(False, "its registers repeat, but its memory keeps changing")
     if form == "repeating" and not _interpreted(burst):

@@ -23,6 +23,7 @@ from .clock import RunClock
 
 _AT_A_TIME = 8  # threads sampled in turn
 _BURST_S, _SAMPLING_S = 1.0, 5.0
+_WATCH_S, _WATCHING_S = 1.5, 6.0  # memory: at least for each process, and otherwise for all
 _MOST_PROCESSES = 128
 _MOST_PYTHONS = 8
 
@@ -91,9 +92,11 @@ class Examiner:
             while queue and time.monotonic() < deadline and not busy.any_works(interval, bursts):
                 pid = queue[0].process.pid
                 batch = [change.thread.tid for change in queue if change.process.pid == pid][:_AT_A_TIME]
+                crowding = interval.length_s / queue[0].unqueued_s
+                budget_s = max(_BURST_S, min(_BURST_S * crowding, deadline - time.monotonic()))
                 queue = [change for change in queue if change.thread.tid not in batch]
                 unwinder = self._stacks.unwinder(pid, batch[0])
-                bursts += sampler.sample(self._tracer, unwinder, pid, batch, spin.SAMPLES, _BURST_S)
+                bursts += sampler.sample(self._tracer, unwinder, pid, batch, spin.SAMPLES, budget_s)
         except OSError:
             return look  # libdw is missing, as the stacks will say
         suspected = busy.suspected(interval, bursts)
@@ -169,10 +172,12 @@ class Examiner:
 
 def _watch_memory(suspected: Sequence[Change]) -> list[MemoryWatch]:
     watches = []
-    for process in {change.process.pid: change.process for change in suspected}.values():
+    processes = {change.process.pid: change.process for change in suspected}
+    for process in processes.values():
         tids = {change.thread.tid for change in suspected if change.process is process}
         idle_sps = [thread.sp for thread in process.threads if thread.sp and thread.tid not in tids]
-        watches.append(memory_watch.watch(process.pid, min(tids), idle_sps))
+        budget_s = max(_WATCH_S, _WATCHING_S / len(processes))
+        watches.append(memory_watch.watch(process.pid, min(tids), idle_sps, budget_s))
     return [watch for watch in watches if watch]
 
 

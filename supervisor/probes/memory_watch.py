@@ -18,17 +18,19 @@ _READS = 24
 # CPU time before each read. A word with two values is the same at three reads one time in eight.
 _TURNS_S = (0.008, 0.008, 0.008, *(0.001, 0.005, 0.002) * 4)
 _LEAST_TURNS = 3  # the rest are taken only while nothing has changed
-_BUDGET_S = 1.5
+_PATIENCE_S = 1.5  # for one read
+_SLICE_S = 0.001
+_CROWD = 10  # it gets under a tenth of a core
 _MOST_GUARD_BYTES = 64 << 10  # a thread's stack lies just above a small guard
 
 
-def watch(pid: int, tid: int, idle_sps: Collection[int]) -> MemoryWatch | None:
+def watch(pid: int, tid: int, idle_sps: Collection[int], budget_s: float = _PATIENCE_S) -> MemoryWatch | None:
     """The stacks of idle threads are left out. None if the memory is closed to us, or had too little CPU."""
     space = mappings(tid)
     regions = [m for m in space if is_plain(m) and not _holds(m, idle_sps)]
     guarded = {m.end for m in space if m.permissions == "---p" and m.end - m.start <= _MOST_GUARD_BYTES}
     runs, complete = _resident(tid, sorted(regions, key=lambda m: m.end - m.start))
-    deadline = time.monotonic() + _BUDGET_S
+    deadline = time.monotonic() + budget_s
     with Memory(tid) as memory:
         before = dict(_digests(memory, runs))
         changed: set[int] = set()
@@ -36,7 +38,7 @@ def watch(pid: int, tid: int, idle_sps: Collection[int]) -> MemoryWatch | None:
         for turn, cpu_s in enumerate(_TURNS_S if len(before) < 4096 else _TURNS_S[:1]):
             if changed and turn >= _LEAST_TURNS:
                 break
-            if not before or not _let_run(pid, cpu_s, deadline):
+            if not before or not _let_run(pid, tid, cpu_s, deadline):
                 return None
             changed.update(page for page, digest in _digests(memory, runs) if before.get(page) != digest)
         if len(changed) > _MOST_PAGES:
@@ -45,7 +47,7 @@ def watch(pid: int, tid: int, idle_sps: Collection[int]) -> MemoryWatch | None:
         reads: list[list[bytes]] = []
         began = time.monotonic()
         while pages and len(reads) < _READS:
-            if not _let_run(pid, 0.0002, deadline):
+            if not _let_run(pid, tid, 0.0002, deadline):
                 return None
             reads.append([memory.read(page, PAGE).ljust(PAGE, b"\0") for page in pages])
     span_s = (time.monotonic() - began) * (_READS - 1) / _READS
@@ -102,10 +104,16 @@ def _digests(memory: Memory, runs: list[tuple[int, int]]) -> Iterator[tuple[int,
             yield address + at, zlib.crc32(data[at : at + PAGE])
 
 
-def _let_run(pid: int, cpu_s: float, deadline: float) -> bool:
-    goal = (procfs.cpu_s(pid) or 0.0) + cpu_s
+def _let_run(pid: int, tid: int, cpu_s: float, deadline: float) -> bool:
+    """On a crowded CPU, a thread that yields gets next to no time, so each of its turns counts as a slice."""
+    goal_s = (procfs.cpu_s(pid) or 0.0) + cpu_s
+    last_turn = procfs.turns(tid) + 1 + cpu_s / _SLICE_S
+    crowded_after = time.monotonic() + _CROWD * cpu_s
+    deadline = min(deadline, time.monotonic() + _PATIENCE_S)
     while time.monotonic() < deadline:
         time.sleep(0.001)
-        if (procfs.cpu_s(pid) or 0.0) >= goal:
+        if (procfs.cpu_s(pid) or 0.0) >= goal_s:
+            return True
+        if time.monotonic() > crowded_after and procfs.turns(tid) >= last_turn:
             return True
     return False

@@ -125,6 +125,12 @@ def scheduled(tid: int) -> tuple[float, float] | None:
     return (int(counts[0]) / 1e9, int(counts[1]) / 1e9) if counts and counts[0] != "0" else None
 
 
+def turns(tid: int) -> int:
+    """How many times a thread has been given a CPU; 0 where the kernel keeps no such count."""
+    counts = read(f"{tid}/task/{tid}/schedstat").split()
+    return int(counts[2]) if counts else 0
+
+
 def cpu_s(pid: int) -> float | None:
     """A process's CPU time, finer than clock ticks, with that of its ended threads."""
     try:

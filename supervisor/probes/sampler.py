@@ -1,5 +1,6 @@
 """Samples the registers and stacks of running threads, a few dozen stops of microseconds each."""
 
+import math
 import socket
 import time
 import zlib
@@ -32,6 +33,7 @@ class _Series:
     stops: int = 0
     paused_s: float = 0.0
     refused: str | None = None
+    queued: bool = False  # the last stop found that it had not run
     first_seen: tuple[float, float] | None = None  # the time, and its CPU time
 
 
@@ -84,6 +86,8 @@ def _may_stop(tid: int, abi: Abi, series: _Series) -> bool:
         series.first_seen = since_s, used_s = series.first_seen or (now_s, cpu_s)
         if cpu_s - used_s < _WATCHED_CPU_S and now_s - since_s < _WATCHED_S:
             return False
+    if series.queued and (procfs.scheduled(tid) or (math.inf,))[0] - series.cpu_s < _LEAST_RUN_S:
+        return False  # Another stop would only take away the turn that it is waiting for.
     return words == ["running"] if words else procfs.state(tid) == "R"
 
 
@@ -105,11 +109,12 @@ def _take(tracer: Tracer, unwinder: Unwinder, memory: Memory, tid: int, series: 
         series.paused_s += time.monotonic() - held_at
     series.stops += 1
     # One that yields may never use that much at a time, and where it is says enough.
-    if scheduled and scheduled[0] - series.cpu_s < _LEAST_RUN_S and syscall != "sched_yield":
-        series.cpu_s = scheduled[0]
-        time.sleep(4 * _GAP_S)
-        return
+    series.queued = bool(
+        scheduled and scheduled[0] - series.cpu_s < _LEAST_RUN_S and syscall != "sched_yield"
+    )
     series.cpu_s = scheduled[0] if scheduled else 0.0
+    if series.queued:
+        return
     row = [word for index, word in enumerate(registers.general) if index != abi.pc] + [zlib.crc32(vector)]
     series.rows.append(row)
     series.samples.append(

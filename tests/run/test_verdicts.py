@@ -221,6 +221,15 @@ def test_finds_a_straggler(watch, build):
     assert "7 other threads" in run.findings["straggler"]
 
 
+@pytest.mark.long
+def test_tells_a_spinning_host_from_the_thread_that_works_for_it(watch, build):
+    threads = watch([build("run/healthy.c"), "host_spins"], timeout=3).result["stalls"][-1]["threads"]
+    assert {row["tid"] == row["pid"]: row["activity"] for row in threads} == {
+        True: "spinning",
+        False: "working",
+    }
+
+
 def test_finds_memory_that_keeps_growing(watch):
     assert "memory-growth" in watch([*SCENES, "grows"], timeout=LONG_ENOUGH).findings
 
@@ -233,22 +242,6 @@ def test_finds_a_starved_program_and_does_not_call_it_hung(watch, build):
         hog.kill()
     assert run.verdict[0] == "timeout"
     assert "starved" in run.findings
-
-
-@pytest.mark.long
-@pytest.mark.parametrize(
-    ("source", "scene", "verdict"),
-    [
-        ("run/healthy.c", "computes_between_fragile_waits", ("timeout", "computing")),
-        ("run/stuck.c", "timed_semaphore", ("hung", "polling")),
-    ],
-)
-def test_a_crowded_cpu_changes_no_verdict(watch, build, launch, source, scene, verdict):
-    pinned = [need("taskset"), "-c", str(min(os.sched_getaffinity(0)))]
-    for _ in range(24):
-        launch(need("setsid"), *pinned, build("run/healthy.c"), "computes")  # CPUs may be shared by session
-    run = watch([*pinned, build(source), scene], timeout=LONG_ENOUGH if verdict[0] == "timeout" else 60)
-    assert run.verdict == verdict, run.stderr
 
 
 @pytest.mark.long

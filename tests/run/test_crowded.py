@@ -1,0 +1,55 @@
+"""Real programs that share one CPU with many others, and so are mostly queued for it."""
+
+import os
+
+import pytest
+
+from stallscope.probes import ptrace, sampler
+from stallscope.probes.native_stacks import NativeStacks
+from support import need
+
+pytestmark = [pytest.mark.long, pytest.mark.alone]
+
+
+@pytest.fixture
+def crowded(build, launch):
+    """crowded(n) starts n programs that compute on one CPU, and gives the words that put another there."""
+
+    def crowded(count):
+        pinned = [need("taskset"), "-c", str(min(os.sched_getaffinity(0)))]
+        for _ in range(count):  # The kernel may share a CPU out by session.
+            launch(need("setsid"), *pinned, build("run/healthy.c"), "computes")
+        return pinned
+
+    return crowded
+
+
+@pytest.mark.parametrize(
+    ("scene", "causes"),
+    [
+        ("computes_between_fragile_waits", "computing"),
+        ("yields_between_steps", "computing unknown"),
+        ("hashes_until_a_deadline", "computing unknown"),
+        ("whole_reads", "transferring computing unknown"),
+    ],
+)
+def test_a_healthy_program_is_neither_ended_nor_disturbed(watch, build, crowded, scene, causes):
+    run = watch([*crowded(40), build("run/healthy.c"), scene], timeout=10)
+    assert run.verdict[0] == "timeout" and run.verdict[1] in causes.split(), run.stderr
+
+
+@pytest.mark.parametrize(
+    ("scene", "cause"), [("timed_semaphore", "polling"), ("flag", "spinning"), ("counted_yield", "spinning")]
+)
+def test_a_stuck_program_is_still_found(watch, build, crowded, scene, cause):
+    run = watch([*crowded(16), build("run/stuck.c"), scene])
+    assert run.verdict == ("hung", cause), run.stderr
+
+
+def test_a_queued_thread_is_not_stopped_again_until_it_has_run(build, crowded, launch):
+    child = launch(need("setsid"), *crowded(16), build("run/healthy.c"), "computes")
+    tracer = ptrace.Tracer()
+    unwinder = NativeStacks(tracer).unwinder(child.pid, child.pid)
+    [burst] = sampler.sample(tracer, unwinder, child.pid, [child.pid], 12, 30)
+    assert len(burst.samples) == 12
+    assert burst.stops <= 3 * 12
