@@ -84,12 +84,12 @@ RULES = (
     Rule("xe-reset", "Engine reset: engine_class", "", _XE_RESET, True),
     Rule(
         "xe-memory-error",
-        "Engine memory CAT error",
-        "",
+        "Engine memory ",
+        r"Engine memory (?:CAT|cat) error",
         "A kernel on the Intel GPU made an access that could not be served: look for a bad index or pointer.",
         gpu_fault=True,
     ),
-    Rule("xe-reset", "reset", r"(?:GT\d+: |\bxe .*)(?:trying reset from|reset (?:started|done))", _XE_RESET),
+    Rule("xe-reset", "reset", r"(?:GT\d+: |\bxe .*)(?:trying reset|reset (?:started|done))", _XE_RESET),
     Rule("xe-reset-failed", "reset failed (", r"(?:GT\d+: |\bxe .*)reset failed", _DEAD, True),
     Rule("xe-wedged", "Xe has declared device", "", _DEAD, True),
     Rule(
@@ -126,10 +126,10 @@ RULES = (
     Rule("amdgpu-reset", "ring reset", r"Starting \S+ ring reset", _AMD_RESET, True),
     Rule("amdkfd-preemption", "qcm fence wait loop timeout expired", "", _KFD, True),
     Rule("amdkfd-preemption", "cp might be in an unrecoverable state", "", _KFD, True),
-    Rule("amdkfd-preemption", "Queue preemption time out", "", _KFD, True),
+    Rule("amdkfd-preemption", " preemption ", r"[Qq]ueue preemption (?:time out|failed)", _KFD, True),
     Rule("amdkfd-preemption", "Failed to evict process queues", "", _KFD, True),
     Rule("amdkfd-preemption", "Failed to quiesce KFD", "", _KFD, True),
-    Rule("amdkfd-preemption", "MES failed to respond to msg", "", _KFD, True),
+    Rule("amdkfd-preemption", "MES failed", r"MES failed to (?:respond to|response) msg", _KFD, True),
     Rule(
         "amdkfd-preemption",
         "Failed to suspend process",
