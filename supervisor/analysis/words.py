@@ -16,11 +16,13 @@ class Movement(NamedTuple):
     creeping: bool
     arithmetic: bool
     busy: bool
+    slow_arithmetic: bool = False  # with more CPU time between the reads, it might be arithmetic
 
 
 def movement(values: Sequence[int], span_s: float) -> Movement:
     runs = [len(list(run)) for _, run in groupby(values)]
-    distinct = len(set(values))
+    steps = list(dict.fromkeys(values))
+    distinct = len(steps)
     racing = distinct >= _RACING_SHARE * len(values)
     # A word that flickers at random can end a series on a new value, but not stay on it.
     settled = sum(runs) - max(runs) >= _SETTLED_READS and (
@@ -31,12 +33,13 @@ def movement(values: Sequence[int], span_s: float) -> Movement:
         creeping=distinct == len(runs) and settled,
         arithmetic=racing and _is_arithmetic(values, span_s),
         busy=len(runs) >= _OFTEN,
+        slow_arithmetic=not racing and distinct == len(runs) and _is_arithmetic(steps, span_s),
     )
 
 
 def _is_arithmetic(values: Sequence[int], span_s: float) -> bool:
     """Scrambled bits; or ordinary doubles that neither count in whole numbers nor keep time, in any unit."""
-    if len({value >> 56 for value in values}) >= len(values) / 2:
+    if len({value >> 56 for value in values}) >= max(len(values) / 2, 2):
         return True
     numbers = struct.unpack(f"{len(values)}d", struct.pack(f"{len(values)}Q", *values))
     if not all(1e-30 < abs(number) < 1e30 for number in numbers) or all(n.is_integer() for n in numbers):

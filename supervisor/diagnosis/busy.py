@@ -9,6 +9,7 @@ from .interval import Change, Interval
 from .spin import Reading, Shape
 
 _BULK_PER_S = 1 << 20
+_MOST_CROWDING = 16  # less than that share of bulk is not even work
 _LEAST_TICKS_S = 0.05
 
 
@@ -26,8 +27,8 @@ def moves_bulk(interval: Interval, change: Change) -> bool:
     # One long write is counted only when it ends.
     if wait and not wait.multiplexed and any(c.writing and c.kind != "terminal" for c in wait.channels):
         return True
-    bulk = io.read_bytes + io.written_bytes > _BULK_PER_S * change.unqueued_s
-    return bulk and _most_kernel_share(change) > 0.02
+    span_s = max(change.unqueued_s, change.length_s / _MOST_CROWDING)
+    return io.read_bytes + io.written_bytes > _BULK_PER_S * span_s and _most_kernel_share(change) > 0.02
 
 
 def to_sample(interval: Interval) -> list[Change]:
@@ -69,12 +70,12 @@ def readings(interval: Interval, look: Look, earlier: Mapping[int, frozenset[int
         if moves_bulk(interval, change):
             found[tid] = Reading(False, "it may be moving data, so it was not stopped for samples")
             continue
+        form = shape(change, burst) if burst else "too-few"
         if burst:
             handing_over = between_processes or bool(crowd[pid] > 1 and watch and watch.busy_private)
-            form, states = shape(change, burst), earlier.get(tid, ())
-            found[tid] = spin.read(burst, form, watch, states, handing_over, beside_work)
+            found[tid] = spin.read(burst, form, watch, earlier.get(tid, ()), handing_over, beside_work)
         else:
             found[tid] = Reading(None, "it was not stopped for samples")
-        if found[tid].spins is None and change.works_between_waits:
+        if found[tid].spins is None and form != "waiting" and change.works_between_waits:
             found[tid] = Reading(False, "it runs in bursts between waits")
     return found

@@ -177,7 +177,7 @@ def _watch_memory(suspected: Sequence[Change]) -> list[MemoryWatch]:
         tids = {change.thread.tid for change in suspected if change.process is process}
         idle_sps = [thread.sp for thread in process.threads if thread.sp and thread.tid not in tids]
         budget_s = max(_WATCH_S, _WATCHING_S / len(processes))
-        watches.append(memory_watch.watch(process.pid, min(tids), idle_sps, budget_s))
+        watches.append(memory_watch.watch(process.pid, min(tids), idle_sps, budget_s, tids))
     return [watch for watch in watches if watch]
 
 

@@ -24,13 +24,16 @@ _CROWD = 10  # it gets under a tenth of a core
 _MOST_GUARD_BYTES = 64 << 10  # a thread's stack lies just above a small guard
 
 
-def watch(pid: int, tid: int, idle_sps: Collection[int], budget_s: float = _PATIENCE_S) -> MemoryWatch | None:
-    """The stacks of idle threads are left out. None if the memory is closed to us, or had too little CPU."""
+def watch(
+    pid: int, tid: int, idle_sps: Collection[int], budget_s: float = _PATIENCE_S, others: Collection[int] = ()
+) -> MemoryWatch | None:
+    """None if the memory is closed to us, or if `tid` or one of the `others` had too little CPU.
+    The stacks of idle threads are left out."""
     space = mappings(tid)
     regions = [m for m in space if is_plain(m) and not _holds(m, idle_sps)]
     guarded = {m.end for m in space if m.permissions == "---p" and m.end - m.start <= _MOST_GUARD_BYTES}
     runs, complete = _resident(tid, sorted(regions, key=lambda m: m.end - m.start))
-    deadline = time.monotonic() + budget_s
+    pace = _Pace(pid, {tid, *others}, budget_s)
     with Memory(tid) as memory:
         before = dict(_digests(memory, runs))
         changed: set[int] = set()
@@ -38,7 +41,7 @@ def watch(pid: int, tid: int, idle_sps: Collection[int], budget_s: float = _PATI
         for turn, cpu_s in enumerate(_TURNS_S if len(before) < 4096 else _TURNS_S[:1]):
             if changed and turn >= _LEAST_TURNS:
                 break
-            if not before or not _let_run(pid, tid, cpu_s, deadline):
+            if not before or not pace.let_run(cpu_s):
                 return None
             changed.update(page for page, digest in _digests(memory, runs) if before.get(page) != digest)
         if len(changed) > _MOST_PAGES:
@@ -47,7 +50,7 @@ def watch(pid: int, tid: int, idle_sps: Collection[int], budget_s: float = _PATI
         reads: list[list[bytes]] = []
         began = time.monotonic()
         while pages and len(reads) < _READS:
-            if not _let_run(pid, tid, 0.0002, deadline):
+            if not pace.let_run(0.0002):
                 return None
             reads.append([memory.read(page, PAGE).ljust(PAGE, b"\0") for page in pages])
     span_s = (time.monotonic() - began) * (_READS - 1) / _READS
@@ -62,6 +65,8 @@ def watch(pid: int, tid: int, idle_sps: Collection[int], budget_s: float = _PATI
             shared += moved
         elif region.path != "[stack]" and (region.path.startswith("/") or region.start not in guarded):
             private += moved
+    if pace.by_turns and any(w.slow_arithmetic for w in words) and not any(w.arithmetic for w in words):
+        return None
     return MemoryWatch(
         pid=pid,
         complete=complete,
@@ -104,16 +109,33 @@ def _digests(memory: Memory, runs: list[tuple[int, int]]) -> Iterator[tuple[int,
             yield address + at, zlib.crc32(data[at : at + PAGE])
 
 
-def _let_run(pid: int, tid: int, cpu_s: float, deadline: float) -> bool:
-    """On a crowded CPU, a thread that yields gets next to no time, so each of its turns counts as a slice."""
-    goal_s = (procfs.cpu_s(pid) or 0.0) + cpu_s
-    last_turn = procfs.turns(tid) + 1 + cpu_s / _SLICE_S
-    crowded_after = time.monotonic() + _CROWD * cpu_s
-    deadline = min(deadline, time.monotonic() + _PATIENCE_S)
-    while time.monotonic() < deadline:
-        time.sleep(0.001)
-        if (procfs.cpu_s(pid) or 0.0) >= goal_s:
-            return True
-        if time.monotonic() > crowded_after and procfs.turns(tid) >= last_turn:
-            return True
-    return False
+class _Pace:
+    """Waits, between two reads, until the threads have had the chance to change something."""
+
+    def __init__(self, pid: int, tids: Collection[int], budget_s: float) -> None:
+        self._pid, self._tids = pid, tids
+        self._deadline = time.monotonic() + budget_s
+        self.by_turns = False  # some wait ended with less CPU time than was asked for
+
+    def let_run(self, cpu_s: float) -> bool:
+        """On a crowded CPU, a thread that yields may get next to no time, so each turn counts as a slice."""
+        goal_s = (procfs.cpu_s(self._pid) or 0.0) + cpu_s
+        used = {tid: procfs.scheduled(tid) for tid in self._tids}
+        last_turns = {tid: procfs.turns(tid) + 1 + cpu_s / _SLICE_S for tid in self._tids}
+        crowded_after = time.monotonic() + _CROWD * cpu_s
+        deadline = min(self._deadline, time.monotonic() + _PATIENCE_S)
+        while time.monotonic() < deadline:
+            time.sleep(0.001)
+            # One thread on a free CPU can use all that time, while another is queued.
+            used = {tid: then for tid, then in used.items() if then and _still_queued(tid, then[0])}
+            if not used and (procfs.cpu_s(self._pid) or 0.0) >= goal_s:
+                return True
+            if time.monotonic() > crowded_after and all(procfs.turns(t) >= n for t, n in last_turns.items()):
+                self.by_turns = True
+                return True
+        return False
+
+
+def _still_queued(tid: int, cpu_s: float) -> bool:
+    now = procfs.scheduled(tid)
+    return now is not None and now[0] == cpu_s and procfs.state(tid) == "R"

@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from stallscope.probes import ptrace, sampler
+from stallscope.probes import memory_watch, ptrace, sampler
 from stallscope.probes.native_stacks import NativeStacks
-from support import need
+from support import eventually, missing, need
 
 pytestmark = [pytest.mark.long, pytest.mark.alone]
 
@@ -30,6 +30,7 @@ def crowded(build, launch):
         ("computes_between_fragile_waits", "computing"),
         ("yields_between_steps", "computing unknown"),
         ("hashes_until_a_deadline", "computing unknown"),
+        ("hashes_between_many_yields", "computing unknown"),
         ("whole_reads", "transferring computing unknown"),
     ],
 )
@@ -39,7 +40,13 @@ def test_a_healthy_program_is_neither_ended_nor_disturbed(watch, build, crowded,
 
 
 @pytest.mark.parametrize(
-    ("scene", "cause"), [("timed_semaphore", "polling"), ("flag", "spinning"), ("counted_yield", "spinning")]
+    ("scene", "cause"),
+    [
+        ("timed_semaphore", "polling"),
+        ("flag", "spinning"),
+        ("counted_yield", "spinning"),
+        ("yield_beside_a_monitor", "spinning"),
+    ],
 )
 def test_a_stuck_program_is_still_found(watch, build, crowded, scene, cause):
     run = watch([*crowded(16), build("run/stuck.c"), scene])
@@ -53,3 +60,12 @@ def test_a_queued_thread_is_not_stopped_again_until_it_has_run(build, crowded, l
     [burst] = sampler.sample(tracer, unwinder, child.pid, [child.pid], 12, 30)
     assert len(burst.samples) == 12
     assert burst.stops <= 3 * 12
+
+
+def test_memory_is_watched_at_the_pace_of_the_thread_that_gets_least_cpu(build, crowded, launch):
+    if len(os.sched_getaffinity(0)) < 2:
+        missing("a second CPU")
+    child = launch(need("setsid"), *crowded(24), build("run/healthy.c"), "host_spins_on_another_cpu")
+    eventually(lambda: len(os.listdir(f"/proc/{child.pid}/task")) == 2)
+    tids = list(map(int, os.listdir(f"/proc/{child.pid}/task")))
+    assert memory_watch.watch(child.pid, child.pid, [], 30, tids).arithmetic

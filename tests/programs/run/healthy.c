@@ -28,6 +28,24 @@ SCENE(host_spins) { spawn(worker); while (!done) sched_yield(); }
 SCENE(straggler) { for (int i = 0; i < 6; i++) spawn(idle); pthread_join(spawn(worker), NULL); }
 SCENE(brief_threads_and_children) { for (;;) if (fork() == 0) { crunch(1000000); _exit(0); } else wait(NULL); }
 
+SCENE(hashes_between_many_yields) {
+    for (int turn = 0;; turn++) {
+        if (turn % 8 == 0) counter = counter * 6364136223846793005ul + 1;
+        sched_yield();
+    }
+}
+static void *hash_on_the_stack(void *_) {
+    for (volatile unsigned long hash = 1; now() > 0;) hash = hash * 6364136223846793005ul + 1;
+    return NULL;
+}
+SCENE(host_spins_on_another_cpu) {
+    cpu_set_t others;
+    spawn(hash_on_the_stack);
+    memset(&others, 0xff, sizeof others);
+    CPU_CLR(sched_getcpu(), &others);
+    sched_setaffinity(0, sizeof others, &others);
+    while (!done) sched_yield();
+}
 SCENE(in_the_kernel) {
     static char buffer[1 << 22];
     while (getrandom(buffer, sizeof buffer, 0) == sizeof buffer) {}

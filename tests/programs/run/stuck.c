@@ -45,6 +45,12 @@ SCENE(at_exit) { main_thread = spawn(idle); atexit(join_idler); }
 SCENE(flag) { while (!done) {} }
 SCENE(yield) { while (!done) sched_yield(); }
 SCENE(counted_yield) { while (!done) { spins++; sched_yield(); } }
+static void *reread(void *_) {
+    char text[256];
+    for (int file = open("/proc/version", O_RDONLY); pread(file, text, sizeof text, 0) > 0;) usleep(20000);
+    return NULL;
+}
+SCENE(yield_beside_a_monitor) { spawn(reread); yield(); }
 SCENE(counted_pause) { for (long n = 0; !done; n++) { relax(); spins = n; } }
 SCENE(back_off) {
     for (unsigned n = 1; !done; n = n < 1024 ? 2 * n : n) {
