@@ -1,16 +1,15 @@
 """Picks an OpenCL device, and builds and launches kernels on it."""
 
-import os
 import sys
 from collections.abc import Callable
 from importlib import resources
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
 from numpy.typing import DTypeLike, NDArray
 
+from . import pypi_pocl
 from .errors import BadRequest, DeviceFault
 
 KINDS = {"gpu": cl.device_type.GPU, "cpu": cl.device_type.CPU, "accelerator": cl.device_type.ACCELERATOR}
@@ -72,9 +71,7 @@ class Device:
         self.flags = flags
         self.is_cpu = kind(self.info) == "cpu"
         print(f"Device: {describe(self.info)}")
-        if "PoCL 3.0-rc2" in self.info.platform.version:  # the build on PyPI: see linker.py
-            os.environ["PATH"] = os.pathsep.join([str(Path(__file__).parent), *os.get_exec_path()])
-            os.environ["STALLSCOPE_PYTHON"] = sys.executable
+        self._driver_options = pypi_pocl.prepare(self.info)
         self.context = cl.Context([self.info])
         self.queue = cl.CommandQueue(self.context, properties=cl.command_queue_properties.PROFILING_ENABLE)
 
@@ -87,7 +84,7 @@ class Device:
         options = [f"-D{name}={value}" for name, value in macros.items()] + f"{flags} {self.flags}".split()
         program = cl.Program(self.context, source)
         try:
-            program.build(options)
+            program.build(self._driver_options + options)
         except cl.Error as error:
             raise DeviceFault(f"{file} did not build: {error}") from error
         return program

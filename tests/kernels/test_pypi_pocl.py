@@ -1,5 +1,8 @@
 import ctypes
+import os
 import platform
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -21,6 +24,20 @@ def test_the_demo_kernel_runs_on_a_bare_machine(kernels, bare):
     ran = kernels("faults float-counter -i 16777217", env=bare)
     assert "3.0-rc2" in ran.out
     assert ran.out.endswith("Finished\n")
+
+
+def test_a_cpu_that_the_compiler_does_not_know_still_runs_kernels(bare):
+    script = """
+from stallscope.kernels import cli, device, pypi_pocl
+target = pypi_pocl.llvm_cpu(device.choose("cpu"))
+assert device.choose("cpu").version.endswith("-" + target.value.decode())
+target.value = b"generic"
+cli.main()
+"""
+    command = [sys.executable, "-c", script, "reduce", "--size", "1e5"]
+    ran = subprocess.run(command, capture_output=True, text=True, env=os.environ | bare)
+    assert (ran.returncode, ran.stderr) == (0, "")
+    assert "bandwidth" in ran.stdout
 
 
 @pytest.mark.long
