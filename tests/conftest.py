@@ -10,8 +10,10 @@ from hypothesis import settings
 from support import PROGRAMS, need
 
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-# A shell starts background jobs with SIGINT ignored, and the programs that we interrupt would inherit that.
+# A shell's background jobs ignore SIGINT, and nohup's SIGHUP. The programs that we signal would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+    signal.signal(signal.SIGHUP, lambda *_: None)  # a handler is not inherited
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
