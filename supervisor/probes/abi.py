@@ -16,7 +16,7 @@ class Abi(NamedTuple):
     result: int
     second_argument: int
     syscall: int | None  # None: it has a register set of its own
-    dwarf: tuple[int, ...]  # the general registers in DWARF's order
+    dwarf: tuple[int, ...]  # in DWARF's order; on x86 with the pc, which a PLT stub's unwind rule reads
     vector_sets: tuple[int, ...]  # the first that the kernel offers is used
     hints: tuple[bytes, ...]
 
@@ -30,10 +30,10 @@ _ARM_HINTS = (b"\x3f\x20\x03\xd5", b"\x5f\x20\x03\xd5", b"\xdf\x3f\x03\xd5")  # 
 _XSTATE, _FPREGS = 0x202, 2
 
 X86_64 = Abi(
-    "x86_64", 62, "q", 16, 19, 10, 13, 15, (10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0),
+    "x86_64", 62, "q", 16, 19, 10, 13, 15, (10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16),
     (_XSTATE, _FPREGS), _X86_HINTS,
 )  # fmt: skip
-I386 = Abi("i386", 3, "i", 12, 15, 6, 1, 11, (6, 1, 2, 0, 15, 5, 3, 4), (_XSTATE, _FPREGS), _X86_HINTS)
+I386 = Abi("i386", 3, "i", 12, 15, 6, 1, 11, (6, 1, 2, 0, 15, 5, 3, 4, 12), (_XSTATE, _FPREGS), _X86_HINTS)
 ARM64 = Abi("arm64", 183, "q", 32, 31, 0, 1, None, tuple(range(32)), (_FPREGS,), _ARM_HINTS)
 
 _BY_ELF_MACHINE = {abi.machine: abi for abi in (X86_64, I386, ARM64)}

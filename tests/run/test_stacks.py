@@ -130,13 +130,30 @@ def test_completes_a_stack_that_needs_its_frame_pointer(watch, build):
     assert "main" in [frame["function"] for frame in stack["frames"]]
 
 
-@pytest.mark.skipif(os.uname().machine != "x86_64", reason="32-bit x86 only")
+@pytest.fixture
+def build_x86(build):
+    if os.uname().machine != "x86_64":
+        pytest.skip("x86 only")
+
+    def build_for(bits, source, *flags):
+        try:
+            return build(source, f"-m{bits}", *flags)
+        except subprocess.CalledProcessError:
+            missing("gcc-multilib is not installed")
+
+    return build_for
+
+
+@pytest.mark.parametrize("bits", [64, 32])
+def test_unwinds_from_a_linker_stub(watch, build_x86, bits):
+    flags = "-fno-pie", "-no-pie", "-fcf-protection=none", "-Wl,-z,lazy"
+    run = watch([build_x86(bits, "run/in_stub.c", *flags)])
+    assert [frame["function"] for frame in culprit(run)["frames"][1:3]] == ["calls_the_stub", "main"]
+
+
 @pytest.mark.parametrize(("scene", "cause"), [("lock_order", "deadlock"), ("yield", "spinning")])
-def test_reads_a_32_bit_program(watch, build, scene, cause):
-    try:
-        program = build("run/stuck.c", "-m32")
-    except subprocess.CalledProcessError:
-        missing("gcc-multilib is not installed")
+def test_reads_a_32_bit_program(watch, build_x86, scene, cause):
+    program = build_x86(32, "run/stuck.c")
     run = watch([program, scene])
     assert run.verdict == ("hung", cause)
     assert scene in run.functions("culprit")
