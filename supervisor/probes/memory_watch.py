@@ -1,5 +1,6 @@
 """Watches a process's writable memory for a moment, without stopping it: work leaves marks there."""
 
+import random
 import time
 import zlib
 from collections.abc import Collection, Iterator
@@ -20,6 +21,7 @@ _TURNS_S = (0.008, 0.008, 0.008, *(0.001, 0.005, 0.002) * 4)
 _LEAST_TURNS = 3  # the rest are taken only while nothing has changed
 _PATIENCE_S = 1.5  # for one read
 _SLICE_S = 0.001
+_LONGEST_ROUND_S = 0.02  # a turn each for two threads, at the slowest scheduler tick
 _CROWD = 10  # it gets under a tenth of a core
 _MOST_GUARD_BYTES = 64 << 10  # a thread's stack lies just above a small guard
 
@@ -115,9 +117,20 @@ class _Pace:
     def __init__(self, pid: int, tids: Collection[int], budget_s: float) -> None:
         self._pid, self._tids = pid, tids
         self._deadline = time.monotonic() + budget_s
+        self._round_s = 0.0
         self.by_turns = False  # some wait ended with less CPU time than was asked for
 
     def let_run(self, cpu_s: float) -> bool:
+        """A wait ends with some thread's turn. Reads made just then would keep step with the scheduler, and
+        find a word that threads hand to and fro always the same, so each comes a random while later."""
+        began = time.monotonic()
+        if not self._await_turns(cpu_s):
+            return False
+        self._round_s = min(max(self._round_s, time.monotonic() - began), _LONGEST_ROUND_S)
+        time.sleep(random.uniform(0, self._round_s))
+        return True
+
+    def _await_turns(self, cpu_s: float) -> bool:
         """On a crowded CPU, a thread that yields may get next to no time, so each turn counts as a slice."""
         goal_s = (procfs.cpu_s(self._pid) or 0.0) + cpu_s
         used = {tid: procfs.scheduled(tid) for tid in self._tids}

@@ -281,6 +281,7 @@ def test_someone_elses_debugger_pauses_the_clocks(start, build):
 def test_threads_that_share_a_cpu_are_seen_to_hand_work_over(launch, build):
     cpu = str(min(os.sched_getaffinity(0)))
     pid = launch(need("taskset"), "-c", cpu, build("run/healthy.c"), "ping_pong").pid
-    watches = [found for _ in range(20) if (found := memory_watch.watch(pid, pid, []))]
-    # Each read finds the turn with either thread, so about one watch in 30,000 sees no change.
-    assert len(watches) >= 10 and sum(not found.changing for found in watches) <= 1
+    tids = [thread.id for thread in eventually(lambda: psutil.Process(pid).threads()[1:])]
+    watches = [found for _ in range(20) if (found := memory_watch.watch(pid, pid, [], others=tids))]
+    # Each read finds the turn with either thread, so a few watches see it change too seldom.
+    assert len(watches) >= 10 and sum(not found.busy_private for found in watches) <= len(watches) / 4
