@@ -283,5 +283,6 @@ def test_threads_that_share_a_cpu_are_seen_to_hand_work_over(launch, build):
     pid = launch(need("taskset"), "-c", cpu, build("run/healthy.c"), "ping_pong").pid
     tids = [thread.id for thread in eventually(lambda: psutil.Process(pid).threads()[1:])]
     watches = [found for _ in range(20) if (found := memory_watch.watch(pid, pid, [], others=tids))]
-    # Each read finds the turn with either thread, so a few watches see it change too seldom.
-    assert len(watches) >= 10 and sum(not found.busy_private for found in watches) <= len(watches) / 4
+    # Each read finds the turn with either thread, so a rare watch sees it change too seldom, or never.
+    assert len(watches) >= 10 and sum(not found.changing for found in watches) <= 1
+    assert sum(not found.busy_private for found in watches) <= len(watches) / 4
