@@ -6,6 +6,7 @@ import select
 import time
 from collections import Counter
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 from ..model.evidence import Io
@@ -39,6 +40,14 @@ class Stat(NamedTuple):
     def dead(self) -> bool:
         """A leader that has exited is a zombie while its other threads run on."""
         return self.state in "ZX" and self.threads <= 1
+
+
+class Scheduled(NamedTuple):
+    """One thread, since it began."""
+
+    cpu_s: float
+    queued_s: float  # waiting for a CPU
+    turns: int  # times that it was given one
 
 
 def read(path: str) -> str:
@@ -119,16 +128,18 @@ def state(tid: int) -> str:
     return found.state if found else "X"
 
 
-def scheduled(tid: int) -> tuple[float, float] | None:
-    """Seconds that a thread has spent on a CPU, and waiting for one. Some kernels keep no such count."""
+def scheduled(tid: int) -> Scheduled | None:
+    """None if the thread is gone, or the kernel keeps no such counts."""
     counts = read(f"{tid}/task/{tid}/schedstat").split()
-    return (int(counts[0]) / 1e9, int(counts[1]) / 1e9) if counts and counts[0] != "0" else None
+    if not counts or not _counts_turns():
+        return None
+    return Scheduled(int(counts[0]) / 1e9, int(counts[1]) / 1e9, int(counts[2]))
 
 
-def turns(tid: int) -> int:
-    """How many times a thread has been given a CPU; 0 where the kernel keeps no such count."""
-    counts = read(f"{tid}/task/{tid}/schedstat").split()
-    return int(counts[2]) if counts else 0
+@cache
+def _counts_turns() -> bool:
+    """A kernel that does not shows three zeros, as any kernel does for a thread that is yet to run."""
+    return read("self/schedstat").split() != ["0"] * 3
 
 
 def cpu_s(pid: int) -> float | None:

@@ -110,9 +110,9 @@ def _take(tracer: Tracer, unwinder: Unwinder, memory: Memory, tid: int, series: 
     series.stops += 1
     # One that yields may never use that much at a time, and where it is says enough.
     series.queued = bool(
-        scheduled and scheduled[0] - series.cpu_s < _LEAST_RUN_S and syscall != "sched_yield"
+        scheduled and scheduled.cpu_s - series.cpu_s < _LEAST_RUN_S and syscall != "sched_yield"
     )
-    series.cpu_s = scheduled[0] if scheduled else 0.0
+    series.cpu_s = scheduled.cpu_s if scheduled else 0.0
     if series.queued:
         return
     row = [word for index, word in enumerate(registers.general) if index != abi.pc] + [zlib.crc32(vector)]

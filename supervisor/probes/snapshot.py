@@ -118,7 +118,7 @@ def _counters(pid: int, tid: int) -> Thread | None:
     status = procfs.status(tid)
     if not stat or not status or stat.state in "ZX":
         return None
-    cpu_s, queued_s = procfs.scheduled(tid) or (stat.user_s + stat.kernel_s, 0.0)
+    cpu_s, queued_s, _ = procfs.scheduled(tid) or (stat.user_s + stat.kernel_s, 0.0, 0)
     return Thread(
         tid=tid,
         inner_tid=int(status.get("NSpid", str(tid)).split()[-1]),

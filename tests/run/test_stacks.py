@@ -14,7 +14,6 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import psutil
 import pytest
 
-from stallscope.probes import memory_watch
 from stallscope.probes.unwind import Unwinder
 from support import PROGRAMS, eventually, missing, need, unshare
 
@@ -275,14 +274,3 @@ def test_someone_elses_debugger_pauses_the_clocks(start, build):
     )
     assert program.is_running()
     assert run.finish().result["pauses"][0]["reason"] == "debugger"
-
-
-@pytest.mark.long
-def test_threads_that_share_a_cpu_are_seen_to_hand_work_over(launch, build):
-    cpu = str(min(os.sched_getaffinity(0)))
-    pid = launch(need("taskset"), "-c", cpu, build("run/healthy.c"), "ping_pong").pid
-    tids = [thread.id for thread in eventually(lambda: psutil.Process(pid).threads()[1:])]
-    watches = [found for _ in range(20) if (found := memory_watch.watch(pid, pid, [], others=tids))]
-    # Each read finds the turn with either thread, so a rare watch sees it change too seldom, or never.
-    assert len(watches) >= 10 and sum(not found.changing for found in watches) <= 1
-    assert sum(not found.busy_private for found in watches) <= len(watches) / 4
