@@ -225,15 +225,14 @@ class Keeper:
             _DRAIN_S if self._watch.stop else max(limit_s - at_s, _DRAIN_S) if limit_s else 1e9
         )
         stopped = self._watch.stop
-        while not self._relay.drained.is_set():
+        while not (drained := self._relay.drained.is_set()):
             if hurried() or self._watch.stop is not stopped or time.monotonic() > deadline:
                 self._ledger.trouble = "our reader did not take the last of its output"
                 self._relay.salvage()
-                self._mailbox.wait(0)
                 break
             self._mailbox.wait(0.5)
-        else:
-            self._mailbox.wait(0)
+        self._mailbox.wait(0)
+        if drained:
             self._on_heard([self._listener.finish(at_s)])
         self._transcript.flush()
 
