@@ -8,7 +8,7 @@ import click
 from ..diagnosis.ending import OUR_ERROR
 from ..experiments.ranks import rank_folder
 from ..experiments.run import command_line, plan_like
-from ..experiments.signals import leaving
+from ..experiments.signals import Interrupted, leaving
 from ..experiments.supervise import supervise
 from ..experiments.target import Target
 from ..model.limits import Options
@@ -81,15 +81,22 @@ def command(
     folder = claim(out, plan.name)
     narrator = None if quiet else Narrator(folder, plan.limits.hang_after_s)
     watched = bool(narrator and live_width())
-    result = supervise(
-        plan, folder, options, command_line(target, options), observer=narrator, watched=watched
-    )
+    late_status = None
+    try:
+        result = supervise(
+            plan, folder, options, command_line(target, options), observer=narrator, watched=watched
+        )
+    except Interrupted as late:
+        assert late.run
+        result, late_status = late.run, late.exit_status
     if result.stopped_for or result.outcome == "error":
         leaving.set()
     speak = not quiet or result.outcome != "passed"
     if speak:
         tell(result)
     conclude(folder, result, junit, speak)
+    if late_status:
+        return late_status
     if git_bisect and result.outcome != "interrupted":
         return _for_git(
             result.exit_status, usable=result.outcome != "error" and result.exit_code not in (125, 126, 127)

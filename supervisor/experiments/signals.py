@@ -9,6 +9,7 @@ from types import FrameType
 
 from ..keeper.job import ENDING, PROGRAMS_OWN, Forward, Interrupt, Order, Suspend
 from ..keeper.link import Link
+from ..model.run import RunResult
 
 _FORWARDED = (*ENDING, *PROGRAMS_OWN, signal.SIGTSTP)
 _links: set[Link] = set()
@@ -16,10 +17,10 @@ leaving = threading.Event()  # This process is to end, and must not wait for eve
 
 
 class Interrupted(KeyboardInterrupt):
-    """A signal ended a series of runs."""
+    """A signal ended a series of runs, or came too late to change the outcome of `run`."""
 
-    def __init__(self, exit_status: int) -> None:
-        self.exit_status = exit_status
+    def __init__(self, exit_status: int, run: RunResult | None = None) -> None:
+        self.exit_status, self.run = exit_status, run
 
 
 def interrupt_on_signals() -> None:

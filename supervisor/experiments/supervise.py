@@ -25,7 +25,7 @@ from ..model.verdict import Finding
 from ..probes import environment
 from ..record.store import claim
 from .follow import Observer, Recording
-from .signals import forwarding
+from .signals import Interrupted, forwarding
 
 _TROUBLE = ("failed", "crashed", "hung", "timeout", "running")
 
@@ -42,30 +42,38 @@ def supervise(
 ) -> RunResult:
     """Safe on any thread. A signal to this process, or setting `stop`, gives the outcome `interrupted`."""
     with forwarding() as received:
-        recording = Recording(_made(folder), _skeleton(plan, reproduce), options.report)
-        steps = partial(_steps, plan, recording.folder, options, stop)
-        if _prepared(recording, steps("setup")) and _prepared(recording, steps("warmup")):
-            attended = options.stdin and not plan.answers and at_persons_terminal()
-            job = job_for(plan, options, recording)
-            recording.follow(
-                replace(job, group=os.getpgrp() if attended else None, watched=watched),
-                received,
-                observer,
-                stop,
-            )
-        for name, step in steps("cleanup"):
-            if step.outcome != "passed":
-                recording.add(
-                    Noted(findings=(Finding("cleanup", f"The step {name} failed. {step.summary}"),))
-                )
-        recording.add(Noted(findings=tuple(_findings(plan, recording.fold.result()))))
-        if not received:
-            add_details(recording, plan, options)
-        result = recording.finish()
-    # A search must hear of a signal that came too late for the run.
+        result = _recorded(plan, folder, options, received, stop, reproduce, observer, watched)
+    # The caller must hear of a signal that came too late for the run.
     if received and result.outcome != "interrupted":
-        raise KeyboardInterrupt
+        raise Interrupted(128 + received[0], result)
     return result
+
+
+def _recorded(
+    plan: Plan,
+    folder: Path,
+    options: Options,
+    received: list[int],
+    stop: threading.Event | None,
+    reproduce: str = "",
+    observer: Observer | None = None,
+    watched: bool = False,
+) -> RunResult:
+    recording = Recording(_made(folder), _skeleton(plan, reproduce), options.report)
+    steps = partial(_steps, plan, recording.folder, options)
+    if all(_prepared(recording, steps(kind, received, stop)) for kind in ("setup", "warmup")):
+        attended = options.stdin and not plan.answers and at_persons_terminal()
+        job = job_for(plan, options, recording)
+        recording.follow(
+            replace(job, group=os.getpgrp() if attended else None, watched=watched), received, observer, stop
+        )
+    for name, step in steps("cleanup", [], None):  # These run after an interruption too.
+        if step.outcome != "passed":
+            recording.add(Noted(findings=(Finding("cleanup", f"The step {name} failed. {step.summary}"),)))
+    recording.add(Noted(findings=tuple(_findings(plan, recording.fold.result()))))
+    if not received:
+        add_details(recording, plan, options)
+    return recording.finish()
 
 
 def job_for(plan: Plan, options: Options, recording: Recording) -> Job:
@@ -122,7 +130,7 @@ def _skeleton(plan: Plan, reproduce: str) -> RunResult:
 
 
 def _steps(
-    plan: Plan, folder: Path, options: Options, stop: threading.Event | None, kind: str
+    plan: Plan, folder: Path, options: Options, kind: str, received: list[int], stop: threading.Event | None
 ) -> Iterator[tuple[str, RunResult]]:
     """Each step is supervised like the run itself, in a folder of its own, and its output is not shown."""
     quiet = Options(pty=options.pty, passive=options.passive, details="never", report=False)
@@ -130,7 +138,7 @@ def _steps(
     for number, argv in enumerate(getattr(plan, kind), 1):
         name = f"{kind}-{number}"
         step = Plan(name=name, argv=argv, cwd=plan.cwd, env=plan.env, limits=limits, answers=plan.answers)
-        yield name, supervise(step, folder / name, quiet, stop=None if kind == "cleanup" else stop)
+        yield name, _recorded(step, folder / name, quiet, received, stop)
 
 
 def _prepared(recording: Recording, steps: Iterator[tuple[str, RunResult]]) -> bool:

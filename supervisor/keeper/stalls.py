@@ -100,9 +100,9 @@ class Stalls:
                 break
             if not self._pending:
                 self.examine(fault)
-            while not self.answered():
+            while not (self.answered() or hurried()):
                 self._mailbox.wait(0.1)
-            if not self.take():
+            if self.answered() and not self.take():
                 time.sleep(0.1)
         examiner = self._examiner
         future = self._worker.submit(lambda: examiner.dump(doomed))

@@ -12,8 +12,12 @@ from .watch import Watch
 
 
 def visit(job: Job, pid: int) -> None:
+    interrupts = 0
+
     def on_order(order: AnyOrder | None) -> None:
+        nonlocal interrupts
         if order is None or isinstance(order, Interrupt):
+            interrupts += 1
             watch.stop = Stop("interrupted", signal=order.signal if order else 0)
 
     def ended() -> bool:
@@ -36,8 +40,8 @@ def visit(job: Job, pid: int) -> None:
             exit_status=0,
         )
     else:
-        number = watch.stop.signal if watch.stop else 0
-        cause = watch.dump(doomed=False, hurried=lambda: bool(watch.stop and watch.stop.signal != number))
+        number, before = watch.stop.signal if watch.stop else 0, interrupts
+        cause = watch.dump(doomed=False, hurried=lambda: interrupts > before)
         summary = f"Watched for {watched}. {cause.summary if cause else ''}".strip()
         end = Ended(at_s=at_s, outcome="running", summary=summary, exit_status=128 + number if number else 0)
         if job.options.dumps:
