@@ -88,8 +88,9 @@ class CrashCatcher(Tracer):
                 status_file = procfs.status(tid)
                 if number in FAULTS and status_file:
                     self._record(tid, number, status_file)
-                # Under a tracer even an ignored signal interrupts a wait. A handler still gives EINTR.
-                Registers.read(tid, abi_of(tid)).hide_interruption()
+                # Under a tracer even an ignored signal interrupts a call. One with a handler would anyway.
+                if not (number and procfs.catches(status_file, number)):
+                    Registers.read(tid, abi_of(tid)).hide_interruption()
             finally:
                 request(ptrace.CONT, tid, 0, number)
 

@@ -19,6 +19,7 @@ from typing import TypeVar
 from . import procfs
 from .abi import Abi, syscall_name
 from .libc import libc
+from .memory import Memory
 
 T = TypeVar("T")
 
@@ -33,7 +34,7 @@ WALL, WNOTHREAD = 0x4000_0000, 0x2000_0000
 AS_ROOT = "run stallscope as root"
 
 _PRSTATUS, _ARM_SYSTEM_CALL = 1, 0x404
-_ERESTARTNOHAND = 514
+_ERESTARTNOINTR, _ERESTARTNOHAND = 513, 514
 _PATIENCE_S = 1.0  # a runnable thread must get a CPU before it can stop
 
 
@@ -106,20 +107,35 @@ class Registers:
             number = self.general[self.abi.syscall]
         return syscall_name(self.abi, number) if number >= 0 else None
 
-    def hide_interruption(self) -> None:
-        """Have the kernel make a call again that our stop cut short. x86 only: Arm has lost its argument.
+    def hide_interruption(self) -> bool:
+        """Have the kernel make a call again that our stop cut short, and say whether there was one.
+        x86 only: Arm has lost its argument.
 
         A thread seen running may enter epoll_wait before the stop arrives, and would get EINTR. With
         this code, it still gets EINTR if a signal's handler runs.
         """
         if self.abi.syscall is None:
-            return
+            return False
         name, result = self.syscall(), self.general[self.abi.result]
-        short = name == "getrandom" and 0 <= result < self.general[self.abi.second_argument]
-        if short or (result == -errno.EINTR and name not in (None, "close")):
-            patched = self.general.copy()
-            patched[self.abi.result] = -_ERESTARTNOHAND
-            _register_set(SETREGSET, self.tid, _PRSTATUS, struct.pack(self.abi.word * len(patched), *patched))
+        if name == "getrandom" and 0 < result < self.general[self.abi.second_argument]:
+            restart = _ERESTARTNOINTR
+        elif result == -errno.EINTR and name not in (None, "close"):
+            restart = _ERESTARTNOHAND
+        else:
+            return False
+        if not self._just_after_call():
+            return False
+        patched = self.general.copy()
+        patched[self.abi.result] = -restart
+        _register_set(SETREGSET, self.tid, _PRSTATUS, struct.pack(self.abi.word * len(patched), *patched))
+        return True
+
+    def _just_after_call(self) -> bool:
+        """A restart steps back one instruction. Until a thread leaves the kernel it still names its call,
+        although it may have been stepped back already, or sent to a signal's handler."""
+        with Memory(self.tid) as memory:
+            size = len(self.abi.call)
+            return memory.read(self.unsigned(self.abi.pc) - size, size) == self.abi.call
 
 
 def await_stop(tid: int, patience_s: float) -> int | None:
@@ -166,8 +182,7 @@ class Tracer:
         status = interrupt(tid)
         try:
             registers = Registers.read(tid, abi)
-            if not pending_signal(status):
-                registers.hide_interruption()
+            registers.hide_interruption()
             yield registers
         finally:
             with suppress(ProcessLookupError):
@@ -182,21 +197,26 @@ class Tracer:
         status = interrupt(tid)
         deadline = time.monotonic() + length_s
         calls: list[str] = []
-        entering = False
+        entering = interrupted = False
         while True:
             registers = Registers.read(tid, abi)
             entering = status == SYSCALL_STOP and not entering
+            over = len(calls) >= most or time.monotonic() > deadline
+            # Detaching flags a signal as pending. At a call's entry, that would interrupt the call. At its
+            # exit, a restart needs it: the program would otherwise get the kernel's own error code.
             if entering:
                 calls.append(registers.syscall() or "?")
-            elif not pending_signal(status):
-                registers.hide_interruption()
-            # Detaching flags a signal as pending, so at a call's entry it would interrupt that call.
-            over = len(calls) >= most or time.monotonic() > deadline
-            if not entering and (over or (status != SYSCALL_STOP and calls) or pending_signal(status)):
+            elif (
+                (registers.hide_interruption() and status == SYSCALL_STOP)
+                or over
+                or (status != SYSCALL_STOP and calls)
+                or pending_signal(status)
+            ):
                 request(DETACH, tid, 0, pending_signal(status))
                 return calls
             request(SYSCALL, tid)
-            stop = await_stop(tid, max(deadline - time.monotonic(), 0))
+            # A call that was entered as we interrupted may be cut short, so its end must be seen.
+            stop = await_stop(tid, _PATIENCE_S if interrupted else max(deadline - time.monotonic(), 0))
             if not stop and entering:
                 return calls  # To stop it now would cut that call short.
-            status = stop or interrupt(tid)
+            status, interrupted = stop or interrupt(tid), not stop

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from support import STALLSCOPE, eventually
+from support import STALLSCOPE, eventually, missing
 
 BRISK = ("--stall-after", "0.3", "--hang-after", "1.5", "--grace", "0.5")
 
@@ -103,3 +103,17 @@ def watch(start):
         ).finish()
 
     return watch
+
+
+@pytest.fixture
+def build_x86(build):
+    if os.uname().machine != "x86_64":
+        pytest.skip("x86 only")
+
+    def build_for(bits, source, *flags):
+        try:
+            return build(source, f"-m{bits}", *flags)
+        except subprocess.CalledProcessError:
+            missing("gcc-multilib is not installed")
+
+    return build_for

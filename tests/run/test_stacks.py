@@ -129,20 +129,6 @@ def test_completes_a_stack_that_needs_its_frame_pointer(watch, build):
     assert "main" in [frame["function"] for frame in stack["frames"]]
 
 
-@pytest.fixture
-def build_x86(build):
-    if os.uname().machine != "x86_64":
-        pytest.skip("x86 only")
-
-    def build_for(bits, source, *flags):
-        try:
-            return build(source, f"-m{bits}", *flags)
-        except subprocess.CalledProcessError:
-            missing("gcc-multilib is not installed")
-
-    return build_for
-
-
 @pytest.mark.parametrize("bits", [64, 32])
 def test_unwinds_from_a_linker_stub(watch, build_x86, bits):
     flags = "-fno-pie", "-no-pie", "-fcf-protection=none", "-Wl,-z,lazy"
