@@ -36,6 +36,33 @@ def test_a_wait_whose_memory_was_not_watched_is_neither_a_spin_nor_work():
     assert spins(after, MemoryWatch(pid=1)) is True
 
 
+def naps(states, result, cpu_s, *memory):
+    """The readings of a thread that wakes 10,000 times in a second, and is only ever caught in its sleep."""
+    samples = tuple(Sample(state=n % states, syscall="poll", result=result) for n in range(24))
+    after = snapshot(1, cpu_s=cpu_s, kernel_s=cpu_s, wakes=10_000)
+    look = Look(snapshot=after, bursts=(Burst(pid=1, tid=1, samples=samples),), memory=memory)
+    return busy.readings(Interval(snapshot(0), after, {}), look, {})
+
+
+def test_costly_wakes_are_not_work():
+    assert naps(1, 0, 0.35, MemoryWatch(pid=1)) == {}
+
+
+@pytest.mark.parametrize(
+    ("states", "result", "memory"),
+    [
+        pytest.param(1, 0, [MemoryWatch(pid=1, changing=1, racing=1)], id="a word races"),
+        pytest.param(1, 0, [MemoryWatch(pid=1, complete=False)], id="memory partly watched"),
+        pytest.param(1, 0, [], id="memory not watched"),
+        pytest.param(24, 0, [MemoryWatch(pid=1)], id="registers move"),
+        pytest.param(1, 1, [MemoryWatch(pid=1)], id="something arrives"),
+    ],
+)
+def test_in_any_doubt_they_are_work_but_not_proven(states, result, memory):
+    reading = naps(states, result, 0.35, *memory)[1]
+    assert reading.spins is False and reading.inferred
+
+
 def bits(number):
     return struct.unpack("Q", struct.pack("d", number))[0]
 

@@ -72,6 +72,7 @@ def test_names_what_a_program_is_stuck_in(watch, build, scene, cause, frame, sai
         long("yields_between_steps", "computing"),
         ("low_duty", "computing"),
         long("many_short_bursts", "computing"),
+        long("bursts_that_leave_only_a_count", "computing"),
         long("host_spins", "computing"),
         long("brief_threads_and_children", "computing"),
         long("in_the_kernel", "computing"),
