@@ -37,7 +37,10 @@ def test_traces_of_system_calls_go_unnoticed(launch, build_x86, bits, scene):
     assert any(trace and trace.calls for trace in traces)
 
 
-@pytest.mark.parametrize("scene", [*SCENES, "fragile_waits_among_ignored_signals"])
+# Every signal is then a stop, so frequent ones would leave the program no time to notice anything.
+@pytest.mark.parametrize(
+    "scene", ["random_reads_among_rare_signals", "fragile_waits_among_rare_ignored_signals"]
+)
 def test_catching_crashes_goes_unnoticed(watch, build_x86, scene):
     run = watch([build_x86(64, "run/touchy.c"), scene], "--catch-crash", "--hang-after", "1h", timeout=1.5)
     assert run.verdict[0] == "timeout", run.stderr

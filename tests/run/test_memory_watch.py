@@ -10,12 +10,17 @@ from stallscope.probes.pace import Pace
 from support import eventually, need
 
 
+def on_one_cpu():
+    return need("taskset"), "-c", str(min(os.sched_getaffinity(0)))
+
+
 @pytest.fixture
 def watch_late_start(launch, build, monkeypatch):
     """Watches a scene of late_start.c, which is told to go once the watch has had its first read."""
 
     def watch(scene):
-        child = launch(build("run/late_start.c"), scene)
+        # The kernel writes the number of a thread's CPU into its memory whenever it moves.
+        child = launch(*on_one_cpu(), build("run/late_start.c"), scene)
         let_run = Pace.let_run
 
         def go(pace, cpu_s):
@@ -42,8 +47,7 @@ def test_new_pages_that_stay_blank_are_no_change(watch_late_start):
 
 @pytest.mark.long
 def test_threads_that_share_a_cpu_are_seen_to_hand_work_over(launch, build):
-    cpu = str(min(os.sched_getaffinity(0)))
-    pid = launch(need("taskset"), "-c", cpu, build("run/healthy.c"), "ping_pong").pid
+    pid = launch(*on_one_cpu(), build("run/healthy.c"), "ping_pong").pid
     tids = [thread.id for thread in eventually(lambda: psutil.Process(pid).threads()[1:])]
     watches = [found for _ in range(20) if (found := memory_watch.watch(pid, pid, [], others=tids))]
     # Each read finds the turn with either thread, so a rare watch sees it change too seldom, or never.

@@ -11,9 +11,9 @@
 
 static char buffer[1 << 16];
 
-static void alarms(void (*handler)(int)) {
+static void alarms(void (*handler)(int), int gap_us) {
     signal(SIGALRM, handler);
-    setitimer(ITIMER_REAL, &(struct itimerval){{0, 100}, {0, 100}}, NULL);
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, gap_us}, {0, gap_us}}, NULL);
 }
 
 SCENE(whole_random_reads) { while (getrandom(buffer, sizeof buffer, 0) == sizeof buffer) {} }
@@ -21,10 +21,9 @@ SCENE(whole_random_reads) { while (getrandom(buffer, sizeof buffer, 0) == sizeof
 void on_alarm(int);
 __asm__(".text; ud2; on_alarm: ret"); /* to be rewound from its entry is fatal */
 
-SCENE(random_reads_among_signals) {
-    alarms(on_alarm);
-    while (getrandom(buffer, sizeof buffer, 0) > 0) {}
-}
+static void read_randomly(void) { while (getrandom(buffer, sizeof buffer, 0) > 0) {} }
+SCENE(random_reads_among_signals) { alarms(on_alarm, 100); read_randomly(); }
+SCENE(random_reads_among_rare_signals) { alarms(on_alarm, 5000); read_randomly(); }
 
 /* Like epoll_wait, this call is not restarted after a stop. */
 static void wait_briefly_for_ever(void) {
@@ -33,7 +32,8 @@ static void wait_briefly_for_ever(void) {
         for (double end = now() + 0.0002; now() < end;) {}
 }
 SCENE(fragile_waits) { wait_briefly_for_ever(); }
-SCENE(fragile_waits_among_ignored_signals) { alarms(SIG_IGN); wait_briefly_for_ever(); }
+SCENE(fragile_waits_among_ignored_signals) { alarms(SIG_IGN, 100); wait_briefly_for_ever(); }
+SCENE(fragile_waits_among_rare_ignored_signals) { alarms(SIG_IGN, 5000); wait_briefly_for_ever(); }
 
 /* A driver, too, may give EINTR when no signal is pending. */
 SCENE(eintr_without_a_signal) {
