@@ -2,10 +2,11 @@
 
 from pathlib import Path
 
+from ..diagnosis.ending import OUR_ERROR, for_git
 from ..experiments.repeat import prepare
 from ..experiments.target import Target
 from ..model.limits import Options
-from .searching import Progress, carry_out
+from .searching import Progress, answer
 
 
 def run_repeatedly(
@@ -15,8 +16,10 @@ def run_repeatedly(
     options: Options,
     junit: Path | None = None,
     expected_s: dict[str, float] | None = None,
+    git_bisect: bool = False,
 ) -> int:
     """Returns 0 if every run passed, and otherwise the exit status of the gravest."""
-    return carry_out(
-        prepare(target, count, options, expected_s), out, junit, Progress(live=not options.relay)
-    )
+    result = answer(prepare(target, count, options, expected_s), out, junit, Progress(live=not options.relay))
+    if git_bisect and result.ending != "interrupted":
+        return for_git(result.exit_status, usable=result.exit_status != OUR_ERROR)
+    return result.exit_status

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from ..diagnosis.ending import OUR_ERROR
+from ..diagnosis.ending import for_git
 from ..experiments.ranks import rank_folder
 from ..experiments.run import command_line, plan_like
 from ..experiments.signals import Interrupted, leaving
@@ -76,8 +76,7 @@ def command(
     if repeat:
         from .repeat import run_repeatedly
 
-        status = run_repeatedly(target, repeat, out, options, junit, plan.limits.expected_s)
-        return _for_git(status, usable=status != OUR_ERROR) if git_bisect else status
+        return run_repeatedly(target, repeat, out, options, junit, plan.limits.expected_s, git_bisect)
     folder = claim(out, plan.name)
     narrator = None if quiet else Narrator(folder, plan.limits.hang_after_s)
     watched = bool(narrator and live_width())
@@ -98,11 +97,7 @@ def command(
     if late_status:
         return late_status
     if git_bisect and result.outcome != "interrupted":
-        return _for_git(
+        return for_git(
             result.exit_status, usable=result.outcome != "error" and result.exit_code not in (125, 126, 127)
         )
     return result.exit_status
-
-
-def _for_git(status: int, usable: bool) -> int:
-    return min(status, 1) if usable else OUR_ERROR

@@ -101,7 +101,10 @@ def _load_numpy_without_threads() -> None:
 def carry_out(
     search: Search[R], out: Path | None, junit: Path | None, progress: Progress | None = None
 ) -> int:
-    progress = progress or Progress()
+    return answer(search, out, junit, progress or Progress()).exit_status
+
+
+def answer(search: Search[R], out: Path | None, junit: Path | None, progress: Progress) -> R:
     if search.kind in (BisectResult, TriageResult):
         _load_numpy_without_threads()
     interrupt_on_signals()
@@ -119,4 +122,4 @@ def carry_out(
         say(f"to reproduce: {result.reproducer}")
     assert search.folder is not None
     conclude(search.folder, result, junit)
-    return result.exit_status
+    return result

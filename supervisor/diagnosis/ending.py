@@ -65,3 +65,8 @@ def exited(
     if failures:
         return Verdict("failed", 1, f"Failed {after}, although it exited with status 0.{why}", caught)
     return Verdict("passed", 0, f"Passed in {format_duration(at_s)}.")
+
+
+def for_git(status: int, usable: bool) -> int:
+    """As `git bisect run` reads it: good, bad, or skip."""
+    return min(status, 1) if usable else OUR_ERROR

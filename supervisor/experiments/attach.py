@@ -61,4 +61,6 @@ def look_at(pid: int, for_s: float, out: Path | None, options: Options) -> tuple
         recording.follow(replace(job_for(plan, options, recording), attach=process.pid), received, None, None)
         if not received:
             add_details(recording, None, options)
+        if received and (ended := recording.fold.ended) and not ended.exit_status:
+            recording.add(replace(ended, exit_status=128 + received[0]))  # It came after the watch.
         return recording.folder, cast(AttachResult, recording.finish())

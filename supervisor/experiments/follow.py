@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from ..diagnosis.ending import OUR_ERROR, Stop, stopped
-from ..keeper.job import Interrupt, Job, Show
+from ..keeper.job import Job, Show
 from ..keeper.link import Link
 from ..model.errors import RecordError
 from ..model.events import Began, Ended, Event, StallSeen
@@ -50,8 +50,8 @@ class Recording:
         publish_at: float | None = None
         published_at = 0.0
         with linked(Link(job)) as link:
-            for number in received[:1]:
-                link.send(Interrupt(number))
+            if received:
+                link.interrupt_once(received[0])
             if self._with_report:
                 import_module("..report.html", __package__)  # while we would only wait
             while link.open:
@@ -63,8 +63,7 @@ class Recording:
                     if isinstance(event, StallSeen) and event.stall.cause and self._with_report:
                         publish_at = published_at + _PUBLISH_GAP_S
                 if stop and stop.is_set():
-                    link.send(Interrupt(signal.SIGINT))
-                    stop = None
+                    link.interrupt_once(signal.SIGINT)
                 if publish_at is not None and publish_at <= time.monotonic() and link.open:
                     with contextlib.suppress(Exception):  # No reason to end a run. It is said at the end.
                         self._save_in_place(self.fold.result())

@@ -20,6 +20,7 @@ class Interrupted(KeyboardInterrupt):
     """A signal ended a series of runs, or came too late to change the outcome of `run`."""
 
     def __init__(self, exit_status: int, run: RunResult | None = None) -> None:
+        super().__init__(exit_status)
         self.exit_status, self.run = exit_status, run
 
 

@@ -67,7 +67,7 @@ def _recorded(
         recording.follow(
             replace(job, group=os.getpgrp() if attended else None, watched=watched), received, observer, stop
         )
-    for name, step in steps("cleanup", [], None):  # These run after an interruption too.
+    for name, step in steps("cleanup", received, None):
         if step.outcome != "passed":
             recording.add(Noted(findings=(Finding("cleanup", f"The step {name} failed. {step.summary}"),)))
     recording.add(Noted(findings=tuple(_findings(plan, recording.fold.result()))))
@@ -138,7 +138,12 @@ def _steps(
     for number, argv in enumerate(getattr(plan, kind), 1):
         name = f"{kind}-{number}"
         step = Plan(name=name, argv=argv, cwd=plan.cwd, env=plan.env, limits=limits, answers=plan.answers)
-        yield name, _recorded(step, folder / name, quiet, received, stop)
+        with forwarding() as heard:
+            if kind != "cleanup":  # That runs after an interruption too, until the next one.
+                heard += received[:1]
+            result = _recorded(step, folder / name, quiet, heard, stop)
+        received += heard
+        yield name, result
 
 
 def _prepared(recording: Recording, steps: Iterator[tuple[str, RunResult]]) -> bool:

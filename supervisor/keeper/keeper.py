@@ -24,7 +24,7 @@ from . import program, teardown
 from .job import AnyOrder, Forward, Interrupt, Job, Show, Suspend
 from .ledger import Ledger
 from .listener import Heard, Listener
-from .mailbox import Mailbox, Worker
+from .mailbox import Mailbox
 from .relay import Relay
 from .suspension import Suspension
 from .terminals import Terminals, share_a_destination
@@ -72,8 +72,9 @@ class Keeper:
         cause = watch.stalls.cause if watch.stalled else None
         if watch.stop and watch.stop.reason in ("hung", "timeout", "overdue", "memory"):
             self._transcript.flush()
-            cause = watch.dump(doomed=not keep, hurried=self._hurry_from_now())
-            self._last_rites(cause.pid if cause and cause.pid else self._pid)
+            hurried = self._hurry_from_now()
+            cause = watch.dump(doomed=not keep, hurried=hurried)
+            self._last_rites(cause.pid if cause and cause.pid else self._pid, hurried)
         self._suspension.set(False)
         if not keep:
             self._end_tree()
@@ -195,15 +196,11 @@ class Keeper:
         interrupts = self._interrupts
         return lambda: self._interrupts > interrupts
 
-    def _last_rites(self, pid: int) -> None:
-        job, hurried = self._job, self._hurry_from_now()
-        if job.plan.before_kill or job.options.dumps:
-            from .last_rites import perform
+    def _last_rites(self, pid: int, hurried: Callable[[], bool]) -> None:
+        if self._job.plan.before_kill or self._job.options.dumps:
+            from .last_rites import attend
 
-            future = Worker(self._mailbox).submit(lambda: self._write(perform(job, pid, self._catcher)))
-            deadline = time.monotonic() + 300 * (1 + len(job.plan.before_kill))
-            while not (future.done() or hurried() or time.monotonic() > deadline):
-                self._mailbox.wait(1)
+            self._write(attend(self._job, pid, self._catcher, self._mailbox, hurried))
 
     def _end_tree(self) -> None:
         hurried = self._hurry_from_now()

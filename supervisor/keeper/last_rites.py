@@ -2,6 +2,8 @@
 
 import os
 import shlex
+import time
+from collections.abc import Callable
 from pathlib import Path
 
 from ..model.events import Noted
@@ -10,6 +12,7 @@ from ..probes.core import write_core
 from ..probes.helper import run_helper
 from ..probes.ptrace import Tracer, Unstoppable
 from .job import Job
+from .mailbox import Mailbox, Worker
 
 _DEADLINE_S = 120.0
 _GDB = (
@@ -23,6 +26,25 @@ _GDB = (
     "-ex",
     "thread apply all bt full",
 )
+
+
+def missed(why: str = "stallscope was interrupted") -> Noted:
+    return Noted(gaps=(Gap("what `--dump` or `before_kill` asks for", why),))
+
+
+def attend(job: Job, pid: int, tracer: Tracer | None, mailbox: Mailbox, hurried: Callable[[], bool]) -> Noted:
+    """Performs them on a thread that is abandoned if the user interrupts us, or if it blocks."""
+    if hurried():
+        return missed()
+    future = Worker(mailbox).submit(lambda: perform(job, pid, tracer))
+    deadline = time.monotonic() + 300 * (1 + len(job.plan.before_kill))
+    while not future.done():
+        if hurried():
+            return missed()
+        if time.monotonic() > deadline:
+            return missed("it took too long")
+        mailbox.wait(1)
+    return missed(f"stallscope failed with {error!r}") if (error := future.exception()) else future.result()
 
 
 def perform(job: Job, pid: int, tracer: Tracer | None) -> Noted:

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from ..model.events import Event
 from ..probes import procfs
 from ..record.journal import Follower
-from .job import Job, Order
+from .job import Interrupt, Job, Order
 
 if TYPE_CHECKING:
     import subprocess
@@ -46,6 +46,7 @@ class Link:
         self._follower = Follower(*job.journal)
         self._process: subprocess.Popen[bytes] | None = None
         self.open = True
+        self._interrupted = False
         with theirs:
             job = replace(job, control=theirs.fileno(), caller=os.getpid())
             if len(procfs.numbers("self/task")) == 1:
@@ -76,8 +77,14 @@ class Link:
         return self._process.pid
 
     def send(self, order: Order) -> None:
+        self._interrupted |= isinstance(order, Interrupt)
         with contextlib.suppress(OSError):
             self._socket.send(msgspec.json.encode(order), socket.MSG_DONTWAIT | socket.MSG_NOSIGNAL)
+
+    def interrupt_once(self, number: int) -> None:
+        """The keeper would take a second interruption as the order to skip the grace period."""
+        if not self._interrupted:
+            self.send(Interrupt(number))
 
     def events(self, wait_s: float | None) -> Iterator[Event]:
         """What is new in the journal. Once the keeper and its warden are both gone, `open` is false."""

@@ -45,9 +45,11 @@ def visit(job: Job, pid: int) -> None:
         summary = f"Watched for {watched}. {cause.summary if cause else ''}".strip()
         end = Ended(at_s=at_s, outcome="running", summary=summary, exit_status=128 + number if number else 0)
         if job.options.dumps:
-            from .last_rites import perform
+            from .last_rites import missed, perform
 
-            write(perform(job, cause.pid if cause and cause.pid else pid, None))
+            # Once begun they are finished: a debugger that is cut off may leave the program stopped.
+            culprit = cause.pid if cause and cause.pid else pid
+            write(missed() if interrupts > before else perform(job, culprit, None))
     watch.finish(at_s)
     watch.bystanders.finish(at_s)
     write(end)

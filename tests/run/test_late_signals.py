@@ -32,6 +32,25 @@ def test_a_signal_cuts_short_the_examination_after_a_timeout(start, wedged, tmp_
     assert "<testcase" in (tmp_path / "junit.xml").read_text()
 
 
+def test_it_skips_the_recipes_hook_too_and_says_so(start, wedged, tmp_path):
+    (tmp_path / "r.yaml").write_text("command: [cat]\nbefore_kill: [[touch, hooked]]")
+    run = start([], "r.yaml", "--timeout", "0.2", env=wedged)
+    eventually((tmp_path / "dumping").exists)
+    run.process.terminate()
+    assert (run.finish().status, (tmp_path / "hooked").exists()) == (143, False)
+    assert [gap["why"] for gap in run.result["gaps"] if "before_kill" in gap["what"]] == [
+        "stallscope was interrupted"
+    ]
+
+
+def test_a_signal_during_the_last_look_of_attach_shows_in_its_status(start, launch, wedged, tmp_path):
+    program = launch("sh", "-c", "echo ready; read line")
+    run = start([], str(program.pid), "--for", "0.1", verb="attach", env=wedged)
+    eventually((tmp_path / "dumping").exists)
+    run.process.terminate()
+    assert (run.finish().status, run.verdict, program.poll()) == (143, ("running", None), None)
+
+
 def test_a_second_ctrl_c_cuts_short_the_last_look_of_attach(start, launch, wedged, tmp_path):
     program = launch("sh", "-c", "echo ready; read line")
     run = start([], str(program.pid), "--for", "1h", verb="attach", env=wedged)
@@ -48,6 +67,7 @@ def test_a_second_ctrl_c_cuts_short_the_last_look_of_attach(start, launch, wedge
         ("cleanup", [], 143, "run clean"),
         ("cleanup", ["--git-bisect"], 143, "run clean"),
         ("cleanup", ["--repeat", "3"], 130, "run clean"),
+        ("cleanup", ["--repeat", "3", "--git-bisect"], 130, "run clean"),
     ],
 )
 def test_a_signal_during_a_step_is_obeyed_and_the_rest_is_cleaned_up(
@@ -62,3 +82,18 @@ def test_a_signal_during_a_step_is_obeyed_and_the_rest_is_cleaned_up(
     (tmp_path / "ready").read_text()
     run.process.terminate()
     assert (run.finish().status, (tmp_path / "log").read_text().split()) == (status, log.split())
+
+
+def test_a_signal_as_a_clean_up_step_starts_reaches_it(start, tmp_path):
+    (tmp_path / "sitecustomize.py").write_text(
+        "import signal\n"
+        "from stallscope.keeper.link import Link\n"
+        "def signalled(link, job, make=Link.__init__):\n"
+        "    make(link, job)\n"
+        "    if job.plan.name == 'cleanup-1':\n"
+        "        signal.raise_signal(signal.SIGTERM)\n"
+        "Link.__init__ = signalled\n"
+    )
+    (tmp_path / "r.yaml").write_text("command: ['true']\ncleanup: [[sleep, '1000'], [touch, clean]]")
+    run = start([], "r.yaml", env={"PYTHONPATH": str(tmp_path)}).finish()
+    assert (run.status, run.verdict, (tmp_path / "clean").exists()) == (143, ("passed", None), True)

@@ -136,6 +136,29 @@ def test_resumes_after_an_interruption(cli, stored, until, tmp_path, ending):
     assert stored("out")["summary"] == "All 3 trials passed."
 
 
+def test_one_signal_leaves_trials_side_by_side_their_grace_period(until, tmp_path):
+    script = "trap 'sleep 1.5; echo tidied >> starts; exit' TERM; echo $1 >> starts; sleep 600 & wait"
+    argv = (
+        "sweep",
+        "--vary",
+        "n=1,2",
+        "--jobs",
+        "2",
+        "--grace",
+        "1m",
+        "--",
+        "sh",
+        "-c",
+        script,
+        "sh",
+        "{{n}}",
+    )
+    with subprocess.Popen([STALLSCOPE, *argv], cwd=tmp_path) as sweep:
+        until(lambda: len(starts(tmp_path)) == 2, "both trials")
+        sweep.terminate()
+    assert (sweep.returncode, starts(tmp_path)[2:]) == (143, ["tidied"] * 2)
+
+
 def test_more_repeats_can_be_added_but_another_sweep_is_refused(cli, tmp_path):
     cli("sweep", "--vary", "n=1", "--out", "out", *NOTE, "{{n}}")
     cli("sweep", "--vary", "n=1", "--repeat", 2, "--out", "out", *NOTE, "{{n}}")
