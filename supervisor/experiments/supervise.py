@@ -139,7 +139,7 @@ def _steps(
         name = f"{kind}-{number}"
         step = Plan(name=name, argv=argv, cwd=plan.cwd, env=plan.env, limits=limits, answers=plan.answers)
         with forwarding() as heard:
-            if kind != "cleanup":  # That runs after an interruption too, until the next one.
+            if kind != "cleanup":  # A signal ends the clean-up step that it meets, and no other.
                 heard += received[:1]
             result = _recorded(step, folder / name, quiet, heard, stop)
         received += heard

@@ -198,9 +198,10 @@ class Keeper:
 
     def _last_rites(self, pid: int, hurried: Callable[[], bool]) -> None:
         if self._job.plan.before_kill or self._job.options.dumps:
-            from .last_rites import attend
+            from .last_rites import asked_for, attend
 
-            self._write(attend(self._job, pid, self._catcher, self._mailbox, hurried))
+            for rite in asked_for(self._job, pid, self._catcher):
+                self._write(attend(rite, self._mailbox, hurried))
 
     def _end_tree(self) -> None:
         hurried = self._hurry_from_now()

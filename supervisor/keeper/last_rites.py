@@ -1,10 +1,11 @@
 """What the user asked to have done between the verdict and the kill: dumps, and the recipe's own commands."""
 
-import os
 import shlex
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from ..model.events import Noted
 from ..model.verdict import Gap
@@ -14,7 +15,8 @@ from ..probes.ptrace import Tracer, Unstoppable
 from .job import Job
 from .mailbox import Mailbox, Worker
 
-_DEADLINE_S = 120.0
+_DEADLINE_S, _BLOCKED_S = 120.0, 300.0
+_CORE = "the core file"
 _GDB = (
     "gdb",
     "-batch",
@@ -28,46 +30,59 @@ _GDB = (
 )
 
 
-def missed(why: str = "stallscope was interrupted") -> Noted:
-    return Noted(gaps=(Gap("what `--dump` or `before_kill` asks for", why),))
+class Rite(NamedTuple):
+    what: str
+    perform: Callable[[], Noted]
+
+    def missed(self, why: str = "stallscope was interrupted") -> Noted:
+        return Noted(gaps=(Gap(self.what, why),))
 
 
-def attend(job: Job, pid: int, tracer: Tracer | None, mailbox: Mailbox, hurried: Callable[[], bool]) -> Noted:
-    """Performs them on a thread that is abandoned if the user interrupts us, or if it blocks."""
-    if hurried():
-        return missed()
-    future = Worker(mailbox).submit(lambda: perform(job, pid, tracer))
-    deadline = time.monotonic() + 300 * (1 + len(job.plan.before_kill))
-    while not future.done():
-        if hurried():
-            return missed()
-        if time.monotonic() > deadline:
-            return missed("it took too long")
-        mailbox.wait(1)
-    return missed(f"stallscope failed with {error!r}") if (error := future.exception()) else future.result()
-
-
-def perform(job: Job, pid: int, tracer: Tracer | None) -> Noted:
-    folder, files, gaps = Path(job.folder), [], []
+def asked_for(job: Job, pid: int, tracer: Tracer | None) -> Iterator[Rite]:
+    if "core" in job.options.dumps:
+        yield Rite(_CORE, partial(_dump_core, Path(job.folder), pid, tracer))
     commands = {f"before-kill-{n}.txt": command for n, command in enumerate(job.plan.before_kill, 1)}
     if "gdb" in job.options.dumps:
         commands["gdb.txt"] = (*_GDB, "-p", str(pid))
-    if "core" in job.options.dumps:
-        try:
-            write_core(pid, folder / f"core.{pid}", tracer)
-            files.append(f"core.{pid}")
-        except (OSError, Unstoppable) as error:
-            gaps.append(Gap("the core file", str(error) or "a thread could not be stopped"))
-    variables = {**job.plan.env, "STALLSCOPE_PID": str(pid), "STALLSCOPE_OUT": os.fspath(folder)}
     for name, command in commands.items():
-        done = run_helper(command, _DEADLINE_S, env=variables, cwd=job.plan.cwd)
-        problem = done.problem
-        try:
-            if done.stdout or done.stderr:
-                (folder / name).write_text(done.stdout + done.stderr)
-                files.append(name)
-        except OSError as error:
-            problem = f"its output could not be saved: {error.strerror}"
-        if problem:
-            gaps.append(Gap(f"`{shlex.join(command)}`", problem))
-    return Noted(gaps=tuple(gaps), attachments=tuple(files))
+        yield Rite(_quoted(command), partial(_save_output, job, pid, name, command))
+
+
+def attend(rite: Rite, mailbox: Mailbox, hurried: Callable[[], bool]) -> Noted:
+    """Performs it on a thread that is abandoned if the user interrupts us, or if it blocks."""
+    if hurried():
+        return rite.missed()
+    future, deadline = Worker(mailbox).submit(rite.perform), time.monotonic() + _BLOCKED_S
+    while not future.done():
+        if hurried():
+            return rite.missed()
+        if time.monotonic() > deadline:
+            return rite.missed("it took too long")
+        mailbox.wait(1)
+    error = future.exception()
+    return rite.missed(f"stallscope failed with {error!r}") if error else future.result()
+
+
+def _dump_core(folder: Path, pid: int, tracer: Tracer | None) -> Noted:
+    try:
+        write_core(pid, folder / f"core.{pid}", tracer)
+    except (OSError, Unstoppable) as error:
+        return Noted(gaps=(Gap(_CORE, str(error) or "a thread could not be stopped"),))
+    return Noted(attachments=(f"core.{pid}",))
+
+
+def _save_output(job: Job, pid: int, name: str, command: Sequence[str]) -> Noted:
+    variables = {**job.plan.env, "STALLSCOPE_PID": str(pid), "STALLSCOPE_OUT": job.folder}
+    done = run_helper(command, _DEADLINE_S, env=variables, cwd=job.plan.cwd)
+    problem, files = done.problem, []
+    try:
+        if done.stdout or done.stderr:
+            Path(job.folder, name).write_text(done.stdout + done.stderr)
+            files.append(name)
+    except OSError as error:
+        problem = f"its output could not be saved: {error.strerror}"
+    return Noted(gaps=(Gap(_quoted(command), problem),) if problem else (), attachments=tuple(files))
+
+
+def _quoted(command: Sequence[str]) -> str:
+    return f"`{shlex.join(command)}`"

@@ -45,11 +45,11 @@ def visit(job: Job, pid: int) -> None:
         summary = f"Watched for {watched}. {cause.summary if cause else ''}".strip()
         end = Ended(at_s=at_s, outcome="running", summary=summary, exit_status=128 + number if number else 0)
         if job.options.dumps:
-            from .last_rites import missed, perform
+            from .last_rites import asked_for
 
-            # Once begun they are finished: a debugger that is cut off may leave the program stopped.
-            culprit = cause.pid if cause and cause.pid else pid
-            write(missed() if interrupts > before else perform(job, culprit, None))
+            # None is abandoned: a debugger that is cut off may leave the program stopped.
+            for rite in asked_for(job, cause.pid if cause and cause.pid else pid, None):
+                write(rite.missed() if interrupts > before else rite.perform())
     watch.finish(at_s)
     watch.bystanders.finish(at_s)
     write(end)
