@@ -31,10 +31,6 @@ def moves_bulk(interval: Interval, change: Change) -> bool:
     return io.read_bytes + io.written_bytes > _BULK_PER_S * span_s and _most_kernel_share(change) > 0.02
 
 
-def is_busy(change: Change) -> bool:
-    return change.busy and change.thread.state not in "Tt"
-
-
 def to_sample(interval: Interval) -> list[Change]:
     """The busiest first. Of one that got no CPU, nothing says whether it moves bulk data."""
     busy = (c for c in interval.changes.values() if c.busy and c.cpu_s and c.thread.state not in "TtD")
@@ -59,11 +55,10 @@ def suspected(interval: Interval, bursts: Sequence[Burst]) -> list[Change]:
 
 
 def readings(interval: Interval, look: Look, earlier: Mapping[int, frozenset[int]]) -> dict[int, Reading]:
-    """Of the busy threads, bar those whose CPU time is only the cost of waking.
-    `earlier`: the register states of each thread at the look before."""
+    """`earlier`: the register states of each thread at the look before."""
     bursts = {burst.tid: burst for burst in look.bursts}
     memory = {watch.pid: watch for watch in look.memory}
-    busy = {tid: c for tid, c in interval.changes.items() if is_busy(c)}
+    busy = {tid: c for tid, c in interval.changes.items() if c.busy and c.thread.state not in "Tt"}
     crowd = Counter(change.process.pid for change in busy.values())
     # Threads that take turns at a spin lock, or ranks that play ping-pong, are mostly seen waiting.
     between_processes = len(crowd) > 1 and any(watch.busy_shared for watch in look.memory)
@@ -76,8 +71,6 @@ def readings(interval: Interval, look: Look, earlier: Mapping[int, frozenset[int
             found[tid] = Reading(False, "it may be moving data, so it was not stopped for samples")
             continue
         form = shape(change, burst) if burst else "too-few"
-        if form == "napping" and watch and watch.complete and not watch.racing:
-            continue  # On some machines a wake costs more than is allowed for it.
         if burst:
             handing_over = between_processes or bool(crowd[pid] > 1 and watch and watch.busy_private)
             found[tid] = spin.read(burst, form, watch, earlier.get(tid, ()), handing_over, beside_work)

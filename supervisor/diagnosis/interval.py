@@ -5,7 +5,8 @@ from typing import NamedTuple
 from ..model.evidence import Io, Process, Snapshot, Thread, Wait
 
 WORK_FLOOR = 0.02  # of a core
-_WAKE_COST_S = 20e-6  # going to sleep and waking up; measured at 7 to 35 µs in virtual machines
+# Going to sleep and waking up took 7 to 35 µs in virtual machines. To allow more would overlook real work.
+_WAKE_COST_S = 20e-6
 _BURST_S = 1e-3  # between two sleeps: far more than a poll takes
 _SOME_READING_PER_S = 64 << 10  # less may be a loop that rereads a status file
 

@@ -35,9 +35,8 @@ _WAIT_FUNCTION = re.compile(
 )
 _INTERPRETER = re.compile(r"/(lib)?(python|bash|dash|perl|ruby|lua|tcl|zsh|busybox)[^/]*$")
 
-Shape = Literal["too-few", "napping", "advancing", "waiting", "repeating", "wandering"]
-"""napping: only ever caught going to sleep or waking with nothing, always with the same registers.
-advancing: work. The last three may be spins: it lies in wait calls; it is in a few exact states;
+Shape = Literal["too-few", "advancing", "waiting", "repeating", "wandering"]
+"""advancing: work. The last three may be spins: it lies in wait calls; it is in a few exact states;
 or, like an interpreter's loop, in many, with no register that counts."""
 
 
@@ -76,15 +75,10 @@ def _telling(burst: Burst, sleeps: bool) -> list[Sample]:
     ]
 
 
-def _same_empty_wait(samples: Collection[Sample]) -> bool:
-    alike = len({sample.state for sample in samples}) <= len(samples) / 4
-    return len(samples) >= _LEAST_SAMPLES and alike and all(sample.result <= 0 for sample in samples)
-
-
 def shape(burst: Burst, kernel_share: float, sleeps: bool) -> Shape:
     samples = _telling(burst, sleeps)
     if len(samples) < _LEAST_SAMPLES:
-        return "napping" if not samples and _same_empty_wait(burst.samples) else "too-few"
+        return "too-few"
     waiting = [sample for sample in samples if _waits(sample)]
     in_kernel = [sample for sample in samples if sample.syscall]
     # A file that is not found may be the same one every time, or the next of many.
@@ -115,7 +109,7 @@ def read(
     `beside_work`: another thread is seen to work, so no run is ended on this reading."""
     count = len(burst.samples)
     states = {sample.state for sample in burst.samples}
-    if form in ("too-few", "napping"):
+    if form == "too-few":
         return Reading(None, burst.refused or "it ran too little to be sampled")
     if form == "advancing":
         return Reading(False, f"{count} samples showed {len(states)} register states")

@@ -3,7 +3,6 @@
 from ..model.units import format_duration
 from ..model.verdict import Cause, CauseKind, Confidence
 from ..vendors.runtimes import COMPILER_PROGRAMS, inside
-from .busy import is_busy
 from .explain import SETTLE, sentence
 from .interval import WORK_FLOOR, Change
 from .places import where, who
@@ -22,7 +21,7 @@ class WorkMeter:
     def find(self, situation: Situation) -> Cause | None:
         changes, readings = situation.changes, situation.readings
         workers = [changes[tid] for tid, reading in readings.items() if reading.spins is False]
-        quiet = sum(change.net_cpu_s for change in changes.values() if not is_busy(change))
+        quiet = sum(change.net_cpu_s for tid, change in changes.items() if tid not in readings)
         self._lately = [
             *self._lately[-63:],
             (situation.interval.length_s, quiet + situation.interval.unseen_cpu_s),

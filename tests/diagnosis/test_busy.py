@@ -7,15 +7,15 @@ import pytest
 from stallscope.analysis.words import movement
 from stallscope.diagnosis import busy
 from stallscope.diagnosis.interval import Interval
-from stallscope.model.evidence import Burst, Io, Look, MemoryWatch, Process, Sample, Snapshot, Thread
+from stallscope.model.evidence import Burst, Io, Look, MemoryWatch, Process, Sample, Snapshot, Thread, Wait
 
 YIELDS = Burst(
     pid=1, tid=1, samples=tuple(Sample(state=0, syscall="sched_yield") for _ in range(24)), register_values=1
 )
 
 
-def snapshot(at_s, read_bytes=0, **counts):
-    thread = Thread(tid=1, inner_tid=1, name="bench", state="R", **counts)
+def snapshot(at_s, read_bytes=0, state="R", **counts):
+    thread = Thread(tid=1, inner_tid=1, name="bench", state=state, **counts)
     process = Process(pid=1, ppid=0, name="bench", threads=(thread,), io=Io(read_bytes=read_bytes))
     return Snapshot(at_s=at_s, root=1, processes=(process,))
 
@@ -36,31 +36,16 @@ def test_a_wait_whose_memory_was_not_watched_is_neither_a_spin_nor_work():
     assert spins(after, MemoryWatch(pid=1)) is True
 
 
-def naps(states, result, cpu_s, *memory):
-    """The readings of a thread that wakes 10,000 times in a second, and is only ever caught in its sleep."""
-    samples = tuple(Sample(state=n % states, syscall="poll", result=result) for n in range(24))
-    after = snapshot(1, cpu_s=cpu_s, kernel_s=cpu_s, wakes=10_000)
-    look = Look(snapshot=after, bursts=(Burst(pid=1, tid=1, samples=samples),), memory=memory)
-    return busy.readings(Interval(snapshot(0), after, {}), look, {})
-
-
-def test_costly_wakes_are_not_work():
-    assert naps(1, 0, 0.35, MemoryWatch(pid=1)) == {}
-
-
-@pytest.mark.parametrize(
-    ("states", "result", "memory"),
-    [
-        pytest.param(1, 0, [MemoryWatch(pid=1, changing=1, racing=1)], id="a word races"),
-        pytest.param(1, 0, [MemoryWatch(pid=1, complete=False)], id="memory partly watched"),
-        pytest.param(1, 0, [], id="memory not watched"),
-        pytest.param(24, 0, [MemoryWatch(pid=1)], id="registers move"),
-        pytest.param(1, 1, [MemoryWatch(pid=1)], id="something arrives"),
-    ],
-)
-def test_in_any_doubt_they_are_work_but_not_proven(states, result, memory):
-    reading = naps(states, result, 0.35, *memory)[1]
-    assert reading.spins is False and reading.inferred
+@pytest.mark.parametrize(("cpu_per_wake_s", "expected"), [(10e-6, []), (20e-6, []), (35e-6, [(False, True)])])
+def test_cpu_time_beyond_the_cost_of_waking_is_work_but_no_proof(cpu_per_wake_s, expected):
+    """Stops land in the sleep that follows a brief burst, so the samples are the same either way."""
+    samples = (Sample(state=0, syscall="clock_nanosleep"),) * 24
+    after = snapshot(
+        1, state="S", wait=Wait(kind="sleep", timed=True), cpu_s=5000 * cpu_per_wake_s, wakes=5000
+    )
+    look = Look(snapshot=after, bursts=(Burst(pid=1, tid=1, samples=samples),), memory=(MemoryWatch(pid=1),))
+    found = busy.readings(Interval(snapshot(0), after, {}), look, {})
+    assert [(reading.spins, reading.inferred) for reading in found.values()] == expected
 
 
 def bits(number):

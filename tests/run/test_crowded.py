@@ -39,6 +39,12 @@ def test_a_healthy_program_is_neither_ended_nor_disturbed(watch, build, crowded,
     assert run.verdict[0] == "timeout" and run.verdict[1] in causes.split(), run.stderr
 
 
+def test_finds_a_starved_program_and_does_not_call_it_hung(watch, build, crowded):
+    run = watch([*crowded(5), "nice", "-n", "5", build("run/healthy.c"), "computes"], timeout=8)
+    assert run.verdict[0] == "timeout"
+    assert "starved" in run.findings
+
+
 @pytest.mark.parametrize(
     ("scene", "cause"),
     [

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from stallscope.record import looks
 from support import PROGRAMS, missing, need, unshare
 
 SCENES = [sys.executable, str(PROGRAMS / "run/scenes.py")]
@@ -41,7 +42,6 @@ def long(*values):
         long("worker_spins", "spinning", "spin", "Thread"),
         long("everyone_spins", "spinning", "spin", ""),
         long("spin_beside_far_timer", "spinning", "yield", ""),
-        long("rapid_poll", "polling", "rapid_poll", ""),
         ("timed_semaphore", "polling", "timed_semaphore", "expire"),
         long("worker_polls", "polling", "service", "Thread"),
         ("spinner", "polling", "spinner", ""),
@@ -62,6 +62,16 @@ def test_names_what_a_program_is_stuck_in(watch, build, scene, cause, frame, sai
     assert run.result["cause"]["next_step"]
 
 
+@pytest.mark.long
+def test_a_rapid_poll_is_ended_unless_its_wakes_cost_as_much_as_work(watch, build):
+    run = watch([build("run/stuck.c"), "rapid_poll"], timeout=15)
+    assert "rapid_poll" in run.functions("culprit")
+    if run.verdict != ("hung", "polling"):
+        last = looks.read(run.out / looks.LOOKS)[-1][-1].snapshot.processes[0].threads[0]
+        assert last.cpu_s / last.wakes > 18e-6, run.stderr
+        assert run.verdict[0] == "timeout" and run.result["cause"]["confidence"] != "proven"
+
+
 @pytest.mark.parametrize(
     ("scene", "causes"),
     [
@@ -72,7 +82,7 @@ def test_names_what_a_program_is_stuck_in(watch, build, scene, cause, frame, sai
         long("yields_between_steps", "computing"),
         ("low_duty", "computing"),
         long("many_short_bursts", "computing"),
-        long("bursts_that_leave_only_a_count", "computing"),
+        long("bursts_that_leave_no_trace", "computing"),
         long("host_spins", "computing"),
         long("brief_threads_and_children", "computing"),
         long("in_the_kernel", "computing"),
@@ -233,16 +243,6 @@ def test_tells_a_spinning_host_from_the_thread_that_works_for_it(watch, build):
 
 def test_finds_memory_that_keeps_growing(watch):
     assert "memory-growth" in watch([*SCENES, "grows"], timeout=LONG_ENOUGH).findings
-
-
-@pytest.mark.long
-def test_finds_a_starved_program_and_does_not_call_it_hung(watch, build):
-    program, cpu = build("run/healthy.c"), str(min(os.sched_getaffinity(0)))
-    with subprocess.Popen([need("taskset"), "-c", cpu, program, "computes"]) as hog:
-        run = watch(["taskset", "-c", cpu, "nice", "-n", "19", program, "computes"], timeout=8)
-        hog.kill()
-    assert run.verdict[0] == "timeout"
-    assert "starved" in run.findings
 
 
 @pytest.mark.long

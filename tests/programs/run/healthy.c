@@ -24,12 +24,12 @@ SCENE(hashes_until_a_deadline) { while (now() > 0) counter = counter * 636413622
 SCENE(yields_between_steps) { for (;;) { crunch(10000); sched_yield(); } }
 SCENE(low_duty) { for (;;) { for (double end = now() + 0.02; now() < end;) crunch(10000); usleep(250000); } }
 SCENE(many_short_bursts) { for (;;) { crunch(200000); usleep(1000); } }
-SCENE(bursts_that_leave_only_a_count) {
-    for (;; counter++) {
-        for (int i = 0; i < 200000; i++) __asm__ volatile("");
-        usleep(50);
-    }
+FRAME static void sum_afresh(void) {
+    double sum = 0;
+    for (int i = 0; i < 100000; i++) sum += i * 1.0001;
+    counter = sum;
 }
+SCENE(bursts_that_leave_no_trace) { for (;;) { sum_afresh(); usleep(500); } }
 SCENE(host_spins) { spawn(worker); while (!done) sched_yield(); }
 SCENE(straggler) { for (int i = 0; i < 6; i++) spawn(idle); pthread_join(spawn(worker), NULL); }
 SCENE(brief_threads_and_children) { for (;;) if (fork() == 0) { crunch(1000000); _exit(0); } else wait(NULL); }
