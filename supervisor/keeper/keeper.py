@@ -14,7 +14,7 @@ from ..diagnosis import ending
 from ..diagnosis.ending import Stop, Verdict
 from ..model.events import Ended, Launched, Noted
 from ..model.run import Crash, Phase, Stream
-from ..model.verdict import Finding, Gap
+from ..model.verdict import Cause, Finding, Gap
 from ..probes import procfs
 from ..probes.libc import PR_SET_PDEATHSIG, prctl
 from ..probes.ptrace import remedy
@@ -56,7 +56,8 @@ class Keeper:
         self._suspension = Suspension(job, self._tree, self._watch.clock)
         self._catcher: CrashCatcher | None = None
         self._exit: tuple[int, float] | None = None  # the program's code, and when
-        self._interrupts = 0
+        self._interrupts = 0  # signals from the user
+        self._orphaned = False  # the caller was killed
         self._tail_due_s = _FIRST_TAIL_S
 
     def run(self) -> None:
@@ -71,10 +72,7 @@ class Keeper:
         keep = bool(watch.stop and watch.stop.reason == "hung" and self._job.options.on_hang == "keep")
         cause = watch.stalls.cause if watch.stalled else None
         if watch.stop and watch.stop.reason in ("hung", "timeout", "overdue", "memory"):
-            self._transcript.flush()
-            hurried = self._hurry_from_now()
-            cause = watch.dump(doomed=not keep, hurried=hurried)
-            self._last_rites(cause.pid if cause and cause.pid else self._pid, hurried)
+            cause = self._examine(doomed=not keep)
         self._suspension.set(False)
         if not keep:
             self._end_tree()
@@ -173,14 +171,13 @@ class Keeper:
             case Forward(number) if not self._exit:
                 os.kill(self._pid, number)
             case Interrupt(number):
+                self._interrupts += 1
                 self._interrupt(Stop("interrupted", signal=number))
             case None:
-                self._watch.stop = self._watch.stop or Stop(
-                    "interrupted", "stallscope was killed", signal.SIGKILL
-                )
+                self._orphaned = True
+                self._interrupt(Stop("interrupted", "stallscope was killed", signal.SIGKILL))
 
     def _interrupt(self, stop: Stop) -> None:
-        self._interrupts += 1
         self._watch.stop = self._watch.stop or stop
 
     def _on_lost_output(self, stream: Stream, error: OSError) -> None:
@@ -196,14 +193,24 @@ class Keeper:
         interrupts = self._interrupts
         return lambda: self._interrupts > interrupts
 
-    def _last_rites(self, pid: int, hurried: Callable[[], bool]) -> None:
+    def _examine(self, doomed: bool) -> Cause | None:
+        """The last look at a program that has met a limit, and its last rites."""
+        self._transcript.flush()
+        interrupted = self._hurry_from_now()
+
+        def hurried() -> bool:
+            return interrupted() or self._orphaned
+
+        cause = self._watch.dump(doomed=doomed, hurried=hurried)
         if self._job.plan.before_kill or self._job.options.dumps:
             from .last_rites import asked_for, attend
 
-            for rite in asked_for(self._job, pid, self._catcher):
+            for rite in asked_for(self._job, cause.pid if cause and cause.pid else self._pid, self._catcher):
                 self._write(attend(rite, self._mailbox, hurried))
+        return cause
 
-    def _end_tree(self) -> None:
+    def _tender(self) -> Callable[[], bool]:
+        """For a wait on the tree: it reaps, and says whether the user has interrupted that wait."""
         hurried = self._hurry_from_now()
 
         def tend() -> bool:
@@ -211,7 +218,11 @@ class Keeper:
             self._reap()
             return hurried()
 
-        found = teardown.end_run(self._job, self._tree, self._watch.stop, tend, lambda: bool(self._exit))
+        return tend
+
+    def _end_tree(self) -> None:
+        stop, tend = self._watch.stop, self._tender()
+        found = teardown.end_run(self._job, self._tree, stop, tend, lambda: bool(self._exit))
         if found:
             self._write(Noted(findings=found))
 
@@ -262,8 +273,15 @@ class Keeper:
         )
 
     def _leave_running(self) -> None:
-        text = f"It was left running: debug it with `gdb -p {self._pid}`, and end it with `kill {self._pid}`."
-        self._write(Noted(findings=(Finding("kept", text),)))
+        # A Ctrl-C that was typed since the verdict has reached the program too, and may yet end it.
+        typed = self._interrupts and self._job.group is not None
+        left = teardown.await_empty(self._tree, self._job.plan.limits.grace_s if typed else 0, self._tender())
+        if left:
+            pid = next((member for member in left if member.pid == self._pid), left[0]).pid
+            text = f"It was left running: debug it with `gdb -p {pid}`, and end it with `kill {pid}`."
+            self._write(Noted(findings=(Finding("kept", text),)))
+        else:
+            self._write(Noted(gaps=(Gap("the program to debug", "it ended after the verdict"),)))
 
     def _hold_terminals(self) -> None:
         """Closing them would hang the program up. Whoever reads our streams must not wait for this."""

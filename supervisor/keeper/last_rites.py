@@ -5,18 +5,19 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from threading import Event
 from typing import NamedTuple
 
 from ..model.events import Noted
 from ..model.verdict import Gap
 from ..probes.core import write_core
-from ..probes.helper import run_helper
+from ..probes.helper import LEAVING_S, run_helper
 from ..probes.ptrace import Tracer, Unstoppable
 from .job import Job
 from .mailbox import Mailbox, Worker
 
 _DEADLINE_S, _BLOCKED_S = 120.0, 300.0
-_CORE = "the core file"
+_CORE, _INTERRUPTED = "the core file", "stallscope was interrupted"
 _GDB = (
     "gdb",
     "-batch",
@@ -32,9 +33,10 @@ _GDB = (
 
 class Rite(NamedTuple):
     what: str
-    perform: Callable[[], Noted]
+    perform: Callable[[Event], Noted]  # until the event cancels it
+    finishes: bool = False  # once begun, whatever the user says
 
-    def missed(self, why: str = "stallscope was interrupted") -> Noted:
+    def missed(self, why: str) -> Noted:
         return Noted(gaps=(Gap(self.what, why),))
 
 
@@ -45,36 +47,47 @@ def asked_for(job: Job, pid: int, tracer: Tracer | None) -> Iterator[Rite]:
     if "gdb" in job.options.dumps:
         commands["gdb.txt"] = (*_GDB, "-p", str(pid))
     for name, command in commands.items():
-        yield Rite(_quoted(command), partial(_save_output, job, pid, name, command))
+        # A debugger that is cut off may leave a process stopped, and `attach` may send it no CONT.
+        yield Rite(_quoted(command), partial(_save_output, job, pid, name, command), bool(job.attach))
 
 
 def attend(rite: Rite, mailbox: Mailbox, hurried: Callable[[], bool]) -> Noted:
-    """Performs it on a thread that is abandoned if the user interrupts us, or if it blocks."""
+    """Cancels it if the user interrupts us. It runs on a thread that is abandoned if it blocks."""
+    mailbox.wait(0)
     if hurried():
-        return rite.missed()
-    future, deadline = Worker(mailbox).submit(rite.perform), time.monotonic() + _BLOCKED_S
+        return rite.missed(_INTERRUPTED)
+    cancelled = Event()
+    future = Worker(mailbox).submit(partial(rite.perform, cancelled))
+    deadline = time.monotonic() + _BLOCKED_S
     while not future.done():
-        if hurried():
-            return rite.missed()
+        if hurried() and not (rite.finishes or cancelled.is_set()):
+            cancelled.set()
+            deadline = time.monotonic() + 3 * LEAVING_S
         if time.monotonic() > deadline:
-            return rite.missed("it took too long")
+            why = _INTERRUPTED if cancelled.is_set() else "it took too long"
+            cancelled.set()
+            return rite.missed(why)
         mailbox.wait(1)
     error = future.exception()
     return rite.missed(f"stallscope failed with {error!r}") if error else future.result()
 
 
-def _dump_core(folder: Path, pid: int, tracer: Tracer | None) -> Noted:
+def _dump_core(folder: Path, pid: int, tracer: Tracer | None, cancelled: Event) -> Noted:
     try:
-        write_core(pid, folder / f"core.{pid}", tracer)
-    except (OSError, Unstoppable) as error:
-        return Noted(gaps=(Gap(_CORE, str(error) or "a thread could not be stopped"),))
+        write_core(pid, folder / f"core.{pid}", tracer, cancelled)
+    except InterruptedError:
+        return Noted(gaps=(Gap(_CORE, _INTERRUPTED),))
+    except OSError as error:
+        return Noted(gaps=(Gap(_CORE, error.strerror or str(error)),))
+    except Unstoppable:
+        return Noted(gaps=(Gap(_CORE, "a thread could not be stopped"),))
     return Noted(attachments=(f"core.{pid}",))
 
 
-def _save_output(job: Job, pid: int, name: str, command: Sequence[str]) -> Noted:
+def _save_output(job: Job, pid: int, name: str, command: Sequence[str], cancelled: Event) -> Noted:
     variables = {**job.plan.env, "STALLSCOPE_PID": str(pid), "STALLSCOPE_OUT": job.folder}
-    done = run_helper(command, _DEADLINE_S, env=variables, cwd=job.plan.cwd)
-    problem, files = done.problem, []
+    done = run_helper(command, _DEADLINE_S, env=variables, cwd=job.plan.cwd, cancelled=cancelled)
+    problem, files = _INTERRUPTED if cancelled.is_set() else done.problem, []
     try:
         if done.stdout or done.stderr:
             Path(job.folder, name).write_text(done.stdout + done.stderr)

@@ -23,8 +23,8 @@ def visit(job: Job, pid: int) -> None:
     def ended() -> bool:
         return not any(member.pid == pid for member in tree.scan())
 
-    write, tree = Writer(job.journal).write, Tree(pid)
-    watch = Watch(job, Mailbox(job.control, on_order), write, tree)
+    write, tree, mailbox = Writer(job.journal).write, Tree(pid), Mailbox(job.control, on_order)
+    watch = Watch(job, mailbox, write, tree)
     write(Launched(pid))
     watch.begin(pid, procfs.link(f"{pid}/fd/0"), None, None)
     while not watch.stop and not ended():
@@ -41,15 +41,18 @@ def visit(job: Job, pid: int) -> None:
         )
     else:
         number, before = watch.stop.signal if watch.stop else 0, interrupts
-        cause = watch.dump(doomed=False, hurried=lambda: interrupts > before)
+
+        def hurried() -> bool:
+            return interrupts > before
+
+        cause = watch.dump(doomed=False, hurried=hurried)
         summary = f"Watched for {watched}. {cause.summary if cause else ''}".strip()
         end = Ended(at_s=at_s, outcome="running", summary=summary, exit_status=128 + number if number else 0)
         if job.options.dumps:
-            from .last_rites import asked_for
+            from .last_rites import asked_for, attend
 
-            # None is abandoned: a debugger that is cut off may leave the program stopped.
             for rite in asked_for(job, cause.pid if cause and cause.pid else pid, None):
-                write(rite.missed() if interrupts > before else rite.perform())
+                write(attend(rite, mailbox, hurried))
     watch.finish(at_s)
     watch.bystanders.finish(at_s)
     write(end)

@@ -3,8 +3,11 @@
 import errno
 import os
 import struct
-from contextlib import ExitStack, suppress
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from . import procfs
 from .abi import abi_of
@@ -18,12 +21,14 @@ _HEADER, _SEGMENT = struct.Struct("<16sHHIQQQIHHHHHH"), struct.Struct("<IIQQQQQQ
 _LARGEST_MAPPING = 64 << 30  # GPU runtimes reserve terabytes that they never touch
 
 
-def write_core(pid: int, path: Path, tracer: Tracer | None = None) -> None:
+def write_core(
+    pid: int, path: Path, tracer: Tracer | None = None, cancelled: threading.Event | None = None
+) -> None:
     """Resident, writable memory, and the general registers of each thread that can be stopped."""
     tracer = tracer or Tracer()
     tids = [tid for tid in procfs.numbers(f"{pid}/task") if procfs.state(tid) not in "ZX"]
     if not tids:
-        raise OSError(errno.ESRCH, "the process has ended")
+        raise _ended()
     abi = abi_of(tids[0])
     if abi.word_bytes != 8:
         raise OSError(errno.ENOTSUP, "only 64-bit processes can be dumped")
@@ -31,9 +36,25 @@ def write_core(pid: int, path: Path, tracer: Tracer | None = None) -> None:
     def job() -> None:
         with ExitStack() as held:
             stopped = [held.enter_context(tracer.held(tid, abi)) for tid in tids if procfs.state(tid) != "D"]
-            _write(tids[0], stopped, path)
+            _write(tids[0], stopped, path, cancelled)
 
     tracer.run(job)
+
+
+def _ended() -> OSError:
+    return OSError(errno.ESRCH, "the process has ended")
+
+
+@contextmanager
+def _whole_or_absent(path: Path) -> Iterator[BinaryIO]:
+    """A debugger would show the holes in a partial core as the program's own zeros."""
+    fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)  # It holds the process's secrets.
+    try:
+        with open(fd, "wb") as file:
+            yield file
+    except BaseException:
+        path.unlink(missing_ok=True)
+        raise
 
 
 def _note(kind: int, body: bytes) -> bytes:
@@ -64,7 +85,7 @@ def _wanted(mapping: Mapping) -> bool:
     return plain or (relocated and mapping.end - mapping.start <= 1 << 20) or mapping.path == "[vdso]"
 
 
-def _write(tid: int, stopped: list[Registers], path: Path) -> None:
+def _write(tid: int, stopped: list[Registers], path: Path, cancelled: threading.Event | None) -> None:
     space = mappings(tid)
     regions, notes = list(filter(_wanted, space))[:60_000], _notes(tid, stopped, space)
     with open(f"/proc/{tid}/exe", "rb") as program:
@@ -76,11 +97,7 @@ def _write(tid: int, stopped: list[Registers], path: Path) -> None:
     )
     head += _SEGMENT.pack(_PT_NOTE, 0, at, 0, 0, len(notes), 0, 4)
     at = -(-(at + len(notes)) // PAGE) * PAGE
-    # It holds the process's secrets.
-    with (
-        open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as core,
-        Memory(tid) as memory,
-    ):
+    with _whole_or_absent(path) as core, Memory(tid) as memory:
         for region in regions:
             size = region.end - region.start
             flags = sum(
@@ -90,9 +107,13 @@ def _write(tid: int, stopped: list[Registers], path: Path) -> None:
             # Anonymous pages that were never touched stay holes in the file.
             whole = size <= 1 << 20
             for address, pages in [(region.start, size // PAGE)] if whole else resident_runs(tid, region):
+                if cancelled and cancelled.is_set():
+                    raise InterruptedError
                 core.seek(at + address - region.start)
                 core.write(memory.read(address, pages * PAGE))
             at += size
+        if not mappings(tid):  # It was killed meanwhile, and its memory read as empty.
+            raise _ended()
         core.seek(0)
         core.write(head + notes)
         with suppress(OSError):

@@ -21,6 +21,7 @@ OUTPUT_LIMIT_BYTES = 8 << 20
 _REMEMBERED_S = 10.0  # a caller may have listed a helper just before it ended
 _DYING_S = 0.5  # one that takes longer to die of SIGKILL is in state D
 _TICK_S = 0.05
+LEAVING_S = 1.0  # from TERM to KILL, for one that is cancelled: a debugger must detach
 # Its input closes when we die, however we die.
 _LIFELINE = 'read -r group && { read -r _; kill -s KILL -- "-$group"; }'
 
@@ -43,6 +44,7 @@ def run_helper(
     *,
     env: Mapping[str, str] | None = None,
     cwd: str | os.PathLike[str] | None = None,
+    cancelled: threading.Event | None = None,
 ) -> HelperResult:
     """Run a tool to its end or its deadline, then end whatever it left. `env` is added to our own."""
     try:
@@ -52,7 +54,7 @@ def run_helper(
             return HelperResult(None, problem=f"{argv[0]} is not installed")
         return HelperResult(None, problem=f"{argv[0]} could not start: {error}")
     try:
-        return helper.finish(deadline_s)
+        return helper.finish(deadline_s, cancelled)
     finally:
         helper.close()
 
@@ -121,16 +123,22 @@ class Helper:
         line, _, self._stdout[:] = self._stdout.partition(b"\n")
         return line.decode(errors="replace")
 
-    def finish(self, deadline_s: float) -> HelperResult:
+    def finish(self, deadline_s: float, cancelled: threading.Event | None = None) -> HelperResult:
         """Close its input and wait for its end."""
         until = time.monotonic() + deadline_s
         assert self._process.stdin
         self._process.stdin.close()
         # Its end, not the pipes', is what counts: a child that it left behind may hold them open.
-        while self._open and not self.ended and time.monotonic() < until:
-            self._gather(_TICK_S)
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(max(until - time.monotonic(), 0))
+        while not self.ended and time.monotonic() < until:
+            if cancelled and cancelled.is_set():
+                cancelled, until = None, time.monotonic() + LEAVING_S
+                with contextlib.suppress(OSError):
+                    os.killpg(self.pid, signal.SIGTERM)
+            if self._open:
+                self._gather(_TICK_S)
+            else:
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    self._process.wait(_TICK_S)
         status = self._process.returncode
         until = time.monotonic() + _TICK_S
         while self._gather(0) and time.monotonic() < until:

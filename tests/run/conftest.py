@@ -50,6 +50,10 @@ class Run:
     def findings(self):
         return {finding["kind"]: finding["text"] for finding in self.result["findings"]}
 
+    @property
+    def cut_short(self):
+        return [gap["what"] for gap in self.result["gaps"] if gap["why"] == "stallscope was interrupted"]
+
     def functions(self, role=None):
         stacks = self.result["stalls"][-1]["stacks"]
         return [

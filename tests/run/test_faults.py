@@ -45,6 +45,15 @@ def test_a_full_disk_harms_neither_the_run_nor_its_evidence(tmp_path):
     assert (result.outcome, result.output[-1].text.split()[-1]) == ("passed", "20000")
 
 
+def test_a_core_that_fills_the_disk_makes_way_for_the_report(tmp_path):
+    program = f"{sys.executable} -c 'import signal; signal.pause()'"
+    run = f"stallscope run --out d --timeout 3 --dump core -- {program}"
+    done = in_own_mounts(f"mkdir d; mount -t tmpfs -o size=1m none d; {run}; echo $?; ls d", tmp_path)
+    status, *files = done.stdout.split()
+    assert (status, "report.html" in files, [name for name in files if "core" in name]) == ("124", True, [])
+    assert "the core file: No space left on device" in done.stderr
+
+
 def test_a_read_only_folder_is_refused_before_the_program_starts(tmp_path):
     done = in_own_mounts("mkdir d; mount -t tmpfs -o ro none d; stallscope run --out d -- echo ran", tmp_path)
     assert (done.returncode, done.stdout) == (125, "")

@@ -22,10 +22,6 @@ def wedged(tmp_path):
     return {"PYTHONPATH": str(tmp_path)}
 
 
-def interrupted(run):
-    return [gap["what"] for gap in run.result["gaps"] if gap["why"] == "stallscope was interrupted"]
-
-
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_cuts_short_the_examination_after_a_timeout(start, wedged, tmp_path, number):
     run = start(["cat"], "--timeout", "0.2", "--junit", "junit.xml", env=wedged)
@@ -42,19 +38,7 @@ def test_it_skips_the_recipes_hook_too_and_says_so(start, wedged, tmp_path):
     eventually((tmp_path / "dumping").exists)
     run.process.terminate()
     assert (run.finish().status, (tmp_path / "hooked").exists()) == (143, False)
-    assert interrupted(run) == ["`touch hooked`"]
-
-
-def test_hooks_that_had_ended_keep_their_output_and_no_more_are_begun(start, tmp_path):
-    hooks = "[[echo, first], [sh, -c, 'echo >ready; sleep 1000'], [touch, third]]"
-    (tmp_path / "r.yaml").write_text(f"command: [sh, -c, 'trap \"\" TERM; cat']\nbefore_kill: {hooks}")
-    os.mkfifo(tmp_path / "ready")
-    run = start([], "r.yaml", "--timeout", "0.2", "--grace", "1")
-    (tmp_path / "ready").read_text()
-    run.process.terminate()
-    assert (run.finish().status, run.result["attachments"]) == (143, ["before-kill-1.txt"])
-    assert interrupted(run) == ["`sh -c 'echo >ready; sleep 1000'`", "`touch third`"]
-    assert not (tmp_path / "third").exists()
+    assert run.cut_short == ["`touch hooked`"]
 
 
 def test_a_signal_during_the_last_look_of_attach_shows_in_its_status(start, launch, wedged, tmp_path):

@@ -49,6 +49,19 @@ def test_ctrl_c_reaches_the_program_once(shell, tmp_path, redirect):
     assert (status(shell), result(tmp_path)["outcome"]) == (130, "interrupted")
 
 
+def test_a_program_that_ctrl_c_ends_after_the_verdict_is_not_called_kept(shell, build, tmp_path):
+    hook = "before_kill: [[sh, -c, 'echo >ready; sleep 1000']]"
+    (tmp_path / "r.yaml").write_text(f"command: [{build('run/stuck.c')}, lock_order]\n{hook}")
+    os.mkfifo(tmp_path / "ready")
+    shell.sendline("stallscope run r.yaml --out out --stall-after 0.2 --on-hang keep --grace 30")
+    (tmp_path / "ready").read_text()
+    shell.sendintr()
+    shell.expect("it ended after the verdict")
+    assert status(shell) == 130
+    assert result(tmp_path)["exit_code"] == -2
+    assert "kept" not in [finding["kind"] for finding in result(tmp_path)["findings"]]
+
+
 @pytest.mark.parametrize("redirect", ["", "</dev/null"])
 def test_ctrl_z_stops_the_program_and_every_clock(shell, tmp_path, redirect):
     os.mkfifo(tmp_path / "go")
