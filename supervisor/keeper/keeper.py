@@ -56,7 +56,7 @@ class Keeper:
         self._suspension = Suspension(job, self._tree, self._watch.clock)
         self._catcher: CrashCatcher | None = None
         self._exit: tuple[int, float] | None = None  # the program's code, and when
-        self._interrupts = 0  # signals from the user
+        self._interrupts: list[int] = []  # signals from the user
         self._orphaned = False  # the caller was killed
         self._tail_due_s = _FIRST_TAIL_S
 
@@ -74,16 +74,17 @@ class Keeper:
         if watch.stop and watch.stop.reason in ("hung", "timeout", "overdue", "memory"):
             cause = self._examine(doomed=not keep)
         self._suspension.set(False)
-        if not keep:
+        kept = self._still_there(cause) if keep else None
+        if not kept:
             self._end_tree()
         self._drain(at_s)
         longest_s = watch.finish(at_s)
         watch.bystanders.finish(watch.clock.now())
         verdict = ending.stopped(watch.stop, at_s, cause, watch.phase) if watch.stop else self._judge()
         if keep:
-            self._leave_running()
+            self._write(_keeping(kept))
         self._end(verdict, at_s, longest_s)
-        if keep:
+        if kept:
             self._hold_terminals()
 
     def _launch(self) -> bool:
@@ -171,7 +172,7 @@ class Keeper:
             case Forward(number) if not self._exit:
                 os.kill(self._pid, number)
             case Interrupt(number):
-                self._interrupts += 1
+                self._interrupts.append(number)
                 self._interrupt(Stop("interrupted", signal=number))
             case None:
                 self._orphaned = True
@@ -190,8 +191,8 @@ class Keeper:
 
     def _hurry_from_now(self) -> Callable[[], bool]:
         """Whether the user has interrupted us since."""
-        interrupts = self._interrupts
-        return lambda: self._interrupts > interrupts
+        before = len(self._interrupts)
+        return lambda: len(self._interrupts) > before
 
     def _examine(self, doomed: bool) -> Cause | None:
         """The last look at a program that has met a limit, and its last rites."""
@@ -272,16 +273,18 @@ class Keeper:
             )
         )
 
-    def _leave_running(self) -> None:
+    def _still_there(self, cause: Cause | None) -> int | None:
+        """The program or, if its wrapper has gone, the stuck process."""
+
+        def alive() -> int | None:
+            members = {member.pid for member in self._tree.scan()}
+            return next((pid for pid in (self._pid, cause.pid if cause else None) if pid in members), None)
+
         # A Ctrl-C that was typed since the verdict has reached the program too, and may yet end it.
-        typed = self._interrupts and self._job.group is not None
-        left = teardown.await_empty(self._tree, self._job.plan.limits.grace_s if typed else 0, self._tender())
-        if left:
-            pid = next((member for member in left if member.pid == self._pid), left[0]).pid
-            text = f"It was left running: debug it with `gdb -p {pid}`, and end it with `kill {pid}`."
-            self._write(Noted(findings=(Finding("kept", text),)))
-        else:
-            self._write(Noted(gaps=(Gap("the program to debug", "it ended after the verdict"),)))
+        if self._job.group is not None and any(number in teardown.TYPED for number in self._interrupts):
+            tend = self._tender()
+            teardown.await_empty(self._tree, self._job.plan.limits.grace_s, lambda: tend() or not alive())
+        return alive()
 
     def _hold_terminals(self) -> None:
         """Closing them would hang the program up. Whoever reads our streams must not wait for this."""
@@ -294,3 +297,10 @@ class Keeper:
         while not teardown.childless():
             self._mailbox.wait(60)
             self._reap()
+
+
+def _keeping(pid: int | None) -> Noted:
+    if pid is None:
+        return Noted(gaps=(Gap("the program to debug", "it ended after the verdict"),))
+    text = f"It was left running: debug it with `gdb -p {pid}`, and end it with `kill {pid}`."
+    return Noted(findings=(Finding("kept", text),))

@@ -13,6 +13,7 @@ from ..probes.ptrace import WNOTHREAD
 from ..probes.tree import Tree
 from .job import Job
 
+TYPED = (signal.SIGINT, signal.SIGQUIT)  # A terminal sends these to its whole foreground group.
 _DYING_S = 5.0  # a process that outlasts SIGKILL for this long is stuck in the kernel
 _LINGER_S = 0.5  # for a child that finishes just after its parent, as in `cmd > >(tee log)`
 _POLL_S = 0.01
@@ -90,9 +91,9 @@ def end_run(
     grace_s, leftovers = job.plan.limits.grace_s, []
     if not stop:
         leftovers = await_empty(tree, _LINGER_S, tend)
-    elif stop.signal in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP, signal.SIGPIPE):
+    elif stop.signal in (*TYPED, signal.SIGHUP, signal.SIGPIPE):
         # The program gets the signal that we got, unless the terminal has already sent it.
-        typed = job.group if stop.signal in (signal.SIGINT, signal.SIGQUIT) else None
+        typed = job.group if stop.signal in TYPED else None
         send((member for member in tree.scan() if member.group != typed), stop.signal)
         await_empty(tree, grace_s, lambda: tend() or exited())
     survivors = end_tree(tree, grace_s, tend)

@@ -11,17 +11,18 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import IO
 
 from ..model.base import Frozen
 from ..model.units import format_duration
+from . import procfs
 
 OUTPUT_LIMIT_BYTES = 8 << 20
 _REMEMBERED_S = 10.0  # a caller may have listed a helper just before it ended
 _DYING_S = 0.5  # one that takes longer to die of SIGKILL is in state D
 _TICK_S = 0.05
-LEAVING_S = 1.0  # from TERM to KILL, for one that is cancelled: a debugger must detach
+LEAVING_S = 1.0  # from TERM to KILL, for one that is cut short: a debugger must detach
 # Its input closes when we die, however we die.
 _LIFELINE = 'read -r group && { read -r _; kill -s KILL -- "-$group"; }'
 
@@ -124,22 +125,20 @@ class Helper:
         return line.decode(errors="replace")
 
     def finish(self, deadline_s: float, cancelled: threading.Event | None = None) -> HelperResult:
-        """Close its input and wait for its end."""
+        """Close its input and wait for its end. One that can be cancelled gets TERM if it is cut short."""
         until = time.monotonic() + deadline_s
         assert self._process.stdin
         self._process.stdin.close()
         # Its end, not the pipes', is what counts: a child that it left behind may hold them open.
-        while not self.ended and time.monotonic() < until:
-            if cancelled and cancelled.is_set():
-                cancelled, until = None, time.monotonic() + LEAVING_S
-                with contextlib.suppress(OSError):
-                    os.killpg(self.pid, signal.SIGTERM)
+        while not (self.ended or time.monotonic() > until or (cancelled and cancelled.is_set())):
             if self._open:
                 self._gather(_TICK_S)
             else:
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     self._process.wait(_TICK_S)
         status = self._process.returncode
+        if cancelled and status is None:
+            self._dismiss()
         until = time.monotonic() + _TICK_S
         while self._gather(0) and time.monotonic() < until:
             pass
@@ -159,6 +158,14 @@ class Helper:
                 assert pipe
                 pipe.close()
         self._started = []
+
+    def _dismiss(self) -> None:
+        """A shell goes at once, while the tool that it started may still have to let go of the program."""
+        until = time.monotonic() + LEAVING_S
+        with contextlib.suppress(OSError):
+            os.killpg(self.pid, signal.SIGTERM)
+        while time.monotonic() < until and any(procfs.state(pid) not in "ZX" for pid in _members(self.pid)):
+            self._gather(_TICK_S)
 
     def _start(
         self, argv: Sequence[str], env: Mapping[str, str], cwd: str | os.PathLike[str] | None
@@ -202,15 +209,22 @@ def _send(pipe: IO[bytes] | None, line: str) -> None:
         pipe.write(f"{line}\n".encode())
 
 
+def _members(session: int) -> Iterator[int]:
+    for pid in (int(name) for name in os.listdir("/proc") if name.isdigit()):
+        with contextlib.suppress(OSError):
+            if os.getsid(pid) == session:
+                yield pid
+
+
 def _bury(session: int) -> bool:
     """Kill a session's members and reap those that fell to us. True once none is left to wait for."""
     if (leader := _alive.get(session)) is None:
         return True
     leader.kill()
     waiting = leader.poll() is None
-    for pid in (int(name) for name in os.listdir("/proc") if name.isdigit()):
+    for pid in _members(session):
         with contextlib.suppress(OSError):
-            if pid != session and os.getsid(pid) == session:
+            if pid != session:
                 os.kill(pid, signal.SIGKILL)
                 # Raises unless it is our child: orphans come to us only if we are a subreaper.
                 waiting |= os.waitpid(pid, os.WNOHANG)[0] == 0

@@ -63,6 +63,46 @@ def test_a_cancelled_hook_lets_go_of_a_kept_program_and_its_output_stays(start, 
     eventually(lambda: not run.alive())
 
 
+def test_a_tool_behind_a_shell_gets_time_to_tidy_up(start, tmp_path):
+    (tmp_path / "tool").write_text("trap 'sleep 0.1; echo >tidy; exit' TERM; sleep 1000 & echo >ready; wait")
+    (tmp_path / "r.yaml").write_text(
+        "command: [cat]\nbefore_kill: [[sh, -c, 'sh tool >log 2>&1; echo done']]"
+    )
+    os.mkfifo(tmp_path / "ready")
+    run = start([], "r.yaml", "--timeout", "0.2")
+    (tmp_path / "ready").read_text()
+    run.process.terminate()
+    assert (run.finish().status, (tmp_path / "tidy").exists()) == (143, True)
+
+
+def test_the_stuck_process_is_kept_when_its_wrapper_has_gone(start, build, tmp_path):
+    (tmp_path / "r.yaml").write_text(
+        f"command: [sh, -c, 'echo $$ >wrapper; {build('run/stuck.c')} lock_order; :']\n"
+        "before_kill: [[sh, -c, 'echo $STALLSCOPE_PID >ready; cat go']]"
+    )
+    for name in ("ready", "go"):
+        os.mkfifo(tmp_path / name)
+    run = start([], "r.yaml", "--stall-after", "0.2", "--on-hang", "keep")
+    stuck, wrapper = (int((tmp_path / name).read_text()) for name in ("ready", "wrapper"))
+    os.kill(wrapper, signal.SIGKILL)
+    eventually(lambda: procfs.state(wrapper) in "ZX")
+    (tmp_path / "go").write_text("")
+    assert f"gdb -p {stuck}`" in run.finish().findings["kept"]
+    os.kill(stuck, signal.SIGKILL)
+    eventually(lambda: not run.alive())
+
+
+def test_attach_lets_a_debugger_finish(start, launch, tmp_path):
+    (tmp_path / "gdb").write_text(f"#!/bin/sh\necho >{tmp_path}/ready; sleep 2; echo detached")
+    (tmp_path / "gdb").chmod(0o755)
+    os.mkfifo(tmp_path / "ready")
+    words, path = (str(launch(*WAITER).pid), "--for", "0.1"), f"{tmp_path}:{os.environ['PATH']}"
+    run = start([], *words, "--dump", "gdb", verb="attach", env={"PATH": path})
+    (tmp_path / "ready").read_text()
+    run.process.terminate()
+    assert (run.finish().status, (run.out / "gdb.txt").read_text()) == (143, "detached\n")
+
+
 def test_a_cancelled_core_is_removed_and_the_program_gets_its_grace(start, slow_core, tmp_path):
     code = "import signal; signal.signal(15, lambda *_: exit(7)); input()"
     flags = ("--timeout", "3", "--grace", "20", "--dump", "core")

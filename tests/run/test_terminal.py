@@ -49,17 +49,37 @@ def test_ctrl_c_reaches_the_program_once(shell, tmp_path, redirect):
     assert (status(shell), result(tmp_path)["outcome"]) == (130, "interrupted")
 
 
-def test_a_program_that_ctrl_c_ends_after_the_verdict_is_not_called_kept(shell, build, tmp_path):
-    hook = "before_kill: [[sh, -c, 'echo >ready; sleep 1000']]"
-    (tmp_path / "r.yaml").write_text(f"command: [{build('run/stuck.c')}, lock_order]\n{hook}")
-    os.mkfifo(tmp_path / "ready")
-    shell.sendline("stallscope run r.yaml --out out --stall-after 0.2 --on-hang keep --grace 30")
-    (tmp_path / "ready").read_text()
+@pytest.fixture
+def keeping(shell, build, tmp_path):
+    """keeping(script) runs a deadlock, `$0`, under `--on-hang keep`, and returns in the middle of a hook."""
+
+    def keeping(script):
+        (tmp_path / "r.yaml").write_text(
+            f"command: [sh, -c, '{script}', {build('run/stuck.c')}]\n"
+            "before_kill: [[sh, -c, 'echo $STALLSCOPE_PID >ready; sleep 1000']]"
+        )
+        os.mkfifo(tmp_path / "ready")
+        shell.sendline("stallscope run r.yaml --out out --stall-after 0.2 --on-hang keep --grace 1000")
+        return psutil.Process(int((tmp_path / "ready").read_text()))
+
+    return keeping
+
+
+@pytest.mark.parametrize("script", ["exec $0 lock_order", "$0 never_woken & $0 lock_order; :"])
+def test_a_program_that_ctrl_c_ends_after_the_verdict_is_not_called_kept(shell, keeping, tmp_path, script):
+    keeping(script)
     shell.sendintr()
     shell.expect("it ended after the verdict")
-    assert status(shell) == 130
-    assert result(tmp_path)["exit_code"] == -2
+    assert (status(shell), result(tmp_path)["exit_code"]) == (130, -2)
     assert "kept" not in [finding["kind"] for finding in result(tmp_path)["findings"]]
+
+
+def test_term_cuts_a_hook_short_and_keeps_the_program_at_once(shell, keeping):
+    program = keeping("exec $0 lock_order")
+    psutil.Process(shell.pid).children()[0].terminate()
+    shell.expect(f"gdb -p {program.pid}")
+    assert (status(shell), program.status()) == (143, psutil.STATUS_SLEEPING)
+    program.kill()
 
 
 @pytest.mark.parametrize("redirect", ["", "</dev/null"])
