@@ -38,7 +38,7 @@ ReturnToService=2
 GresTypes=gpu
 NodeName=n1 NodeHostname=localhost NodeAddr=127.0.0.1 Port=6821 CPUs=2 Gres=gpu:1
 NodeName=n2 NodeHostname=localhost NodeAddr=127.0.0.1 Port=6822 CPUs=2 Gres=gpu:1
-PartitionName=main Nodes=n1,n2 Default=YES State=UP
+PartitionName=main Nodes=n1,n2 Default=YES State=UP DefaultTime=2:00:00
 PartitionName=second Nodes=n2 State=UP GraceTime=300
 PartitionName=urgent Nodes=n2 State=UP PriorityTier=2
 """

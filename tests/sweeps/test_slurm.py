@@ -142,7 +142,7 @@ def test_a_drained_node_is_not_waited_for(cluster, cli, stored):
             ("--partition", "second", "--gpus", "1", "--time", "1h30m", "--sbatch", "comment=two words"),
             "second|gres:gpu:1|1:30:00|two words",
         ),
-        ((), "main|N/A|UNLIMITED|(null)"),
+        ((), "main|N/A|2:00:00|(null)"),
     ],
 )
 def test_options_reach_slurm(cluster, cli, tmp_path, options, expected):
