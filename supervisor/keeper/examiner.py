@@ -13,7 +13,7 @@ from ..model.limits import Options
 from ..model.machine import KernelMessage
 from ..model.stacks import Stack
 from ..model.verdict import Gap
-from ..probes import memory_watch, sampler, snapshot
+from ..probes import cpus, memory_watch, sampler, snapshot
 from ..probes.gpu import GpuProbe
 from ..probes.native_stacks import NativeStacks
 from ..probes.ptrace import Tracer, remedy
@@ -173,11 +173,13 @@ class Examiner:
 def _watch_memory(suspected: Sequence[Change]) -> list[MemoryWatch]:
     watches = []
     processes = {change.process.pid: change.process for change in suspected}
+    roam = len(suspected) > 1
     for process in processes.values():
         tids = {change.thread.tid for change in suspected if change.process is process}
         idle_sps = [thread.sp for thread in process.threads if thread.sp and thread.tid not in tids]
         budget_s = max(_WATCH_S, _WATCHING_S / len(processes))
-        watches.append(memory_watch.watch(process.pid, min(tids), idle_sps, budget_s, tids))
+        with cpus.room_to_leave(change.thread.tid for change in suspected if roam):
+            watches.append(memory_watch.watch(process.pid, min(tids), idle_sps, budget_s, tids, roam))
     return [watch for watch in watches if watch]
 
 

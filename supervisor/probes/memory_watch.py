@@ -33,12 +33,17 @@ class _Layout(NamedTuple):
 
 
 def watch(
-    pid: int, tid: int, idle_sps: Collection[int], budget_s: float = PATIENCE_S, others: Collection[int] = ()
+    pid: int,
+    tid: int,
+    idle_sps: Collection[int],
+    budget_s: float = PATIENCE_S,
+    others: Collection[int] = (),
+    roam: bool = False,
 ) -> MemoryWatch | None:
     """None if the memory is closed to us, or if `tid` or one of the `others` had too little CPU.
-    The stacks of idle threads are left out."""
+    The stacks of idle threads are left out. `roam` is for threads that may work in step: see `Pace`."""
     layout = _survey(tid, idle_sps)
-    pace = Pace(pid, {tid, *others}, budget_s)
+    pace = Pace(pid, {tid, *others}, budget_s, roam)
     with Memory(tid) as memory:
         before = dict(_digests(memory, layout.runs))
         changed: set[int] = set()

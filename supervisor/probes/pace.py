@@ -4,7 +4,7 @@ import random
 import time
 from collections.abc import Collection
 
-from . import procfs
+from . import cpus, procfs
 
 PATIENCE_S = 1.5  # for one wait
 _SLICE_S = 0.001
@@ -13,8 +13,13 @@ _CROWD = 10  # it gets under a tenth of a core
 
 
 class Pace:
-    def __init__(self, pid: int, tids: Collection[int], budget_s: float) -> None:
+    def __init__(self, pid: int, tids: Collection[int], budget_s: float, roam: bool = False) -> None:
+        """`roam`: make each read from another CPU than the last. A reader takes the CPU of one thread, and
+        those that work in step with it then wait for it. From there, it is always that thread's turn."""
         self._pid, self._tids = pid, tids
+        # A real-time thread keeps its CPU, and a reader that went there would only wait.
+        self._roam = roam and not any(map(cpus.is_real_time, tids))
+        self._cpu = cpus.current()
         self._deadline = time.monotonic() + budget_s
         self._round_s = 0.0
         self.by_turns = False  # some wait ended with less CPU time than was asked for
@@ -27,6 +32,9 @@ class Pace:
             return False
         self._round_s = min(max(self._round_s, time.monotonic() - began), _LONGEST_ROUND_S)
         time.sleep(random.uniform(0, self._round_s))
+        if self._roam:
+            cpus.leave(self._cpu)
+            self._cpu = cpus.current()
         return True
 
     def _await_turns(self, cpu_s: float) -> bool:

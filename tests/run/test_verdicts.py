@@ -92,6 +92,8 @@ def test_a_rapid_poll_is_ended_unless_its_wakes_cost_as_much_as_work(watch, buil
         long("slow_socket", "transferring"),
         ("computes_between_fragile_waits", "computing"),
         long("ping_pong", "computing unknown"),
+        long("threads_pass_a_baton", "computing unknown"),
+        long("processes_pass_a_baton", "computing unknown"),
         ("one_long_sleep", "sleeping"),
         long("polls_then_sleeps", "sleeping"),
         long("spins_while_worker_sleeps", "sleeping"),

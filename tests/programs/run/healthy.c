@@ -105,6 +105,19 @@ static void *rally(void *side) {
 }
 SCENE(ping_pong) { pthread_t other; pthread_create(&other, NULL, rally, (void *)1); rally(NULL); }
 
+/* A latency benchmark. Its count stays in a register, so memory shows only whose turn it is. */
+static volatile long *baton;
+static void *pass_baton(void *side) {
+    for (long round = 0; round < 1L << 60; round++) {
+        while (*baton != (long)side) sched_yield();
+        *baton = !side;
+    }
+    return NULL;
+}
+static void map_baton(int how) { baton = mmap(NULL, 4096, PROT_READ | PROT_WRITE, how | MAP_ANONYMOUS, -1, 0); }
+SCENE(threads_pass_a_baton) { map_baton(MAP_PRIVATE); spawn(pass_baton); pass_baton((void *)1); }
+SCENE(processes_pass_a_baton) { map_baton(MAP_SHARED); pass_baton((void *)(long)!fork()); }
+
 SCENE(one_long_sleep) { sleep(1000); }
 SCENE(polls_then_sleeps) { for (int i = 0; i < 40; i++) usleep(20000); sleep(1000); }
 static void *nap(void *_) { sleep(12); done = 1; return NULL; }
