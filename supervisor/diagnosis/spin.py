@@ -25,10 +25,13 @@ _WAIT_CALLS = {
     "getrusage",
 }
 _SLEEPS = {"nanosleep", "clock_nanosleep", "restart_syscall"}
-_EMPTY_IF_ZERO = {"poll", "ppoll", "select", "pselect6", "epoll_wait", "epoll_pwait", "epoll_pwait2"}
-_EMPTY_IF_ZERO |= {"wait4", "waitid", "read", "io_getevents"}
+# Finding nothing, these report our stop even if their timeout is zero.
+_EMPTY_IF_CUT_SHORT = {"poll", "ppoll", "select", "pselect6", "io_getevents"}
+_EMPTY_IF_ZERO = _EMPTY_IF_CUT_SHORT | {"epoll_wait", "epoll_pwait", "epoll_pwait2"}
+_EMPTY_IF_ZERO |= {"wait4", "waitid", "read"}
 _TRY_AGAIN = {-errno.EAGAIN, -errno.EBUSY, -errno.ECONNREFUSED, -errno.ETIMEDOUT}
 _RESTARTS = range(-516, -511)  # our stop caught it on its way to sleep
+_CUT_SHORT = {*_RESTARTS, -errno.EINTR}
 _WAIT_FUNCTION = re.compile(
     r"(__GI_)?_*(vdso_|kernel_)?(sched_yield|clock_gettime|gettimeofday|time|pthread_spin_lock|pthread_yield)$"
     r"|std::chrono::.*::now\("
@@ -50,6 +53,8 @@ class Reading(NamedTuple):
 def _empty_handed(sample: Sample) -> bool:
     if sample.syscall == "futex":  # EAGAIN here is contention among threads that work
         return sample.result == -errno.ETIMEDOUT
+    if sample.syscall in _EMPTY_IF_CUT_SHORT and sample.result in _CUT_SHORT:
+        return True
     return sample.result in _TRY_AGAIN or (sample.result == 0 and sample.syscall in _EMPTY_IF_ZERO)
 
 
@@ -70,7 +75,7 @@ def _telling(burst: Burst, sleeps: bool) -> list[Sample]:
         sample
         for sample in burst.samples
         if sample.syscall not in _SLEEPS
-        and sample.result not in _RESTARTS
+        and (sample.result not in _RESTARTS or sample.syscall in _EMPTY_IF_CUT_SHORT)
         and not (sleeps and sample.syscall in {*_EMPTY_IF_ZERO, "futex"})
     ]
 

@@ -48,6 +48,26 @@ def test_cpu_time_beyond_the_cost_of_waking_is_work_but_no_proof(cpu_per_wake_s,
     assert [(reading.spins, reading.inferred) for reading in found.values()] == expected
 
 
+@pytest.mark.parametrize(
+    ("call", "result"),
+    [
+        ("poll", 0),
+        ("poll", -516),
+        ("ppoll", -514),
+        ("select", -514),
+        ("pselect6", -514),
+        ("io_getevents", -4),
+    ],
+)
+@pytest.mark.parametrize(("cpu_s", "wakes", "expected"), [(1.0, 0, True), (0.3, 100, False)])
+def test_a_poll_that_our_stop_cuts_short_found_nothing(call, result, cpu_s, wakes, expected):
+    """That is a spin only if the thread never sleeps. Otherwise it may work between its waits."""
+    samples = (Sample(state=0, syscall=call, result=result),) * 24
+    after = snapshot(1, cpu_s=cpu_s, kernel_s=cpu_s, wakes=wakes)
+    look = Look(snapshot=after, bursts=(Burst(pid=1, tid=1, samples=samples),), memory=(MemoryWatch(pid=1),))
+    assert busy.readings(Interval(snapshot(0), after, {}), look, {})[1].spins is expected
+
+
 def bits(number):
     return struct.unpack("Q", struct.pack("d", number))[0]
 

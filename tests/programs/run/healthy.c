@@ -22,6 +22,7 @@ SCENE(memory_only) { while (!done) __atomic_fetch_add(&counter, 1, __ATOMIC_SEQ_
 SCENE(checks_the_clock_every_step) { for (long i = 1; now() > 0; i++) sink += 1.0 / i; }
 SCENE(hashes_until_a_deadline) { while (now() > 0) counter = counter * 6364136223846793005ul + 1; }
 SCENE(yields_between_steps) { for (;;) { crunch(10000); sched_yield(); } }
+SCENE(polls_between_steps) { for (;;) { crunch(1000); poll(NULL, 0, 0); } }
 SCENE(low_duty) { for (;;) { for (double end = now() + 0.02; now() < end;) crunch(10000); usleep(250000); } }
 SCENE(many_short_bursts) { for (;;) { crunch(200000); usleep(1000); } }
 FRAME static void sum_afresh(void) {

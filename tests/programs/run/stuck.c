@@ -64,6 +64,7 @@ SCENE(try_lock) { take_first(NULL); while (pthread_mutex_trylock(&first)) {} }
 SCENE(spin_lock) { pthread_spinlock_t lock; pthread_spin_init(&lock, 0); for (;;) pthread_spin_lock(&lock); }
 SCENE(empty_reads) { int ends[2]; char c; if (!pipe2(ends, O_NONBLOCK)) while (read(ends[0], &c, 1) < 0) {} }
 SCENE(zero_timeout) { while (!done) poll(NULL, 0, 0); }
+SCENE(zero_timeout_select) { while (!done) select(0, NULL, NULL, NULL, &(struct timeval){0}); }
 FRAME static void *spin(void *_) { while (!done) relax(); return NULL; }
 SCENE(worker_spins) { pthread_join(spawn(spin), NULL); }
 SCENE(everyone_spins) { spawn(spin); spawn(spin); spin(NULL); }
