@@ -97,7 +97,7 @@ def shape(burst: Burst, kernel_share: float, sleeps: bool) -> Shape:
         and not biased
     ):
         return "waiting"
-    if burst.register_values >= _ADVANCING_SHARE * len(burst.samples):
+    if burst.register_values >= _ADVANCING_SHARE * len(samples):
         return "advancing"
     return "repeating" if len({sample.state for sample in samples}) <= len(samples) / 2 else "wandering"
 

@@ -68,6 +68,16 @@ def test_a_poll_that_our_stop_cuts_short_found_nothing(call, result, cpu_s, wake
     assert busy.readings(Interval(snapshot(0), after, {}), look, {})[1].spins is expected
 
 
+@pytest.mark.parametrize("awake", range(25))
+def test_brief_work_is_no_spin_however_many_stops_land_in_its_sleeps(awake):
+    samples = [Sample(state=step) for step in range(awake)]
+    samples += [Sample(state=99, syscall="clock_nanosleep")] * (24 - awake)
+    burst = Burst(pid=1, tid=1, samples=tuple(samples), register_values=min(awake + 1, 24))
+    after = snapshot(1, cpu_s=0.15, user_s=0.15, wakes=1500)
+    look = Look(snapshot=after, bursts=(burst,), memory=(MemoryWatch(pid=1),))
+    assert busy.readings(Interval(snapshot(0), after, {}), look, {})[1].spins is False
+
+
 def bits(number):
     return struct.unpack("Q", struct.pack("d", number))[0]
 
