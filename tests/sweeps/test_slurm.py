@@ -250,7 +250,8 @@ def test_a_requeued_job_is_waited_for_and_its_second_run_counts(cluster, stored,
         assert any("holding jobs back: SPECIAL_EXIT" in line for line in sweep.stderr)
         (tmp_path / "go").touch()
         cluster.run("scontrol", "release", job, check=True)
-        cluster.run("scontrol", "update", f"JobId={job}", "StartTime=now")
+        # slurmd refuses to launch a job in the second in which it revoked that job's credential.
+        cluster.run("scontrol", "update", f"JobId={job}", "StartTime=now+2")
         sweep.communicate()
     assert (sweep.returncode, outcomes(stored("out"))) == (0, {"a": "passed", "held": "passed"})
     assert Counter(mode for mode, _ in starts(tmp_path)) == {"a": 1, "held": 2}
