@@ -43,6 +43,7 @@ class Keeper:
     def __init__(self, job: Job, variables: Mapping[str, str]) -> None:
         """`variables` are for the program, and not for us."""
         self._job, self._variables = job, variables
+        self._warden = os.getppid()
         self._inherited = set(procfs.descriptors(os.getpid())) - {job.control, *job.journal}
         self._write = Writer(job.journal).write
         self._mailbox = Mailbox(job.control, self._on_order)
@@ -292,7 +293,8 @@ class Keeper:
         null = os.open(os.devnull, os.O_RDWR)
         for fd in self._inherited:
             os.dup2(null, fd)
-        os.kill(os.getppid(), DISMISSED)
+        if os.getppid() == self._warden:  # If it was killed, our parent is a stranger, such as init.
+            os.kill(self._warden, DISMISSED)
         self._mailbox.hang_up()
         while not teardown.childless():
             self._mailbox.wait(60)

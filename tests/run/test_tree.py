@@ -17,6 +17,18 @@ UNRULY = """
 setsid sh -c 'trap "" TERM HUP INT; echo armed; while :; do sleep 1; done' &
 (env -i TEST_MARK=$TEST_MARK setsid sleep 1000 &)
 """
+# Stands in for init: it adopts orphans, outlasts them, and prints the signals that it was sent.
+ADOPTER = """
+import contextlib, os, signal, sys
+from stallscope.probes.libc import PR_SET_CHILD_SUBREAPER, prctl
+prctl(PR_SET_CHILD_SUBREAPER, 1)
+signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, setsigmask=())
+with contextlib.suppress(ChildProcessError):
+    while True:
+        os.wait()
+print(sorted(signal.sigpending() - {signal.SIGCHLD}))
+"""
 
 
 def test_ends_children_that_outlive_the_program_and_says_so(start):
@@ -100,6 +112,24 @@ def test_on_hang_keep_returns_and_leaves_the_program_as_it_was(watch, build):
     assert f"gdb -p {program.pid}" in run.stderr
     program.kill()
     eventually(lambda: not run.alive())
+
+
+def test_a_keeper_that_has_lost_its_warden_signals_no_stranger(start, build, tmp_path):
+    (tmp_path / "r.yaml").write_text(
+        f"command: [{build('run/stuck.c')}, lock_order]\nbefore_kill: [[sh, -c, 'echo >ready; sleep 1000']]"
+    )
+    os.mkfifo(tmp_path / "ready")
+    run = start(
+        [], "r.yaml", "--stall-after", "0.2", "--on-hang", "keep", prefix=(sys.executable, "-c", ADOPTER)
+    )
+    (tmp_path / "ready").read_text()
+    _, warden, _, program = run.lineage()
+    warden.kill()
+    eventually(lambda: '"Ended"' in run.journal())
+    assert program.status() == psutil.STATUS_SLEEPING
+    program.kill()
+    assert run.finish().stdout.splitlines()[-1] == b"[]"
+    assert "kept" in run.findings
 
 
 def test_being_frozen_with_the_tree_costs_the_program_no_time(start, tmp_path):
