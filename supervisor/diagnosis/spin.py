@@ -128,6 +128,8 @@ def read(
         return Reading(None, "it may be spinning, but its memory could not be watched")
     if memory.racing:
         return Reading(False, "its registers repeat, but its memory keeps changing")
+    if handing_over:
+        return Reading(False, "its registers repeat, but memory shows that it takes turns with others")
     if form == "repeating" and not _interpreted(burst):
         if earlier_states and states.isdisjoint(earlier_states):
             return Reading(False, "its registers have moved on since the last look")

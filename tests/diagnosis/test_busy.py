@@ -68,6 +68,46 @@ def test_a_poll_that_our_stop_cuts_short_found_nothing(call, result, cpu_s, wake
     assert busy.readings(Interval(snapshot(0), after, {}), look, {})[1].spins is expected
 
 
+@pytest.mark.parametrize(
+    "samples",
+    [
+        [Sample(state=0, hint=True)] * 24,
+        [Sample(state=0, hint=True), Sample(state=1)] * 12,
+        [Sample(state=0)] * 24,
+        [Sample(state=step) for step in range(24)],
+    ],
+    ids=["pause", "pause-and-load", "load", "many-states"],
+)
+@pytest.mark.parametrize(
+    ("pids", "word", "expected"),
+    [
+        ((1, 1), {"busy_private": 1}, False),
+        ((1, 2), {"busy_shared": 1}, False),
+        ((1, 1), {}, True),
+        ((1, 2), {"busy_private": 1}, True),
+        ((1,), {"busy_private": 1}, True),
+    ],
+)
+def test_taking_turns_is_work_wherever_the_stops_land(samples, pids, word, expected):
+    owners = dict(enumerate(pids, 1))
+
+    def at(now_s):
+        def threads(pid):
+            tids = [tid for tid in owners if owners[tid] == pid]
+            return tuple(Thread(tid=t, inner_tid=t, name="b", state="R", cpu_s=now_s) for t in tids)
+
+        processes = (Process(pid=pid, ppid=0, name="b", threads=threads(pid)) for pid in set(pids))
+        return Snapshot(at_s=now_s, root=1, processes=tuple(processes))
+
+    look = Look(
+        snapshot=at(1),
+        bursts=tuple(Burst(pid=pid, tid=tid, samples=tuple(samples)) for tid, pid in owners.items()),
+        memory=tuple(MemoryWatch(pid=pid, changing=len(word), **word) for pid in set(pids)),
+    )
+    found = busy.readings(Interval(at(0), at(1), {}), look, {})
+    assert [reading.spins for reading in found.values()] == [expected] * len(pids)
+
+
 @pytest.mark.parametrize("awake", range(25))
 def test_brief_work_is_no_spin_however_many_stops_land_in_its_sleeps(awake):
     samples = [Sample(state=step) for step in range(awake)]

@@ -33,6 +33,7 @@ def both_threads(pid):
     ("source", "scene", "verdict"),
     [
         ("healthy", "ping_pong", ("timeout", "computing")),
+        ("healthy", "bare_ping_pong", ("timeout", "computing")),
         ("healthy", "threads_pass_a_baton", ("timeout", "computing")),
         ("healthy", "processes_pass_a_baton", ("timeout", "computing")),
         ("stuck", "everyone_spins", ("hung", "spinning")),

@@ -105,6 +105,14 @@ static void *rally(void *side) {
     }
 }
 SCENE(ping_pong) { pthread_t other; pthread_create(&other, NULL, rally, (void *)1); rally(NULL); }
+/* Nothing in its instructions says that it waits. */
+static void *bare_rally(void *side) {
+    for (;;) {
+        while (turn != (long)side) {}
+        turn = !side;
+    }
+}
+SCENE(bare_ping_pong) { pthread_t other; pthread_create(&other, NULL, bare_rally, (void *)1); bare_rally(NULL); }
 
 /* A latency benchmark. Its count stays in a register, so memory shows only whose turn it is. */
 static volatile long *baton;
