@@ -20,7 +20,7 @@ from ..model.run import RunResult
 from ..record import journal, store
 from ..record.fold import Fold
 from .publish import REPORT, publish, rescuing
-from .signals import linked
+from .signals import linked, outlasting_terminal_stops
 
 Observer = Callable[[Event], Show | None]
 """Sees each event as it happens, and may answer with text for the terminal."""
@@ -49,7 +49,7 @@ class Recording:
     ) -> None:
         publish_at: float | None = None
         published_at = 0.0
-        with linked(Link(job)) as link:
+        with outlasting_terminal_stops(job.group is not None), linked(Link(job)) as link:
             if received:
                 link.interrupt_once(received[0])
             if self._with_report:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
-from ..keeper.job import ENDING, PROGRAMS_OWN, Forward, Interrupt, Order, Suspend
+from ..keeper.job import ENDING, PROGRAMS_OWN, Forward, Interrupt, Order, Suspend, TerminalWanted
 from ..keeper.link import Link
 from ..model.run import RunResult
 
@@ -79,6 +79,20 @@ def forwarding() -> Iterator[list[int]]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+@contextmanager
+def outlasting_terminal_stops(shares_our_group: bool) -> Iterator[None]:
+    """A terminal stops the whole group of a process that uses it from the background. We must go on."""
+    able = shares_our_group and threading.current_thread() is threading.main_thread()
+    numbers = [n for n in (signal.SIGTTIN, signal.SIGTTOU) if able and signal.getsignal(n) == signal.SIG_DFL]
+    for number in numbers:
+        signal.signal(number, lambda number, _: _tell_all(TerminalWanted(number)))
+    try:
+        yield
+    finally:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)
 
 
 @contextmanager

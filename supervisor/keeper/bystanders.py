@@ -8,8 +8,9 @@ from functools import cached_property
 from ..model.environment import Environment
 from ..model.events import Event, Noted
 from ..model.machine import KernelLog, KernelMessage
-from ..model.verdict import Finding
+from ..model.verdict import Finding, Gap
 from ..probes import environment
+from ..probes.failure import as_gap
 from ..probes.kernel_log import KernelLogReader
 from ..probes.procfs import Stat
 from ..probes.tree import Tree
@@ -27,6 +28,7 @@ class Bystanders:
         self._write = write
         self._tree = tree
         self._log = KernelLogReader(job.options.kernel_log)
+        self._log_failed = False
         self._status: KernelLog | None = None
         self._environment: Environment = job.environment
         self._observe_at_s = 0.0
@@ -49,6 +51,15 @@ class Bystanders:
         return next((fault for fault in self._faults if fault.at_s >= at_s), None)
 
     def read_log(self, now_s: float) -> None:
+        if not self._log_failed:
+            with as_gap("the kernel log", self._give_log_up):
+                self._read_log(now_s)
+
+    def _give_log_up(self, gap: Gap) -> None:
+        self._log_failed = True
+        self._note(gap)
+
+    def _read_log(self, now_s: float) -> None:
         messages = self._log.read(self._tree.names, now_s)
         status = self._log.status()
         # A driver writes its dump just after its message, and may drop it long before the verdict.
@@ -77,10 +88,14 @@ class Bystanders:
             )
 
     def _observe(self, pids: list[int]) -> None:
-        observed = environment.observe(self._environment, pids, self._job.plan.env)
-        if observed != self._environment:
-            self._environment = observed
-            self._write(Noted(environment=observed))
+        with as_gap("the libraries in use", self._note):
+            observed = environment.observe(self._environment, pids, self._job.plan.env)
+            if observed != self._environment:
+                self._environment = observed
+                self._write(Noted(environment=observed))
+
+    def _note(self, gap: Gap) -> None:
+        self._write(Noted(gaps=(gap,)))
 
     def finish(self, now_s: float) -> None:
         """Drivers often report a hang only when its process is killed."""
@@ -96,8 +111,9 @@ class Bystanders:
         from ..probes import driver_dumps
 
         if not self._copied:
-            self._copied, gaps = driver_dumps.copy(self._job.folder)
-            self._write(Noted(gaps=tuple(gaps), attachments=tuple(self._copied)))
+            with as_gap("the driver's dumps", self._note):
+                self._copied, gaps = driver_dumps.copy(self._job.folder)
+                self._write(Noted(gaps=tuple(gaps), attachments=tuple(self._copied)))
 
 
 def _finding(message: KernelMessage) -> Finding:

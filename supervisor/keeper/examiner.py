@@ -14,6 +14,8 @@ from ..model.machine import KernelMessage
 from ..model.stacks import Stack
 from ..model.verdict import Gap
 from ..probes import cpus, memory_watch, sampler, snapshot
+from ..probes.channels import OpenFiles
+from ..probes.failure import as_gap
 from ..probes.gpu import GpuProbe
 from ..probes.native_stacks import NativeStacks
 from ..probes.ptrace import Tracer, remedy
@@ -64,22 +66,29 @@ class Examiner:
     def look(self, fault: KernelMessage | None) -> tuple[Look, Assessment | None]:
         self._looks += 1
         taken, files = snapshot.take(self._tree.scan(), self._around, self._clock.now(), self._wary)
-        devices = tuple(self._gpu.read(files))
-        look = Look(snapshot=taken, devices=devices, fault=fault)
+        gaps: list[Gap] = []
+        look = self._with_devices(Look(snapshot=taken, fault=fault), files, gaps)
         interval = self._diagnoser.interval(taken)
         # Dear evidence is gathered at the 2nd, 4th, 8th... look.
         thorough = self._looks > 1 and self._looks & (self._looks - 1) == 0
-        device_works = not fault and any(device.state == "busy-for-us" for device in devices)
+        device_works = not fault and any(device.state == "busy-for-us" for device in look.devices)
         if interval and not self._passive and (thorough or not device_works):
-            look = self._with_samples(look, interval, thorough)
-        look = self._with_stacks(look, python=thorough, doomed=False)
+            with as_gap("samples of running threads", gaps.append):
+                look = self._with_samples(look, interval, thorough)
+        look = self._with_stacks(look, gaps, python=thorough, doomed=False)
         return look, self._diagnoser.assess(look)
 
     def dump(self, doomed: bool) -> Look:
         """Every stack, after the verdict. `doomed`: the tree will be ended, so no stop can harm it."""
         taken, files = snapshot.take(self._tree.scan(), self._around, self._clock.now(), self._wary)
-        look = Look(snapshot=taken, devices=tuple(self._gpu.read(files)))
-        return self._with_stacks(look, python=True, doomed=doomed)
+        gaps: list[Gap] = []
+        look = self._with_devices(Look(snapshot=taken), files, gaps)
+        return self._with_stacks(look, gaps, python=True, doomed=doomed)
+
+    def _with_devices(self, look: Look, files: OpenFiles, gaps: list[Gap]) -> Look:
+        with as_gap("the state of the GPUs", gaps.append):
+            return replace(look, devices=tuple(self._gpu.read(files)))
+        return look
 
     def _readable(self, process: Process) -> bool:
         return not (self._wary and any(thread.state == "D" for thread in process.threads))
@@ -120,26 +129,27 @@ class Examiner:
             paused_s=sum(burst.paused_s for burst in bursts),
         )
 
-    def _with_stacks(self, look: Look, *, python: bool, doomed: bool) -> Look:
+    def _with_stacks(self, look: Look, earlier_gaps: list[Gap], *, python: bool, doomed: bool) -> Look:
         processes = [process for process in look.snapshot.processes if self._readable(process)]
         self._stacks.keep_only(processes)
         sampled = {burst.tid: burst for burst in look.bursts if burst.samples}
         stacks, gaps, stops, paused_s = (
             [],
-            _unsampled(look, self._passive and not doomed),
+            earlier_gaps + _unsampled(look, self._passive and not doomed),
             dict(look.stops),
             look.paused_s,
         )
         for process in processes[:_MOST_PROCESSES]:
             stoppable = {t.tid for t in process.threads if self._may_stop(t, doomed) and t.tid not in sampled}
-            found, missing = self._stacks.read(process, stoppable)
-            stacks += [stack for stack in found if stack.tids[0] not in sampled]
+            with as_gap(f"native stacks of {process.name} (pid {process.pid})", gaps.append):
+                found, missing = self._stacks.read(process, stoppable)
+                stacks += [stack for stack in found if stack.tids[0] not in sampled]
+                gaps += missing
             stacks += [
                 Stack(process.pid, (thread.tid,), sampled[thread.tid].samples[0].frames, process=process.name)
                 for thread in process.threads
                 if thread.tid in sampled
             ]
-            gaps += missing
             stops.update((tid, stops.get(tid, 0) + 2) for tid in self._stacks.paused_s)
             paused_s += sum(self._stacks.paused_s.values())
         if left_out := len(look.snapshot.processes) - len(processes[:_MOST_PROCESSES]):
@@ -148,8 +158,9 @@ class Examiner:
             )
             gaps.append(Gap(f"stacks of {left_out} processes", why))
         if python:
-            pythons = [process for process in processes if is_python(process)][:_MOST_PYTHONS]
-            self._python = {process.pid: python_stacks(process) for process in pythons}
+            with as_gap("Python stacks", gaps.append):
+                pythons = [process for process in processes if is_python(process)][:_MOST_PYTHONS]
+                self._python = {process.pid: python_stacks(process) for process in pythons}
         for process in processes:
             found_or_gap = self._python.get(process.pid, [])
             if isinstance(found_or_gap, Gap):

@@ -41,6 +41,12 @@ class Suspend(Order, frozen=True):
     on: bool
 
 
+class TerminalWanted(Order, frozen=True):
+    """The terminal has stopped the program, which used it from the background."""
+
+    signal: int
+
+
 class Show(Order, frozen=True):
     """Text for our stderr. The keeper writes it, since only it knows where the program's output stands."""
 
@@ -48,4 +54,4 @@ class Show(Order, frozen=True):
     transient: bool  # a status line, which the next output replaces
 
 
-AnyOrder = Interrupt | Forward | Suspend | Show
+AnyOrder = Interrupt | Forward | Suspend | TerminalWanted | Show

@@ -21,7 +21,7 @@ from ..probes.ptrace import remedy
 from ..probes.tree import Tree
 from ..record.journal import Writer
 from . import program, teardown
-from .job import AnyOrder, Forward, Interrupt, Job, Show, Suspend
+from .job import AnyOrder, Forward, Interrupt, Job, Show, Suspend, TerminalWanted
 from .ledger import Ledger
 from .listener import Heard, Listener
 from .mailbox import Mailbox
@@ -45,8 +45,8 @@ class Keeper:
         self._job, self._variables = job, variables
         self._warden = os.getppid()
         self._inherited = set(procfs.descriptors(os.getpid())) - {job.control, *job.journal}
-        self._write = Writer(job.journal).write
         self._mailbox = Mailbox(job.control, self._on_order)
+        self._write = Writer(job.journal, self._mailbox.overflow.add).write
         # A warning on stderr must not land in the middle of a metric's line.
         merged = job.options.relay and not (job.plan.metrics or job.plan.phases) and share_a_destination()
         self._terminals = Terminals(job.options.pty, job.group is not None, merged)
@@ -62,8 +62,11 @@ class Keeper:
         self._tail_due_s = _FIRST_TAIL_S
 
     def run(self) -> None:
-        if not self._launch():
-            return
+        if self._launch():
+            self._keep()
+        self._mailbox.overflow.close()
+
+    def _keep(self) -> None:
         watch = self._watch
         while self._exit is None and not watch.stop:
             watch.step()
@@ -170,6 +173,10 @@ class Keeper:
                 self._relay.show(order)
             case Suspend(on):
                 self._suspension.set(on)
+            case TerminalWanted(number):
+                if found := self._suspension.await_foreground(number):
+                    self._write(Noted(findings=(found,)))
+                    self._relay.show(Show(f"stallscope: {found.text}\n", transient=False))
             case Forward(number) if not self._exit:
                 os.kill(self._pid, number)
             case Interrupt(number):

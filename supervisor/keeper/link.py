@@ -16,6 +16,7 @@ from ..model.events import Event
 from ..probes import procfs
 from ..record.journal import Follower
 from .job import Interrupt, Job, Order
+from .overflow import PIECE_BYTES, POKE
 
 if TYPE_CHECKING:
     import subprocess
@@ -43,7 +44,7 @@ def _become_warden(job: Job) -> NoReturn:
 class Link:
     def __init__(self, job: Job) -> None:
         self._socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        self._follower = Follower(*job.journal)
+        self._follower = Follower(job.journal.disk)
         self._process: subprocess.Popen[bytes] | None = None
         self.open = True
         self._interrupted = False
@@ -92,9 +93,12 @@ class Link:
         poller.register(self._socket, select.POLLIN)
         if poller.poll(None if wait_s is None else max(wait_s, 0) * 1000):
             try:
-                self.open = bool(self._socket.recv(1))
+                message = self._socket.recv(1 + PIECE_BYTES)
             except ConnectionResetError:
-                self.open = False
+                # The keeper left an order unread. What it had sent is still there, for the next call.
+                message = POKE
+            self.open = bool(message)
+            self._follower.overflow += message[1:]
         return self._follower.events()
 
     def close(self) -> None:

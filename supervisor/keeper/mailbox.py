@@ -17,6 +17,7 @@ import msgspec
 
 from ..probes.calls import settle
 from .job import ENDING, PROGRAMS_OWN, AnyOrder, Interrupt
+from .overflow import POKE, Overflow
 
 T = TypeVar("T")
 
@@ -25,6 +26,7 @@ class Mailbox:
     def __init__(self, control: int, on_order: Callable[[AnyOrder | None], None]) -> None:
         """`on_order` gets None when the caller is gone."""
         self._control = socket.socket(fileno=control)
+        self.overflow = Overflow(self._control)
         self._on_order = on_order
         self._calls: deque[Callable[[], object]] = deque()
         self._woken, self._wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
@@ -60,9 +62,10 @@ class Mailbox:
     def poke_caller(self) -> None:
         """The journal has something that should not wait."""
         with contextlib.suppress(OSError):
-            self._control.send(b"!", socket.MSG_DONTWAIT)
+            self._control.send(POKE, socket.MSG_DONTWAIT)
 
     def hang_up(self) -> None:
+        self.overflow.close()
         with contextlib.suppress(OSError):
             self._control.shutdown(socket.SHUT_RDWR)
 

@@ -1,7 +1,6 @@
 """Examines stalls on a thread that can be abandoned, and journals what is found."""
 
 import time
-import traceback
 from collections.abc import Callable
 from concurrent.futures import Future
 from pathlib import Path
@@ -15,6 +14,7 @@ from ..model.evidence import Look
 from ..model.machine import KernelMessage
 from ..model.run import Pause, Stall
 from ..model.verdict import Cause, Finding, Gap
+from ..probes.failure import describe_failure
 from ..record import looks
 from .examiner import Examiner
 from .mailbox import Mailbox, Worker
@@ -123,8 +123,7 @@ class Stalls:
             self._examiner.begin(self._hang_after_s)
         elif error := future.exception():
             # A probe's bug must not end a run.
-            place = traceback.extract_tb(error.__traceback__)[-1]
-            why = f"stallscope failed with {error!r} at {Path(place.filename).name}:{place.lineno}"
+            why = describe_failure(error)
         else:
             return future.result()
         self._write(Noted(gaps=(Gap("one look at the stall", why),)))

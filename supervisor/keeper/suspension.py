@@ -1,7 +1,10 @@
-"""Ctrl-Z: stops the tree and the clocks together, and starts them again."""
+"""Job control. Ctrl-Z stops the tree and the clocks together, and `fg` starts them again."""
 
+import os
 import signal
+from contextlib import suppress
 
+from ..model.verdict import Finding
 from ..probes import procfs
 from ..probes.procfs import Stat
 from ..probes.tree import Tree
@@ -16,6 +19,7 @@ class Suspension:
         self._tree = tree
         self._clock = clock
         self._ordered = False
+        self._awaits_foreground = False
         self._stopped: list[Stat] = []
 
     def set(self, on: bool) -> None:
@@ -31,7 +35,24 @@ class Suspension:
             send((m for m in self._tree.scan() if (m.pid, m.started) in started), signal.SIGCONT)
             self._stopped = []
 
+    def await_foreground(self, number: int) -> Finding | None:
+        """The terminal has stopped the program with this signal. Gives what to say, unless it was said."""
+        if self._awaits_foreground:
+            return None
+        self._awaits_foreground = True
+        return Finding(
+            "background-terminal",
+            f"It used the terminal from the background, and was stopped by {signal.Signals(number).name}. "
+            "`fg` lets it go on. To run it in the background, add </dev/null.",
+        )
+
     def poll(self) -> None:
-        """A job that reads the terminal from the background is stopped whole, and cannot tell us."""
-        if self._job.group is not None and not self._ordered:
-            self._clock.hold("suspended", procfs.state(self._job.caller) == "T")
+        if self._job.group is None or self._ordered:
+            return
+        # A job that gets SIGSTOP is stopped whole, and cannot tell us.
+        self._clock.hold("suspended", procfs.state(self._job.caller) == "T")
+        with suppress(OSError):
+            # The shell never saw the caller stop, so its `fg` may send no SIGCONT.
+            if self._awaits_foreground and os.tcgetpgrp(0) == self._job.group:
+                self._awaits_foreground = False
+                send((m for m in self._tree.scan() if m.group == self._job.group), signal.SIGCONT)

@@ -23,7 +23,8 @@ def visit(job: Job, pid: int) -> None:
     def ended() -> bool:
         return not any(member.pid == pid for member in tree.scan())
 
-    write, tree, mailbox = Writer(job.journal).write, Tree(pid), Mailbox(job.control, on_order)
+    tree, mailbox = Tree(pid), Mailbox(job.control, on_order)
+    write = Writer(job.journal, mailbox.overflow.add).write
     watch = Watch(job, mailbox, write, tree)
     write(Launched(pid))
     watch.begin(pid, procfs.link(f"{pid}/fd/0"), None, None)
@@ -56,3 +57,4 @@ def visit(job: Job, pid: int) -> None:
     watch.finish(at_s)
     watch.bystanders.finish(at_s)
     write(end)
+    mailbox.overflow.close()

@@ -2,6 +2,8 @@
 
 import ctypes
 import struct
+from collections.abc import Callable
+from contextlib import suppress
 from ctypes import CFUNCTYPE, POINTER, c_bool, c_char_p, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from functools import cache
 from importlib.util import find_spec
@@ -62,23 +64,46 @@ _SIGNATURES: dict[str, tuple[type | None, ...]] = {
     "dwfl_module_getsrc": (_P, _P, Word),
     "dwfl_lineinfo": (c_char_p, _P, _P, _P, _P, _P, _P),
     "elf_memory": (_P, _P, c_size_t),
-    "__cxa_demangle": (_P, c_char_p, _P, _P, _P),
 }
+_SYSTEMS = "libdw.so.1"
 
 
 @cache
 def library() -> ctypes.CDLL:
-    """Raises OSError if it cannot be loaded. Importing pystack itself would take several times longer."""
+    """pystack's copy or else the system's. Raises OSError if neither has all that we call."""
+    problems = []
+    for path in (*_pystacks(), _SYSTEMS):
+        try:
+            return _bound(path)
+        except (OSError, AttributeError) as error:
+            problems.append(str(error))
+    raise OSError("; ".join(problems))
+
+
+def _pystacks() -> list[str]:
+    """Importing pystack itself would take several times longer."""
     spec = find_spec("pystack")
-    extension = next(Path(spec.origin).parent.glob("_pystack*.so"), None) if spec and spec.origin else None
-    if extension is None:
-        raise OSError("pystack, which carries libdw, is not installed")
-    dw = ctypes.CDLL(str(extension))
+    return (
+        [str(path) for path in Path(spec.origin).parent.glob("_pystack*.so")] if spec and spec.origin else []
+    )
+
+
+def _bound(path: str) -> ctypes.CDLL:
+    dw = ctypes.CDLL(path)
     for name, (result, *arguments) in _SIGNATURES.items():
-        function = dw[name]
-        function.restype, function.argtypes = result, arguments  # type: ignore[assignment]
-        setattr(dw, name.lstrip("_"), function)
+        function = getattr(dw, name)
+        function.restype, function.argtypes = result, arguments
     return dw
+
+
+@cache
+def _demangler() -> Callable[..., int | None] | None:
+    for path in (*_pystacks(), "libstdc++.so.6"):
+        with suppress(OSError, AttributeError):
+            function = ctypes.CDLL(path)["__cxa_demangle"]
+            function.restype, function.argtypes = _P, (c_char_p, _P, _P, _P)
+            return function
+    return None
 
 
 @cache
@@ -95,7 +120,11 @@ def architecture(abi: Abi) -> int:
 
 def demangled(symbol: bytes) -> str:
     symbol = symbol.partition(b"@")[0]
-    if symbol.startswith(b"_Z") and (text := library().cxa_demangle(symbol, None, None, None)):
+    if (
+        symbol.startswith(b"_Z")
+        and (demangle := _demangler())
+        and (text := demangle(symbol, None, None, None))
+    ):
         symbol = ctypes.string_at(text)
         libc.free(c_void_p(text))
     return symbol.decode(errors="replace")

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,7 +22,6 @@ class Files(NamedTuple):
     """Open descriptors, which outlast a folder that vanishes."""
 
     disk: int
-    overflow: int  # in memory: the journal goes on here when the disk is full
 
     @classmethod
     def create(cls, folder: Path) -> "Files":
@@ -31,7 +30,7 @@ class Files(NamedTuple):
         except OSError as error:
             hint = "give --out a new folder that you can write to"
             raise RecordError(f"cannot create {folder / JOURNAL}: {error.strerror}", hint) from error
-        return cls(disk, os.memfd_create("journal"))
+        return cls(disk)
 
     def close(self) -> None:
         for fd in self:
@@ -39,10 +38,13 @@ class Files(NamedTuple):
 
 
 class Writer:
-    def __init__(self, files: Files) -> None:
+    def __init__(self, files: Files, overflow: Callable[[bytes], None] | None = None) -> None:
+        """`overflow` gets the first line that the disk refuses, and every line after it."""
         self._files = files
+        self._overflow = overflow
         self._lock = threading.Lock()
-        self._overflowing = os.fstat(files.overflow).st_size > 0
+        last = max(os.fstat(files.disk).st_size - 1, 0)
+        self._overflowing = bool(overflow) and os.pread(files.disk, 1, last) != b"\n"
 
     def write(self, event: Event) -> None:
         line = msgspec.json.encode(event) + b"\n"
@@ -51,26 +53,27 @@ class Writer:
                 self._overflowing = self._overflowing or os.write(self._files.disk, line) < len(line)
             except OSError:
                 self._overflowing = True
-            if self._overflowing:
-                os.write(self._files.overflow, line)
+            if self._overflowing and self._overflow:
+                self._overflow(line)
 
 
 class Follower:
     """Reads events as they are written. A torn last line is not an event."""
 
-    def __init__(self, *fds: int) -> None:
-        self._offsets = dict.fromkeys(fds, 0)
+    def __init__(self, fd: int) -> None:
+        self._fd = fd
+        self._offset = 0
+        self.overflow = b""  # Add to this what the writer could not put on the disk.
 
     def lines(self) -> Iterator[bytes]:
-        # Sizes are taken last file first, so that nothing in it overtakes what the first has yet to give.
-        sizes = {fd: os.fstat(fd).st_size for fd in reversed(self._offsets)}
-        for fd in self._offsets:
-            rest = b""
-            while (at := self._offsets[fd] + len(rest)) < sizes[fd] and (data := os.pread(fd, 1 << 18, at)):
-                *lines, rest = (rest + data).split(b"\n")
-                for line in lines:
-                    self._offsets[fd] += len(line) + 1
-                    yield line
+        size, rest = os.fstat(self._fd).st_size, b""
+        while (at := self._offset + len(rest)) < size and (data := os.pread(self._fd, 1 << 18, at)):
+            *lines, rest = (rest + data).split(b"\n")
+            for line in lines:
+                self._offset += len(line) + 1
+                yield line
+        *lines, self.overflow = self.overflow.split(b"\n")
+        yield from lines
 
     def events(self) -> Iterator[Event]:
         for line in self.lines():

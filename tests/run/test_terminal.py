@@ -139,3 +139,20 @@ def test_the_status_line_stays_out_of_output_that_it_would_spoil(shell, tmp_path
     (tmp_path / "go").write_text("\n")
     shell.expect("Passed")
     assert whole in shell.before
+
+
+def test_reading_the_terminal_from_the_background_does_not_stop_the_clock(shell, tmp_path):
+    shell.sendline("stallscope run --out out --timeout 1 --details never -- head -n 1 & wait $!")
+    assert status(shell) == 124
+    assert result(tmp_path)["cause"]["kind"] == "stopped"
+    assert "SIGTTIN" in result(tmp_path)["findings"][0]["text"]
+
+
+def test_fg_resumes_a_program_that_read_the_terminal_from_the_background(shell):
+    shell.sendline("stallscope run --out out -- sed 's/^/got-/;q' &")
+    shell.expect("`fg` lets it go on")
+    shell.sendline("fg")
+    shell.expect("sed")
+    shell.sendline("it")
+    shell.expect("got-it")
+    assert status(shell) == 0
