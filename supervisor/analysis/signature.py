@@ -22,7 +22,9 @@ def signature(run: RunResult) -> Signature | None:
     outcome: Literal["hung", "overdue", "unfinished", "crashed", "failed"]
     stacks: tuple[Stack, ...] = ()
     if run.outcome in ("hung", "timeout"):
-        outcome = "overdue" if run.stopped_for == "overdue" else "unfinished"
+        # A run that looked stuck, and was not ended for it, has no proof against it.
+        unproven = bool(run.cause and run.cause.doubt)
+        outcome = "overdue" if run.stopped_for == "overdue" and not unproven else "unfinished"
         outcome = "hung" if run.outcome == "hung" else outcome
         cause: str | None = run.cause.kind if run.cause else None
         stacks = run.stalls[-1].stacks if run.stalls and run.stalls[-1].end_s is None else ()

@@ -7,7 +7,8 @@ import click
 
 from ..experiments.init import init
 from ..experiments.target import Target
-from .options import DURATION
+from ..model.limits import EndOn
+from .options import DURATION, end_on_option
 from .terminal import say
 
 
@@ -20,9 +21,14 @@ from .terminal import say
     help="The recipe file to write.  [default: PROGRAM.yaml]",
 )
 @click.option("--hang-after", type=DURATION, help="Time stuck that ends the run.  [default: 5m]")
+@end_on_option
 @click.option("--timeout", type=DURATION, help="Wall limit for the run.  [default: none]")
 def command(
-    words: tuple[str, ...], output: Path | None, hang_after: float | None, timeout: float | None
+    words: tuple[str, ...],
+    output: Path | None,
+    hang_after: float | None,
+    end_on: EndOn | None,
+    timeout: float | None,
 ) -> int:
     """Run a program once, and draft a recipe from what it prints.
 
@@ -33,7 +39,7 @@ def command(
       stallscope init -- ./bench --size 4096
       stallscope init -o bench.yaml --timeout 10m -- ./bench
     """
-    path, run = init(Target.of(words, hang_after=hang_after, timeout=timeout), output)
+    path, run = init(Target.of(words, hang_after=hang_after, end_on=end_on, timeout=timeout), output)
     if run.outcome != "passed":
         say(f"{run.outcome}: {run.summary}", "yellow")
     say(f"drafted {path}; look it over, then: stallscope run {shlex.quote(str(path))}")

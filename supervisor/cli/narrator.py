@@ -21,12 +21,12 @@ _MOST_NOTICES = 20
 
 
 class Narrator:
-    def __init__(self, folder: Path, hang_after_s: float) -> None:
+    def __init__(self, folder: Path) -> None:
         self._report = folder / REPORT
-        self._hang_after_s = hang_after_s
         self._phase: str | None = None
         self._cause: Cause | None = None
-        self._told: float | None = None  # the start of the last stall that was announced
+        self._told: float | None = None  # the start of the last stall that was announced as a coming hang
+        self._spared: set[tuple[str, int | None]] = set()  # the causes that were announced as ending nothing
         self._notices = 0
 
     def __call__(self, event: events.Event) -> Show | None:
@@ -37,8 +37,10 @@ class Narrator:
                 return Show(self._status(point.cpu_cores, quiet_s, width), transient=True)
             case events.StallSeen(stall):
                 return self._on_stall(stall)
-            case events.Announced(cause) if cause.kind == "input-wait":
+            case events.Announced(cause) if cause.kind == "input-wait" and os.isatty(0):
                 return self._notice(cause.summary)
+            case events.Announced(cause) if cause.kind in STUCK:
+                return self._spare(cause)
             case events.Announced(cause):
                 return self._notice(
                     f"{cause.summary} While that lasts, the run will not be ended. {cause.next_step}"
@@ -57,10 +59,23 @@ class Narrator:
         # Work in silence is the status line's business, until it has lasted for hang_after.
         if not cause or cause.kind not in STUCK - {"input-wait"} or self._told == stall.start_s:
             return None
+        if not cause.ends_run(stall.end_on or "proven"):
+            return self._spare(cause)
         self._told = stall.start_s
-        limit = format_duration(self._hang_after_s)
+        limit = format_duration(stall.hang_after_s or 0)
         return self._notice(
             f"stalled: {cause.summary} It counts as hung after {limit}. So far: {shown(self._report)}"
+        )
+
+    def _spare(self, cause: Cause) -> Show | None:
+        """Once for each thread and cause: a healthy program may look like this between any two lines."""
+        if (cause.kind, cause.tid) in self._spared:
+            return None
+        self._spared.add((cause.kind, cause.tid))
+        way = "--timeout" if cause.has_deadline else "--end-on likely, or --timeout,"
+        return self._notice(
+            f"stalled: {cause.summary} That is no proof of a hang, since {cause.doubt}. While that lasts, "
+            f"the run will not be ended; {way} would end it. So far: {shown(self._report)}"
         )
 
     def _notice(self, text: str) -> Show | None:
@@ -76,6 +91,7 @@ def tell(result: RunResult) -> None:
     say(result.summary, _COLOURS.get(result.outcome, "red"))
     cause = result.cause
     lines = [f"cause: {cause.kind} ({cause.confidence})", *cause.evidence] if cause else []
+    lines += [f"Not proven, since {cause.doubt}."] if cause and cause.doubt else []
     stacks = result.crash.stacks if result.crash else result.stalls[-1].stacks if cause else ()
     culprits = [stack for stack in stacks if stack.role == "culprit"]
     for stack in sorted(culprits, key=lambda stack: stack.language != "python")[

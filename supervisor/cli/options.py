@@ -65,6 +65,11 @@ out_option = click.option(
     metavar="DIR",
     help="Folder for the results.  [default: a new one under stallscope-results/]",
 )
+end_on_option = click.option(
+    "--end-on",
+    type=click.Choice(["proven", "likely"]),
+    help="Whether it takes proof to end a stuck run.  [default: proven; likely if a hang-after is stated]",
+)
 junit_option = click.option("--junit", type=OUTPUT_FILE, help="Also write JUnit XML to this file.")
 
 
@@ -88,6 +93,7 @@ _TARGET_OPTIONS = (
     ),
     click.option("--stall-after", type=DURATION, help="Silence that is examined.  [default: 10s]"),
     click.option("--hang-after", type=DURATION, help="Time stuck that ends the run.  [default: 5m]"),
+    end_on_option,
     click.option("--timeout", type=DURATION, help="Wall limit for one run.  [default: none]"),
     click.option("--grace", type=DURATION, help="Time between TERM and KILL.  [default: 2s]"),
     out_option,
@@ -100,7 +106,9 @@ def target_options(callback: Callback) -> Callback:
 
     @functools.wraps(callback)
     def with_target(words: tuple[str, ...], settings: tuple[str, ...], **rest: Any) -> Any:
-        limits = {name: rest.pop(name) for name in ("stall_after", "hang_after", "timeout", "grace")}
+        limits = {
+            name: rest.pop(name) for name in ("stall_after", "hang_after", "end_on", "timeout", "grace")
+        }
         after = click.get_current_context().meta.get(_AFTER_DASHES, [])
         if len(words) > 1:
             raise click.UsageError(

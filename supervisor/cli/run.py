@@ -78,7 +78,7 @@ def command(
 
         return run_repeatedly(target, repeat, out, options, junit, plan.limits.expected_s, git_bisect)
     folder = claim(out, plan.name)
-    narrator = None if quiet else Narrator(folder, plan.limits.hang_after_s)
+    narrator = None if quiet else Narrator(folder)
     watched = bool(narrator and live_width())
     late_status = None
     try:

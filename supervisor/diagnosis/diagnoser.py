@@ -12,6 +12,7 @@ from .devices import device_at_work, in_view_of_devices
 from .explain import explain
 from .graph import WaitGraph
 from .interval import Interval
+from .proof import weighed
 from .rhythm import Rhythms
 from .situation import Situation
 from .suspects import Rank, culprit
@@ -23,7 +24,7 @@ _HORIZON = 10  # times hang_after
 
 class Assessment(NamedTuple):
     cause: Cause
-    at_once: bool  # a proven cycle of lock owners
+    at_once: bool  # a cycle of lock owners
     situation: Situation
 
 
@@ -77,16 +78,15 @@ class Diagnoser:
         working = self._work.find(situation)
         suspect, chain = culprit(situation)
         if suspect.rank == Rank.PROVEN:
-            return Assessment(explain(situation, suspect, chain), True, situation)
+            return Assessment(weighed(situation, explain(situation, suspect, chain)), True, situation)
         cause = device_at_work(situation) or working
         if cause:
             self._worked = cause, look.snapshot.at_s
         elif self._worked and suspect.kind in ("polling", "sleeping"):
             # Work at a low duty cycle shows in only some of the looks.
             cause = self._worked[0] if look.snapshot.at_s - self._worked[1] < self._lull_s else None
-        return Assessment(
-            cause or in_view_of_devices(situation, explain(situation, suspect, chain)), False, situation
-        )
+        cause = cause or weighed(situation, in_view_of_devices(situation, explain(situation, suspect, chain)))
+        return Assessment(cause, False, situation)
 
 
 def replay(looks: Iterable[Look], hang_after_s: float) -> list[Assessment]:

@@ -12,6 +12,13 @@ _BREAK = r"(\r*\n|[\r\x08]+|\x1b\[\d*[ADG])"
 _ESCAPE = r"\x1b\[[0-?]*[ -/]*[@-~]"
 _WAITING = rf"(?i)\b({'|'.join(WAITING_PHRASES)})"
 _ELAPSED = r"\d+(:\d\d)+|[\d.]+ ?m?s\b"
+# The numbers that change while nothing else does. Any other, such as an epoch's, may count work that is done.
+_TIME_OR_TRY = re.compile(
+    r"(?i)^\W*\d+\.\d+|\d{9,}(\.\d+)?|\d+([-/]\d+){2}|\d+(:\d\d)+([.,]\d+)?|^[IWEF]\d{4}\b"
+    r"|[\d.]+ ?([mµun]?s|sec(ond)?s?|m(in(ute)?s?)?|h(ours?)?)(?![a-z])"
+    r"|(attempts?|tr(y|ies|ying)|poll(ing)?|waiting|heartbeat|keep-?alive|elapsed)\W*[\d.]+"
+    r"|\d+ (attempts|(re)?tries|times)"
+)
 _ANY_GLYPH = str.maketrans(dict.fromkeys(SPINNER_GLYPHS, "|"))
 
 
@@ -24,7 +31,7 @@ class ProgressMeter:
         self._line = ""  # since the last newline or redraw
         self._redrawn = False
         self._frame = ""  # what was drawn before the last redraw
-        self._noise: deque[str] = deque(maxlen=32)  # recent waiting messages, with their numbers masked
+        self._noise: deque[str] = deque(maxlen=32)  # recent waiting messages, with their times masked
         self._noisy = False  # whether the last visible text was no progress
 
     def feed(self, text: str) -> bool:
@@ -83,4 +90,4 @@ class ProgressMeter:
 
 
 def _masked(line: str) -> str:
-    return re.sub(r" *\d+", "#", line.strip())
+    return " ".join(_TIME_OR_TRY.sub("#", line).split())

@@ -32,9 +32,9 @@ _EMPTY_IF_ZERO |= {"wait4", "waitid", "read"}
 _TRY_AGAIN = {-errno.EAGAIN, -errno.EBUSY, -errno.ECONNREFUSED, -errno.ETIMEDOUT}
 _RESTARTS = range(-516, -511)  # our stop caught it on its way to sleep
 _CUT_SHORT = {*_RESTARTS, -errno.EINTR}
-_WAIT_FUNCTION = re.compile(
-    r"(__GI_)?_*(vdso_|kernel_)?(sched_yield|clock_gettime|gettimeofday|time|pthread_spin_lock|pthread_yield)$"
-    r"|std::chrono::.*::now\("
+_WAIT_FUNCTION = re.compile(r"(__GI_)?_*(sched_yield|pthread_spin_lock|pthread_yield)$")
+_CLOCK_FUNCTION = re.compile(
+    r"(__GI_)?_*(vdso_|kernel_)?(clock_gettime|gettimeofday|time)$|std::chrono::.*::now\("
 )
 _INTERPRETER = re.compile(r"/(lib)?(python|bash|dash|perl|ruby|lua|tcl|zsh|busybox)[^/]*$")
 
@@ -65,8 +65,12 @@ def _waits(sample: Sample) -> bool:
     if sample.syscall:
         return sample.syscall in _WAIT_CALLS or _empty_handed(sample)
     inner = sample.frames[:1]
-    in_clock = any(frame.module == "[vdso]" or _WAIT_FUNCTION.match(frame.function or "") for frame in inner)
-    return sample.hint or in_clock or bool(inside(inner, "openmp"))
+    in_wait = any(_WAIT_FUNCTION.match(frame.function or "") for frame in inner)
+    return sample.hint or in_wait or reads_clock(sample) or bool(inside(inner, "openmp"))
+
+
+def reads_clock(sample: Sample) -> bool:
+    return any(f.module == "[vdso]" or _CLOCK_FUNCTION.match(f.function or "") for f in sample.frames[:1])
 
 
 def _telling(burst: Burst, sleeps: bool) -> list[Sample]:

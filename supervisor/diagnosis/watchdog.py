@@ -10,11 +10,11 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from ..model.base import Frozen
-from ..model.limits import Limits
+from ..model.limits import EndOn, Limits
 from ..model.plan import PhaseRule
 from ..model.run import StopReason
 from ..model.units import format_bytes, format_duration
-from ..model.verdict import STUCK, WORKING, CauseKind
+from ..model.verdict import WORKING, Cause, CauseKind
 
 _FIRST_GAP_S = 0.25
 _LONGEST_GAP_S = 30.0
@@ -25,6 +25,7 @@ class OpenStall(Frozen, frozen=True):
     start_s: float
     usual_gap_s: float | None
     hang_after_s: float
+    end_on: EndOn
 
 
 class CloseStall(Frozen, frozen=True):
@@ -76,6 +77,11 @@ class Watchdog:
     @property
     def hang_after_s(self) -> float:
         return self._rule.hang_after_s or self._limits.hang_after_s
+
+    @property
+    def end_on(self) -> EndOn:
+        by_phase = self._rule.hang_after_s and not self._limits.end_on_stated
+        return "likely" if by_phase else self._limits.end_on or "proven"
 
     @property
     def _stall_after_s(self) -> float:
@@ -135,17 +141,17 @@ class Watchdog:
         if not self._stall and at_s >= self.progress_s + self._stall_after_s:
             self._stall = _Stall(opened_s=at_s, next_look_s=math.inf, assessed_s=at_s)
             usual_s = sorted(self._gaps)[len(self._gaps) // 2] if self._gaps else None
-            return [OpenStall(self.progress_s, usual_s, self.hang_after_s), Examine()]
+            return [OpenStall(self.progress_s, usual_s, self.hang_after_s, self.end_on), Examine()]
         if self._stall and at_s >= self._stall.next_look_s:
             self._stall.next_look_s = math.inf
             return [Examine()]
         return []
 
     def on_look(
-        self, at_s: float, cause: CauseKind | None, *, at_once: bool = False, starved_share: float = 0.0
+        self, at_s: float, found: Cause | None, *, at_once: bool = False, starved_share: float = 0.0
     ) -> list[Action]:
-        """`cause` is None if the look gave no answer, as the first never does."""
-        stall = self._stall
+        """`found` is None if the look gave no answer, as the first never does."""
+        stall, cause = self._stall, found.kind if found else None
         if self._ended or not stall:
             return []
         since_s = stall.assessed_s if stall.assessed_s > stall.opened_s + _FIRST_GAP_S else self.progress_s
@@ -153,7 +159,7 @@ class Watchdog:
             self._excused_s[key] += (at_s - since_s) * (1.0 if cause == "compiling" else starved_share)
         stall.assessed_s = at_s
         for_a_person = cause == "input-wait" and self._attended
-        stuck = cause in STUCK and not for_a_person
+        stuck = bool(found and found.ends_run(self.end_on)) and not for_a_person
         self._note(stall, at_s, stuck, working=cause in WORKING or for_a_person)
         due_s = self._verdict_due_s(stall)
         if stuck and (at_once or at_s >= due_s):
@@ -172,6 +178,8 @@ class Watchdog:
             stall.stuck_since_s, stall.undecided_since_s = stall.stuck_since_s or at_s, None
         else:
             stall.undecided_since_s = stall.undecided_since_s or at_s
+            if self.end_on == "proven":  # A proof that lapses was none.
+                stall.stuck_since_s = None
             # A moment of doubt decides nothing. After a long one, such as a sleep, the count starts again.
             if at_s - stall.undecided_since_s > self.hang_after_s / 2:
                 self._active_s, stall.stuck_since_s = at_s, None

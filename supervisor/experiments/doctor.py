@@ -81,7 +81,7 @@ def _beyond_descendants_fix(machine: Environment) -> str:
 
 
 def _supervision(machine: Environment) -> Iterator[Check]:
-    limits = Limits(stall_after_s=0.2, hang_after_s=1.0, timeout_s=60.0)
+    limits = Limits(stall_after_s=0.2, hang_after_s=1.0, timeout_s=60.0, end_on="likely")
     plan = Plan(name="doctor", argv=(sys.executable, "-ISc", _WRAPPER), limits=limits)
     with tempfile.TemporaryDirectory() as folder:
         result = supervise(plan, Path(folder), Options(details="never", report=False))

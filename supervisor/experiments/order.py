@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from ..model.base import Value
 from ..model.errors import StallscopeError
-from ..model.limits import Options
+from ..model.limits import EndOn, Options
 from ..model.searches import OrderResult
 from ..search.order import OrderSearch
 from ..search.trial import Request
@@ -26,6 +26,7 @@ def order(
     out: Folder = None,
     stall_after: Duration = None,
     hang_after: Duration = None,
+    end_on: EndOn | None = None,
     timeout: Duration = None,
     grace: Duration = None,
 ) -> OrderResult:
@@ -35,7 +36,9 @@ def order(
     The same call with the same `out` resumes.
     """
     limits = {"stall_after": stall_after, "hang_after": hang_after, "timeout": timeout, "grace": grace}
-    return answered(prepare(Target.of(target, params, args=args, **limits), victim, param, budget).run(out))
+    return answered(
+        prepare(Target.of(target, params, args=args, end_on=end_on, **limits), victim, param, budget).run(out)
+    )
 
 
 def prepare(

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from ..model.base import Scalar, Value, as_text
 from ..model.errors import StallscopeError
-from ..model.limits import Options
+from ..model.limits import EndOn, Options
 from ..model.searches import ReduceResult
 from ..recipe.params import Param
 from ..search.reduce import Reduction
@@ -25,6 +25,7 @@ def reduce(
     out: Folder = None,
     stall_after: Duration = None,
     hang_after: Duration = None,
+    end_on: EndOn | None = None,
     timeout: Duration = None,
     grace: Duration = None,
 ) -> ReduceResult:
@@ -33,7 +34,9 @@ def reduce(
     `add` holds further items to try. The same call with the same `out` resumes.
     """
     limits = {"stall_after": stall_after, "hang_after": hang_after, "timeout": timeout, "grace": grace}
-    return answered(prepare(Target.of(target, params, args=args, **limits), param, add, budget).run(out))
+    return answered(
+        prepare(Target.of(target, params, args=args, end_on=end_on, **limits), param, add, budget).run(out)
+    )
 
 
 def prepare(

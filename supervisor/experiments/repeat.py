@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from ..model.base import Value
 from ..model.errors import StallscopeError
-from ..model.limits import Options
+from ..model.limits import EndOn, Options
 from ..model.searches import RepeatResult
 from ..search.repeat import Repetition
 from ..search.trial import Request
@@ -22,12 +22,15 @@ def repeat(
     out: Folder = None,
     stall_after: Duration = None,
     hang_after: Duration = None,
+    end_on: EndOn | None = None,
     timeout: Duration = None,
     grace: Duration = None,
 ) -> RepeatResult:
     """Run it `count` times. The same call with the same `out` resumes, and a larger `count` adds runs."""
     limits = {"stall_after": stall_after, "hang_after": hang_after, "timeout": timeout, "grace": grace}
-    return answered(prepare(Target.of(target, params, args=args, **limits), count, Options()).run(out))
+    return answered(
+        prepare(Target.of(target, params, args=args, end_on=end_on, **limits), count, Options()).run(out)
+    )
 
 
 def prepare(

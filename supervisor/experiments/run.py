@@ -8,7 +8,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from ..model.base import Value
-from ..model.limits import Options
+from ..model.limits import EndOn, Options
 from ..model.plan import Plan
 from ..model.run import RunResult
 from ..record.store import claim
@@ -26,6 +26,7 @@ def run(
     out: StrPath | None = None,
     stall_after: Duration = None,
     hang_after: Duration = None,
+    end_on: EndOn | None = None,
     timeout: Duration = None,
     grace: Duration = None,
     like: StrPath | None = None,
@@ -51,6 +52,7 @@ def run(
         args=args,
         stall_after=stall_after,
         hang_after=hang_after,
+        end_on=end_on,
         timeout=timeout,
         grace=grace,
     )

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from .. import __version__
 from ..model.base import Value
 from ..model.errors import RecordError, StallscopeError
+from ..model.limits import EndOn
 from ..model.run import RunResult
 from ..model.sweeps import Cell, SweepResult, SweepTrial
 from ..model.units import counted
@@ -46,6 +47,7 @@ def sweep(
     out: str | os.PathLike[str] | None = None,
     stall_after: Duration = None,
     hang_after: Duration = None,
+    end_on: EndOn | None = None,
     timeout: Duration = None,
     grace: Duration = None,
 ) -> SweepResult:
@@ -56,7 +58,7 @@ def sweep(
     """
     limits = {"stall_after": stall_after, "hang_after": hang_after, "timeout": timeout, "grace": grace}
     return Sweep(
-        Target.of(target, params, args=args, **limits),
+        Target.of(target, params, args=args, end_on=end_on, **limits),
         vary=vary or {},
         exclude=exclude,
         repeat=repeat,

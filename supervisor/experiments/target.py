@@ -6,12 +6,13 @@ import os
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
 from msgspec.structs import replace
 
 from ..model.base import Value
 from ..model.errors import StallscopeError
+from ..model.limits import EndOn
 from ..model.plan import Plan
 from ..model.units import parse_duration
 
@@ -29,7 +30,7 @@ class Target:
     source: str | tuple[str, ...]
     given: Mapping[str, Value] = field(default_factory=dict)  # parameters, as the user gave them
     args: tuple[str, ...] = ()  # added to a recipe's command
-    limits: Mapping[str, float | None] = field(default_factory=dict)  # these replace the recipe's
+    limits: Mapping[str, float | str | None] = field(default_factory=dict)  # these replace the recipe's
 
     @classmethod
     def of(
@@ -40,11 +41,16 @@ class Target:
         args: Sequence[str] = (),
         stall_after: Duration = None,
         hang_after: Duration = None,
+        end_on: EndOn | None = None,
         timeout: Duration = None,
         grace: Duration = None,
     ) -> Target:
         given = dict(params or {})
         limits = _limits(stall_after=stall_after, hang_after=hang_after, timeout=timeout, grace=grace)
+        if end_on is not None:
+            if end_on not in get_args(EndOn):
+                raise StallscopeError(f'end_on is "proven" or "likely", not "{end_on}"')
+            limits["end_on"] = end_on
         if isinstance(source, str | os.PathLike):
             from ..recipe.load import load
 
@@ -72,7 +78,7 @@ class Target:
         cleared = dict.fromkeys(self.limits.keys() & {"stall_after_s", "hang_after_s"})
         return replace(
             plan,
-            limits=replace(plan.limits, **self.limits),
+            limits=plan.limits.stating(**self.limits),
             phases=tuple(replace(phase, **cleared) for phase in plan.phases),
         )
 
@@ -83,8 +89,9 @@ class Target:
         words = list(flags)
         for name, value in {**self.given, **(changed or {})}.items():
             words += ["-p", f"{name}={self.recipe.spell(name, value)}"]
-        for key, seconds in self.limits.items():
-            words += ["--" + key.removesuffix("_s").replace("_", "-"), f"{seconds or 0:.10g}s"]
+        for key, limit in self.limits.items():
+            spelt = limit if isinstance(limit, str) else f"{limit or 0:.10g}s"
+            words += ["--" + key.removesuffix("_s").replace("_", "-"), spelt]
         if isinstance(self.source, str):
             words = [self.source, *words, *(["--", *self.args] if self.args else [])]
         else:
@@ -92,8 +99,8 @@ class Target:
         return shlex.join(["stallscope", verb, *words])
 
 
-def _limits(**durations: Duration) -> dict[str, float | None]:
-    limits: dict[str, float | None] = {}
+def _limits(**durations: Duration) -> dict[str, float | str | None]:
+    limits: dict[str, float | str | None] = {}
     for name, duration in durations.items():
         if duration is None:
             continue

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from ..analysis.audit import audit_sizes
 from ..model.base import Scalar, Value, as_text
 from ..model.errors import StallscopeError
-from ..model.limits import Options
+from ..model.limits import EndOn, Options
 from ..model.searches import Purpose, TriageResult
 from ..search.inquiry import Subject
 from ..search.scale import Axis
@@ -32,6 +32,7 @@ def triage(
     out: Folder = None,
     stall_after: Duration = None,
     hang_after: Duration = None,
+    end_on: EndOn | None = None,
     timeout: Duration = None,
     grace: Duration = None,
 ) -> TriageResult:
@@ -40,7 +41,9 @@ def triage(
     The same call with the same `out` resumes.
     """
     limits = {"stall_after": stall_after, "hang_after": hang_after, "timeout": timeout, "grace": grace}
-    return answered(prepare(Target.of(target, params, args=args, **limits), scale, runs, budget).run(out))
+    return answered(
+        prepare(Target.of(target, params, args=args, end_on=end_on, **limits), scale, runs, budget).run(out)
+    )
 
 
 def prepare(

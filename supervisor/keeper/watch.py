@@ -132,7 +132,7 @@ class Watch:
         """Examine the tree for the last time, and leave the stall open."""
         self.sample(self.clock.now())
         if not self.stalled:
-            self._obey([dog.OpenStall(self.dog.progress_s, None, self.dog.hang_after_s)])
+            self._obey([dog.OpenStall(self.dog.progress_s, None, self.dog.hang_after_s, self.dog.end_on)])
         return self.stalls.conclude(doomed, self.bystanders.fault_since(self.dog.progress_s), hurried)
 
     def finish(self, at_s: float) -> float:
@@ -172,17 +172,24 @@ class Watch:
         now_s, found = self.clock.now(), self.stalls.take()
         if found:
             share = starved_share(found.situation.interval)
-            self._obey(self.dog.on_look(now_s, found.cause.kind, at_once=found.at_once, starved_share=share))
+            self._obey(self.dog.on_look(now_s, found.cause, at_once=found.at_once, starved_share=share))
         else:
             self._obey(self.dog.on_look(now_s, None))
 
     def _obey(self, actions: Iterable[dog.Action]) -> None:
         for action in actions:
             match action:
-                case dog.OpenStall(start_s, usual_gap_s, hang_after_s):
+                case dog.OpenStall(start_s, usual_gap_s, hang_after_s, end_on):
                     self.stalled = True
                     self.stalls.open(
-                        Stall(start_s=start_s, phase=self.phase, usual_gap_s=usual_gap_s), hang_after_s
+                        Stall(
+                            start_s=start_s,
+                            phase=self.phase,
+                            usual_gap_s=usual_gap_s,
+                            hang_after_s=hang_after_s,
+                            end_on=end_on,
+                        ),
+                        hang_after_s,
                     )
                     self.bystanders.observe(self._tree.scan(), start_s, anyway=True)
                 case dog.CloseStall(end_s):

@@ -1,8 +1,13 @@
 """How a run is watched, as opposed to what is run."""
 
-from typing import Literal
+from typing import Any, Literal
+
+from msgspec.structs import replace
 
 from .base import Frozen
+
+EndOn = Literal["proven", "likely"]
+"""What ends a stuck run: only proof that nothing could move it on, or that it looks stuck."""
 
 
 class Limits(Frozen, frozen=True, kw_only=True):
@@ -13,6 +18,16 @@ class Limits(Frozen, frozen=True, kw_only=True):
     max_rss_bytes: int | None = None
     # Predicted seconds by phase name, and under "" for the whole run. Far beyond one, the run is overdue.
     expected_s: dict[str, float] = {}
+    end_on: EndOn | None = None  # None acts as "proven", and is in results that are older than this choice
+    end_on_stated: bool = False  # by the user or the recipe; otherwise it follows from hang_after
+
+    def stating(self, **stated: Any) -> "Limits":
+        """With what a recipe or the user says. Whoever states a hang_after knows their program."""
+        if "end_on" in stated or self.end_on_stated:
+            return replace(self, **stated, end_on_stated=True)
+        return replace(
+            self, **stated, end_on="likely" if "hang_after_s" in stated else self.end_on or "proven"
+        )
 
 
 class Options(Frozen, frozen=True, kw_only=True):

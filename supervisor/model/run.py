@@ -5,7 +5,7 @@ from typing import Literal
 
 from .base import Frozen, Result, Value
 from .environment import Environment
-from .limits import Limits
+from .limits import EndOn, Limits
 from .machine import Device, KernelLog
 from .stacks import Stack
 from .verdict import Cause, Finding, Gap, Outcome
@@ -87,6 +87,8 @@ class Stall(Frozen, frozen=True, kw_only=True):
     devices: tuple[Device, ...] = ()
     gaps: tuple[Gap, ...] = ()
     usual_gap_s: float | None = None  # the run's median gap in progress before this stall
+    hang_after_s: float | None = None  # these two as they hold in its phase
+    end_on: EndOn | None = None
 
 
 class Crash(Frozen, frozen=True):

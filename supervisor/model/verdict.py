@@ -3,6 +3,7 @@
 from typing import Literal, get_args
 
 from .base import Frozen
+from .limits import EndOn
 
 Outcome = Literal["passed", "failed", "crashed", "hung", "timeout", "interrupted", "error", "running"]
 Confidence = Literal["proven", "likely"]
@@ -45,6 +46,13 @@ class Cause(Frozen, frozen=True):
     tid: int | None = None
     chain: tuple[Link, ...] = ()  # from the program's main thread to the one that matters
     cycle: tuple[Link, ...] = ()  # the last link waits for the first
+    doubt: str = ""  # why a stuck run is not proven stuck: "ctest (pid 7) is in a timed wait"
+    has_deadline: bool = False  # a wrapper's own time limit is running, and is waited for
+
+    def ends_run(self, end_on: EndOn) -> bool:
+        """Whether a run that stays like this is hung."""
+        enough = end_on == "likely" or self.confidence == "proven"
+        return self.kind in STUCK and enough and not self.has_deadline
 
 
 class Finding(Frozen, frozen=True):

@@ -83,8 +83,10 @@ def _watch(run: RunResult) -> Iterator[str]:
     else:
         yield "\n# It did not finish, so these are the usual limits."
     yield f"watch:\n  stall_after: {_rounded_up(max(usual.stall_after_s, 3 * silence_s))}"
-    least_hang_s = 60 if run.stopped_for is None else usual.hang_after_s
-    yield f"  hang_after: {_rounded_up(max(least_hang_s, 10 * silence_s))}"
+    if run.stopped_for is None:
+        yield f"  hang_after: {_rounded_up(max(60, 10 * silence_s))}  # ends a run that only looks stuck, too"
+    else:
+        yield f"  # hang_after: {_rounded_up(usual.hang_after_s)}  # ends a run that only looks stuck, too"
     yield f"  # timeout: {_rounded_up(max(600, 10 * run.duration_s))}  # ends even a run that is working"
 
 

@@ -71,7 +71,7 @@ def make_plan(
         cwd=cwd,
         env=env,
         params=values,
-        limits=Limits(**watch, max_rss_bytes=max_rss and int(max_rss)),
+        limits=Limits().stating(**watch, max_rss_bytes=max_rss and int(max_rss)),
         progress=progress,
         ignore=ignore,
         phases=tuple(PhaseRule(**_fields({"name": "phase"} | entry)) for entry in filled.get("phases", [])),

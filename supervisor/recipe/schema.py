@@ -110,6 +110,7 @@ _WATCH = Record(
     {
         "stall_after": (_DURATION, "the time without progress that makes a stall"),
         "hang_after": (_DURATION, "the time without progress or work that makes a stuck run hung"),
+        "end_on": (_one_of("proven", "likely"), "whether it takes proof to call a stuck run hung"),
         "timeout": (_DURATION, "the wall-clock limit"),
         "grace": (Leaf(parse_duration, _DURATION.schema), "the time between TERM and KILL"),
         "max_rss": (_positive(parse_size), "the most resident memory that the whole tree may use"),

@@ -98,7 +98,7 @@ def setup(run: RunResult) -> list[tuple[str, str]]:
     limits = run.limits
     watched = [
         f"stall after {format_duration(limits.stall_after_s)}",
-        f"hang after {format_duration(limits.hang_after_s)}",
+        f"hang after {format_duration(limits.hang_after_s)}" + f" if {limits.end_on}" * bool(limits.end_on),
         f"timeout {format_duration(limits.timeout_s)}" if limits.timeout_s else "no timeout",
     ]
     rows = [

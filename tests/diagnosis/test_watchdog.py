@@ -1,5 +1,6 @@
 """The state machine, with time as an argument."""
 
+import itertools
 import math
 
 import pytest
@@ -9,9 +10,13 @@ from hypothesis import strategies as st
 from stallscope.diagnosis.watchdog import CloseStall, End, Examine, OpenStall, Reassure, Watchdog
 from stallscope.model.limits import Limits
 from stallscope.model.plan import PhaseRule
-from stallscope.model.verdict import STUCK, WORKING
+from stallscope.model.verdict import STUCK, WORKING, Cause
 
 WEEK = 7 * 86400
+
+
+def found(kind, confidence="proven", **more):
+    return Cause(kind, confidence, "", **more) if isinstance(kind, str) else kind
 
 
 def play(dog, cause_at, until_s, **more):
@@ -20,7 +25,7 @@ def play(dog, cause_at, until_s, **more):
     while (at_s := dog.deadline_s) <= until_s:
         actions = dog.on_tick(at_s)
         if Examine() in actions:
-            actions += dog.on_look(at_s, cause_at(at_s) if log else None, **more)
+            actions += dog.on_look(at_s, found(cause_at(at_s)) if log else None, **more)
         log += [(at_s, action) for action in actions]
     return log
 
@@ -32,7 +37,7 @@ def ending(log):
 def test_silence_opens_a_stall_and_progress_closes_it():
     dog = Watchdog(Limits())
     assert dog.on_progress(2) == dog.on_progress(4) == dog.on_tick(13.9) == []
-    assert dog.on_tick(14) == [OpenStall(4, usual_gap_s=2, hang_after_s=300), Examine()]
+    assert dog.on_tick(14) == [OpenStall(4, usual_gap_s=2, hang_after_s=300, end_on="proven"), Examine()]
     assert dog.on_progress(20) == [CloseStall(20)]
     assert dog.longest_gap_s == 16
 
@@ -74,6 +79,44 @@ def test_only_the_runs_own_limit_counts_time_lost_to_our_reader(limits, phase_li
         event()
     dog.on_progress(80)
     assert ending(play(dog, lambda _: "computing", WEEK)) == end
+
+
+@pytest.mark.parametrize(
+    ("recipe", "phase_s", "user", "ended"),
+    [
+        ({}, None, {}, False),
+        ({}, None, {"stall_after_s": 1}, False),
+        ({}, None, {"end_on": "likely"}, True),
+        ({}, None, {"hang_after_s": 60}, True),
+        ({}, None, {"hang_after_s": 60, "end_on": "proven"}, False),
+        ({"hang_after_s": 60}, None, {"timeout_s": None}, True),
+        ({"hang_after_s": 60}, None, {"end_on": "proven"}, False),
+        ({"end_on": "proven"}, None, {"hang_after_s": 60}, False),
+        ({}, 60, {}, True),
+        ({}, 60, {"end_on": "proven"}, False),
+    ],
+)
+def test_it_takes_proof_unless_somebody_states_a_hang_after(recipe, phase_s, user, ended):
+    dog = Watchdog(Limits().stating(**recipe).stating(**user), [PhaseRule("k", "", hang_after_s=phase_s)])
+    dog.on_phase(0, "k")
+    log = play(dog, lambda _: found("polling", "likely"), 3600)
+    assert bool(ending(log)) == ended
+    assert [action for _, action in log].count(Reassure()) == (not ended)
+
+
+def test_a_wrappers_deadline_is_waited_for_under_either_policy():
+    cause = found("deadlock", "likely", has_deadline=True)
+    assert ending(play(Watchdog(Limits(end_on="likely")), lambda _: cause, 3600, at_once=True)) is None
+
+
+def test_a_proof_that_comes_and_goes_ends_nothing():
+    causes = itertools.cycle([found("deadlock"), found("deadlock", "likely")])
+    assert ending(play(Watchdog(Limits(hang_after_s=3)), lambda _: next(causes), 3600)) is None
+
+
+def test_a_run_that_only_looks_stuck_is_ended_by_its_prediction():
+    dog = Watchdog(Limits(expected_s={"": 2}))
+    assert ending(play(dog, lambda _: found("polling", "likely"), WEEK)) == (302, "overdue")
 
 
 def test_a_person_is_never_hurried():
@@ -129,7 +172,7 @@ def test_whatever_happens_hung_needs_hang_after_without_progress_or_work(stall_a
         actions = dog.on_tick(now_s)
         assert any(isinstance(action, OpenStall) for action in actions) != stalled
         stalled = cause != "progress"
-        actions = dog.on_look(now_s, cause) if stalled else dog.on_progress(now_s)
+        actions = dog.on_look(now_s, found(cause)) if stalled else dog.on_progress(now_s)
         if cause == "progress" or cause in WORKING:
             active_s = now_s
         if End("hung") in actions:

@@ -125,7 +125,6 @@ def test_leaves_a_silent_healthy_program_to_its_time_limit(watch, build, scene, 
         long("joins_a_poller", "polling", "polls"),
         ("retries_aloud", "polling", "retries_aloud"),
         ("never_reads_its_child", "pipe-wait", None),
-        long("wraps_with_a_deadline", "deadlock", "takes_a_lock_twice"),
         long("wraps_by_polling", "deadlock", "takes_a_lock_twice"),
         long("wraps_by_pidfd", "deadlock", "takes_a_lock_twice"),
     ],
@@ -149,7 +148,7 @@ def test_an_interpreter_that_works_is_not_spinning(watch, scene):
         long("while :; do :; done", ("hung", "spinning")),
         long("out=$({stuck} never_woken)", ("hung", "deadlock")),
         long("yes | {stuck} never_woken", ("hung", "deadlock")),
-        ("timeout 1000 {stuck} flag; true", ("hung", "spinning")),
+        ("timeout 1000 {stuck} flag; true", ("timeout", "spinning")),
         long("python -c 'import select\nwhile 1: select.select([0], [], [], 0.1)'", ("hung", "input-wait")),
         ("read answer", ("hung", "input-wait")),
         long("exec 9>lock; flock 9; flock lock true", ("hung", "lock-wait")),
@@ -163,6 +162,44 @@ def test_wrappers_never_name_the_cause(watch, build, script, verdict):
     timeout = 60 if verdict[0] == "hung" else LONG_ENOUGH
     run = watch(["sh", "-c", script.replace("{stuck}", build("run/stuck.c"))], timeout=timeout)
     assert run.verdict == verdict, run.stderr
+
+
+@pytest.mark.long
+def test_a_parents_deadline_is_waited_for(watch):
+    run = watch([*SCENES, "wraps_with_a_deadline"], timeout=LONG_ENOUGH)
+    assert run.verdict == ("timeout", "deadlock"), run.stderr
+    assert "takes_a_lock_twice" in run.functions("culprit")
+
+
+@pytest.mark.parametrize(
+    ("scene", "doubt"),
+    [
+        ("flag", None),
+        long("never_woken", None),
+        long("socket_standoff", None),
+        ("timed_semaphore", "is in a timed wait"),
+        long("never_woken_among_pollers", "is in a timed wait"),
+        long("clock_with_deadline", "reads a clock"),
+        long("child_stopped", "may be continued"),
+    ],
+)
+def test_only_proof_ends_a_run_and_a_run_without_it_is_announced_once(watch, build, scene, doubt):
+    run = watch([build("run/stuck.c"), scene], "--end-on", "proven", timeout=3 if doubt else 60)
+    cause = run.result["cause"]
+    if doubt:
+        assert (run.verdict[0], cause["confidence"]) == ("timeout", "likely") and doubt in cause["doubt"]
+        assert run.stderr.count("will not be ended") == 1 and "counts as hung" not in run.stderr
+    else:
+        assert (run.verdict[0], cause["confidence"]) == ("hung", "proven"), run.stderr
+
+
+def test_the_notice_gives_the_limit_of_the_phase(start, build, tmp_path):
+    (tmp_path / "r.yaml").write_text(
+        f"command: [{build('run/stuck.c')}, timed_semaphore]\n"
+        "phases: [{start: ready, stall_after: 0.2s, hang_after: 2s}]"
+    )
+    run = start([], "r.yaml", "--details", "never").finish()
+    assert run.verdict == ("hung", "polling") and "counts as hung after 2 s" in run.stderr
 
 
 def test_a_thread_in_state_d_has_a_stack_and_holds_no_probe_up(watch, build):
