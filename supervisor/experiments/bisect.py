@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from ..model.base import Scalar, Value, as_text
 from ..model.errors import StallscopeError
-from ..model.limits import Options
+from ..model.limits import EndOn, Options
 from ..model.searches import BisectResult
 from ..recipe.bare import bare
 from ..recipe.params import Param, split_list
@@ -34,6 +34,7 @@ def bisect(
     out: Folder = None,
     stall_after: Duration = None,
     hang_after: Duration = None,
+    end_on: EndOn | None = None,
     timeout: Duration = None,
     grace: Duration = None,
 ) -> BisectResult:
@@ -42,7 +43,7 @@ def bisect(
     The same call with the same `out` resumes.
     """
     limits = {"stall_after": stall_after, "hang_after": hang_after, "timeout": timeout, "grace": grace}
-    chosen = Target.of(target, params, args=args, **limits)
+    chosen = Target.of(target, params, args=args, end_on=end_on, **limits)
     return answered(prepare(chosen, param, good, bad, choices, bad_if, budget).run(out))
 
 

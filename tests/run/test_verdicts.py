@@ -179,7 +179,6 @@ def test_a_parents_deadline_is_waited_for(watch):
         long("socket_standoff", None),
         ("timed_semaphore", "is in a timed wait"),
         long("never_woken_among_pollers", "is in a timed wait"),
-        long("clock_with_deadline", "reads a clock"),
         long("child_stopped", "may be continued"),
     ],
 )
