@@ -44,7 +44,7 @@ class _Pausing(Progress):
 @click.option(
     "--bad",
     metavar="VALUE",
-    help="A value that fails; none above it is run.  [default: climb until one does]",
+    help="A value that fails; none above it is run.  [default: its -p value, or the recipe's max or default]",
 )
 @click.option("--choices", metavar="A,B,C", help="The values in order, such as driver folders or versions.")
 @click.option("--bad-if", metavar="TEST", help="What counts as the fault, such as 'longest_stall_s > 20'.")

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import click
+from msgspec.structs import replace
 
 from ..experiments.conduct import Search
 from ..experiments.signals import interrupt_on_signals
@@ -107,6 +108,7 @@ def carry_out(
 def answer(search: Search[R], out: Path | None, junit: Path | None, progress: Progress) -> R:
     if search.kind in (BisectResult, TriageResult):
         _load_numpy_without_threads()
+    search.options = replace(search.options, stdin=not search.manual)  # --pause reads it for Enter
     interrupt_on_signals()
     try:
         result = search.run(out, progress)

@@ -146,7 +146,7 @@ def command(
     interrupt_on_signals()
     interrupted = 0
     try:
-        sweep.run(out, progress)
+        sweep.run(out, progress, stdin=True)
     except KeyboardInterrupt as interruption:
         if sweep.folder is None:
             raise

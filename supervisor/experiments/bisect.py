@@ -9,15 +9,13 @@ from ..model.errors import StallscopeError
 from ..model.limits import EndOn, Options
 from ..model.searches import BisectResult
 from ..recipe.bare import bare
-from ..recipe.params import Param, split_list
+from ..recipe.params import Param, number, split_list
 from ..search.bisect import Bisection
 from ..search.condition import Condition
 from ..search.scale import Axis, Series
 from .conduct import Folder, Search, answered, budget_seconds
 from .target import Duration, Source, Target
 from .varying import varied
-
-OPEN_END = 2**30  # how far to climb a count that has no max
 
 
 def bisect(
@@ -76,7 +74,7 @@ def prepare(
             declared, [declared.parse_item(value) for value in choices or declared.choices], good, bad
         )
     else:
-        axis = _count_axis(declared, target.params()[name], good, bad)
+        axis = _count_axis(declared, target.params()[name], good, bad, name in target.given)
     axis = dataclasses.replace(axis, manual=pause)
     listed = target.recipe.spell(name, list(choices)) if choices else None
     named = {"--param": name, "--good": good, "--bad": bad, "--choices": listed, "--bad-if": bad_if}
@@ -119,7 +117,7 @@ def _choice_axis(param: Param, choices: list[Scalar], good: Scalar | None, bad: 
     return Axis(param.name, 0, len(span) - 1, tuple(span), anchor=len(span) - 1)
 
 
-def _count_axis(param: Param, asked: Value, good: Scalar | None, bad: Scalar | None) -> Axis:
+def _count_axis(param: Param, asked: Value, good: Scalar | None, bad: Scalar | None, by_user: bool) -> Axis:
     start, end = (
         None if given is None else whole_number(param, param.parse_item(given)) for given in (good, bad)
     )
@@ -129,19 +127,16 @@ def _count_axis(param: Param, asked: Value, good: Scalar | None, bad: Scalar | N
         return Axis(param.name, 0, start - end, range(start, end - 1, -1), anchor=start - end)
     anchor = end if end is not None else None if asked == "" else whole_number(param, asked)
     low = start if start is not None else smallest(param, 1 if anchor is None else anchor)
-    high = (
-        end
-        if end is not None
-        else max(OPEN_END, 4 * low, anchor or 0)
-        if param.max is None
-        else math.floor(param.max)
-    )
-    if low >= high:
-        raise StallscopeError(f'there is nothing to bisect: "{param.name}" would go from {low} to {high}')
-    open_ended = end is None and param.max is None
-    return Axis(
-        param.name, low, high, anchor=anchor if anchor and anchor > low else None, open_ended=open_ended
-    )
+    # A larger value may fill a disk, so the top is always one that somebody gave.
+    limit = None if param.max is None else math.floor(param.max)
+    tops = (end,) if end is not None else (anchor, limit) if by_user else (limit, anchor)
+    high = next((top for top in tops if top is not None and top > low), None)
+    if high is None:
+        raise StallscopeError(
+            f'there is nothing to bisect: no value of "{param.name}" above {low} was given',
+            hint="give --bad the largest value that is safe to run",
+        )
+    return Axis(param.name, low, high, anchor=anchor if anchor and anchor > low else None)
 
 
 def smallest(param: Param, asked: int) -> int:
@@ -149,6 +144,9 @@ def smallest(param: Param, asked: int) -> int:
 
 
 def whole_number(param: Param, value: Value) -> int:
+    """Searched as a count, `1e6` is a number even where nothing declares it one."""
+    if isinstance(value, str) and (spelled := number(value)) is not None:
+        value = spelled
     if isinstance(value, bool) or not isinstance(value, int | float) or value != int(value):
         raise StallscopeError(
             f'{param.name} is "{as_text(value)}", which is not a whole number',

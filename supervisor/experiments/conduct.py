@@ -26,6 +26,7 @@ from .resume import Resumable
 from .supervise import started_now, storable
 from .target import Duration, Target
 from .trial_commands import supervised_command
+from .trial_input import Input, our_stdin
 from .trials import Trials, Watcher
 
 R = TypeVar("R", bound=SearchResult)
@@ -70,9 +71,13 @@ class Search(Generic[R]):
             started_at=started_now(),
             reproduce=storable(self.target.command_line(verb, flags=[*self.flags, *budget])),
         )
-        with Resumable.open(Path(out) if out else None, self.target.name, identity, not self.manual) as place:
+        watcher = watcher or Watcher()
+        stdin = our_stdin(plan.limits.stall_after_s, watcher.notice) if self.options.stdin else Input()
+        header = replace(header, reproduce=header.reproduce + stdin.redirection)
+        folder = Path(out) if out else None
+        with Resumable.open(folder, self.target.name, identity, stdin, not self.manual) as place:
             self.folder = place.folder
-            reporter = _Reporter(watcher or Watcher(), place, header)
+            reporter = _Reporter(watcher, place, header)
             reporter.trials = trials = Trials(
                 self.target, place, self.budget_s, self.options, reporter, self.controls and not self.manual
             )
@@ -117,7 +122,13 @@ class Search(Generic[R]):
         )
         if smallest:
             supervised = storable(supervised_command(self.target, smallest.request))
-            result = replace(result, reproducer=smallest.command, reproducer_supervised=supervised)
+            given = trials.place.stdin.redirection
+            result = replace(
+                result, reproducer=smallest.command + given, reproducer_supervised=supervised + given
+            )
+            if not given and (mark := trials.place.stdin.mark()) and mark[0]:
+                note = "Every trial read the same stdin. It is not stored: give it to the reproducer."
+                result = replace(result, notes=(*result.notes, note))
         if shown := example or next(iter(trials.attempts), None):
             run = trials.stored(shown)
             environment = run.environment

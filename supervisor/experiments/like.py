@@ -8,6 +8,7 @@ from ..model.errors import StallscopeError
 from ..model.plan import Plan
 from ..model.run import RunResult
 from ..model.searches import RERUNS, BisectResult, SearchResult, TriageResult
+from ..recipe.params import typed
 from ..record import store
 
 
@@ -54,6 +55,7 @@ def expected_from(folder: Path, plan: Plan) -> dict[str, float]:
 
 
 def _count(value: Value | None) -> int | None:
+    value = typed(value, numeric=True) if isinstance(value, str) else value
     return value if isinstance(value, int) and not isinstance(value, bool) else None
 
 

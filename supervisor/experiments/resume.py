@@ -15,15 +15,19 @@ import msgspec
 
 from ..model.base import FORMAT
 from ..model.errors import RecordError
+from ..model.plan import Plan
 from ..model.run import RunResult
+from ..probes import installed
 from ..probes.environment import basic
 from ..record import store
 from ..record.store import R
+from ..vendors.sessions import of_the_session
 from .publish import publish, rescuing
+from .trial_input import Input, Mark
 
 STATE = "resume.json"
 _CODE = (".py", ".sh", ".pl", ".rb", ".jar", ".cl", ".spv", ".so")
-_DRIVER_VARIABLES = ("LD_LIBRARY_PATH", "LD_PRELOAD", "OCL_ICD_VENDORS", "OCL_ICD_FILENAMES")
+_DESPITE = "STALLSCOPE_RESUME_DESPITE"
 _HASHED_BYTES = 64 << 20
 _NEW_FOLDER = "its trials cannot be mixed with new ones: give --out a new folder"
 
@@ -34,26 +38,35 @@ class _State(msgspec.Struct):
     drivers: dict[str, str] = {}
     files: dict[str, tuple[int, int, str]] = {}  # size, modification time, and a small program's hash
     rebuilt: set[str] = set()  # files that the trials themselves write
+    installed: dict[str, dict[str, str]] = {}  # what each place that libraries come from held
+    variables: dict[str, str] | None = None  # a hash of each, too short to give its value away
+    input: Mark | None = None
+    trials: bool = False  # whether one has been watched
 
 
 class Resumable:
-    def __init__(self, folder: Path, state: _State, resumed: bool, lock: int, watching: bool) -> None:
-        self.folder, self.resumed = folder, resumed
+    def __init__(
+        self, folder: Path, state: _State, resumed: bool, lock: int, watching: bool, stdin: Input
+    ) -> None:
+        self.folder, self.resumed, self.stdin = folder, resumed, stdin
         self._state, self._lock, self._watching = state, lock, watching
         self._opened_ns = time.time_ns()
         self._mutex = threading.Lock()
 
     @classmethod
-    def open(cls, out: Path | None, name: str, identity: Mapping[str, object], watching: bool = True) -> Self:
+    def open(
+        cls, out: Path | None, name: str, identity: Mapping[str, object], stdin: Input, watching: bool = True
+    ) -> Self:
         """A new folder, or one begun with this `identity`. Not `watching`, the software may be swapped."""
         resumed = out is not None and os.path.exists(out / STATE)
         folder = out.absolute() if out and resumed else store.claim(out, name)
         now = _State(identity=msgspec.json.decode(msgspec.json.encode(identity)))
-        now.drivers = _drivers() if watching else {}
+        if watching:
+            now.drivers, now.variables = _drivers(), _variables()
         with contextlib.ExitStack() as undo:
             lock = _lock(folder)
             undo.callback(os.close, lock)
-            place = cls(folder, _load(folder) if resumed else now, resumed, lock, watching)
+            place = cls(folder, _load(folder) if resumed else now, resumed, lock, watching, stdin)
             if resumed:
                 place._compare(now)
             place._save()
@@ -65,6 +78,7 @@ class Resumable:
 
     def __exit__(self, *error: object) -> None:
         os.close(self._lock)
+        self.stdin.close()
 
     def still_ours(self) -> Path:
         """The folder, to write to. It may have been emptied since, and used for something else."""
@@ -79,29 +93,44 @@ class Resumable:
         with rescuing(lambda folder: publish(folder, result), hint):
             return publish(self.still_ours(), result)
 
-    def watch(self, run: RunResult) -> None:
-        """Remember the program, scripts and libraries that a trial used. Raises if one has been changed."""
-        if not self._watching:
-            return
-        libraries = (one.path for one in run.environment.libraries if "cache/" not in one.path.lower())
+    def expect(self, plan: Plan) -> None:
+        """Before a trial: note what is installed where it will look."""
+        if self._watching:
+            with self._mutex:
+                for place in installed.places(os.environ | plan.env, plan.cwd or os.getcwd()):
+                    if place not in self._state.installed:
+                        self._state.installed[place] = installed.contents(place)
+
+    def watch(self, run: RunResult, plan: Plan) -> None:
+        """Remember the input, program, scripts and libraries that a trial used. Raises if one has changed."""
         with self._mutex:
-            state = self._state
-            self._check_files()
-            used = dict.fromkeys(libraries, False) | dict.fromkeys(_programs(run), True)
-            new = {
-                path: hashed
-                for path, hashed in used.items()
-                if path not in state.files.keys() | state.rebuilt
-            }
-            for path, hashed in new.items():
-                stamp = _stamp(path, hashed)
-                if stamp and stamp[1] < self._opened_ns:
-                    state.files[path] = stamp
-                else:
-                    state.rebuilt.add(path)
-            if new:
+            before = msgspec.json.encode(self._state)
+            self._state.input = self.stdin.mark() or self._state.input
+            if self._watching:
+                self._watch_software(run, plan)
+            if msgspec.json.encode(self._state) != before:
                 self.still_ours()
                 self._save()
+
+    def _watch_software(self, run: RunResult, plan: Plan) -> None:
+        state = self._state
+        if not state.trials:
+            # A trial may build a library that it uses. A driver is taken for its work only if it has a setup.
+            state.rebuilt |= {
+                path for path in self._newly_installed() if plan.setup or not installed.is_driver(path)
+            }
+        self._check_software()
+        state.trials = True
+        libraries = (one.path for one in run.environment.libraries if "cache/" not in one.path.lower())
+        used = dict.fromkeys(libraries, False) | dict.fromkeys(_programs(run), True)
+        for path in used.keys() - state.files.keys() - state.rebuilt:
+            stamp = _stamp(path, used[path])
+            if stamp and stamp[1] < self._opened_ns:
+                state.files[path] = stamp
+            elif stamp and installed.is_driver(path) and not plan.setup:
+                raise self._changed(path)
+            else:
+                state.rebuilt.add(path)
 
     def _compare(self, now: _State) -> None:
         before = self._state
@@ -111,15 +140,36 @@ class Resumable:
                     f"{self.folder} holds the trials of another command: they differ in {key}",
                     hint="repeat that command to resume it, or give --out a new folder",
                 )
-        for what in before.drivers | now.drivers:
-            old, new = before.drivers.get(what, "none"), now.drivers.get(what, "none")
-            if old != new:
-                raise RecordError(
-                    f"{what} has changed since {self.folder} was begun: {old}, now {new}", _NEW_FOLDER
-                )
-        self._check_files()
+        old, new = before.variables or {}, now.variables or {}
+        excused = os.environ.get(_DESPITE, "").split(",")
+        changed = sorted(name for name in old | new if old.get(name) != new.get(name) and name not in excused)
+        if changed and before.variables is not None:
+            what = f"{', '.join(changed)} {'have' if changed[1:] else 'has'}"
+            raise RecordError(
+                f"{what} changed since {self.folder} was begun",
+                hint="restore the environment, or give --out a new folder; "
+                f"if the trials cannot depend on it, set {_DESPITE}={','.join(changed)}",
+            )
+        if before.input and not self.stdin.matches(before.input):
+            raise self._changed("the input on stdin")
+        if self._watching:
+            self._check_software()
 
-    def _check_files(self) -> None:
+    def _changed(self, what: str, how: str = "") -> RecordError:
+        return RecordError(f"{what} has changed since {self.folder} was begun{how}", _NEW_FOLDER)
+
+    def _newly_installed(self) -> list[str]:
+        pairs = ((old, installed.contents(place)) for place, old in self._state.installed.items())
+        changed = {path for old, new in pairs for path in old | new if old.get(path) != new.get(path)}
+        return sorted(changed - self._state.rebuilt)
+
+    def _check_software(self) -> None:
+        now_drivers = _drivers()
+        for what, old in self._state.drivers.items():
+            if old != (new := now_drivers.get(what, os.environ.get(what, "none"))):
+                raise self._changed(what, f": {old}, now {new}")
+        for path in self._newly_installed():
+            raise self._changed(f"the {'driver' if installed.is_driver(path) else 'library'} {path}")
         for path, before in self._state.files.items():
             now = _stamp(path, hashed=False)
             if now and now[:2] == before[:2]:
@@ -128,7 +178,7 @@ class Resumable:
             if before[2] and (now := _stamp(path, hashed=True)) and now[2] == before[2]:
                 self._state.files[path] = now
             else:
-                raise RecordError(f"{path} has changed since {self.folder} was begun", _NEW_FOLDER)
+                raise self._changed(path)
 
     def _save(self) -> None:
         store.write_whole(self.folder / STATE, msgspec.json.encode(self._state))
@@ -163,8 +213,15 @@ def _load(folder: Path) -> _State:
 def _drivers() -> dict[str, str]:
     machine = basic()
     gpus = sorted({f"{gpu.driver} {gpu.driver_version}".strip() for gpu in machine.gpus})
-    variables = {name: machine.variables[name] for name in _DRIVER_VARIABLES if name in machine.variables}
-    return {"the kernel": machine.kernel, "the GPU driver": ", ".join(gpus) or "none", **variables}
+    return {"the kernel": machine.kernel, "the GPU driver": ", ".join(gpus) or "none"}
+
+
+def _variables() -> dict[str, str]:
+    """Nobody can tell which of them a program reads, so all count but those known to mean nothing."""
+    names = (name for name in os.environ if not of_the_session(name))
+    return {
+        ascii(name)[1:-1]: hashlib.sha256(os.fsencode(os.environ[name])).hexdigest()[:5] for name in names
+    }
 
 
 def _programs(run: RunResult) -> list[str]:

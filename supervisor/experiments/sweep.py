@@ -30,6 +30,7 @@ from .supervise import started_now, storable
 from .sweep_layout import Layout, Values, axis_value, stored_cell
 from .sweep_local import run_here
 from .target import Duration, Source, Target
+from .trial_input import Input, our_stdin
 
 
 def sweep(
@@ -139,9 +140,12 @@ class Sweep:
             )
         return []
 
-    def run(self, out: Path | None, listener: Listener | None = None) -> SweepResult:
+    def run(self, out: Path | None, listener: Listener | None = None, stdin: bool = False) -> SweepResult:
         listener = listener or Listener()
-        with Resumable.open(out, self._blank.name, self.layout.identity()) as place:
+        limits = self.layout.task(self._slots()[0]).plan.limits
+        given = our_stdin(limits.stall_after_s, listener.notice) if stdin else Input()
+        self._blank = replace(self._blank, reproduce=self._blank.reproduce + given.redirection)
+        with Resumable.open(out, self._blank.name, self.layout.identity(), given) as place:
             self.folder = root = place.folder
             cluster = Cluster(root, self._slurm, self._jobs, listener.notice) if self._slurm else None
             try:
@@ -149,7 +153,7 @@ class Sweep:
                     cluster.await_earlier()
                 left = self._resume(root, listener)
                 published = self._publish(place)
-                entries = self._on(cluster, left) if cluster else self._here(place, left, listener)
+                entries = self._on(cluster, place, left) if cluster else self._here(place, left, listener)
                 with contextlib.closing(entries):
                     done = self._blank.planned - sum(slot.measured for slot in left)
                     for entry in entries:
@@ -157,9 +161,10 @@ class Sweep:
                         done += entry.slot.measured
                         listener.ended(entry.trial, entry.slot.measured, done)
                         if entry.trial.judged and (run := run_if_kept(root / entry.trial.folder)):
-                            if not cluster:
+                            if cluster:
+                                place.watch(run, self.layout.task(entry.slot).plan)
+                            else:
                                 _check_survivors(run, root)
-                            place.watch(run)
                         if time.monotonic() > published:
                             published = self._publish(place)
                 self._describe_machine(root, detailed=not cluster)
@@ -224,14 +229,24 @@ class Sweep:
             )
         self._blank = replace(self._blank, environment=environment)
 
-    def _on(self, cluster: Cluster, left: Sequence[Slot]) -> Generator[Finished, None, None]:
+    def _on(
+        self, cluster: Cluster, place: Resumable, left: Sequence[Slot]
+    ) -> Generator[Finished, None, None]:
         """A job may land on a cold node, so each has warm-ups of its own."""
-        work = []
+        work, stdin = [], place.stdin.shared()
         for slot in filter(lambda slot: slot.measured, left):
             numbers = range(slot.repeat * self._warmup, (slot.repeat + 1) * self._warmup)
-            task = self.layout.task(slot)
+            task = sweep_trial.reading(self.layout.task(slot), stdin)
             task = dataclasses.replace(task, details=(slot.repeat, slot.cell) == (0, 0))
-            work.append(Work([self.layout.task(Slot(False, n, slot.cell)) for n in numbers], task))
+            work.append(
+                Work(
+                    [
+                        sweep_trial.reading(self.layout.task(Slot(False, n, slot.cell)), stdin)
+                        for n in numbers
+                    ],
+                    task,
+                )
+            )
         yield from cluster.run(work)
 
     def _here(
@@ -244,7 +259,7 @@ class Sweep:
             listener.started(self._blank.cells[slot.cell].params, slot.measured)
             place.still_ours()
 
-        return run_here(place.folder, layout, left, list(self._done.values()), jobs, starting)
+        return run_here(place, layout, left, list(self._done.values()), jobs, starting)
 
 
 def _check_survivors(run: RunResult, root: Path) -> None:

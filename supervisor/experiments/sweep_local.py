@@ -5,7 +5,6 @@ import threading
 from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from pathlib import Path
 
 from ..model.base import Value, as_text
 from ..model.errors import StallscopeError
@@ -13,6 +12,7 @@ from ..model.sweeps import SweepTrial, label
 from ..search.sweep import Finished, Slot
 from ..search.sweep_control import Control, Trust
 from . import sweep_trial
+from .resume import Resumable
 from .signals import Interrupted, forwarding
 from .sweep_layout import Layout, stored_cell
 from .sweep_trial import Task
@@ -21,8 +21,8 @@ from .sweep_trial import Task
 class _Bench:
     """Runs trials, and saves those that can be believed."""
 
-    def __init__(self, root: Path, layout: Layout, earlier: Iterable[Finished]) -> None:
-        self._root, self._layout = root, layout
+    def __init__(self, place: Resumable, layout: Layout, earlier: Iterable[Finished]) -> None:
+        self._place, self._root, self._layout = place, place.folder, layout
         self._lock = threading.Lock()
         self._trust = defaultdict[str, Trust](Trust)
         for entry in sorted(earlier, key=lambda entry: entry.slot):
@@ -47,9 +47,12 @@ class _Bench:
                 self._trust_in(trial).believe(trial)
 
     def _run(self, task: Task, stop: threading.Event | None) -> Finished:
-        run = sweep_trial.run(self._root, task, stop)
+        self._place.expect(task.plan)
+        with self._place.stdin.opened() as stdin:
+            run = sweep_trial.run(self._root, sweep_trial.reading(task, stdin), stop)
         if run.outcome == "interrupted":
             raise Interrupted(run.exit_status)
+        self._place.watch(run, task.plan)
         return sweep_trial.entry(task, run)
 
     def _check(
@@ -73,14 +76,14 @@ class _Bench:
 
 
 def run_here(
-    root: Path,
+    place: Resumable,
     layout: Layout,
     slots: Sequence[Slot],
     earlier: Iterable[Finished],
     jobs: int,
     starting: Callable[[Slot], None],
 ) -> Generator[Finished, None, None]:
-    bench = _Bench(root, layout, earlier)
+    bench = _Bench(place, layout, earlier)
     if jobs > 1:
         yield from _side_by_side(bench, layout, slots, jobs, starting)
         return

@@ -1,5 +1,6 @@
 """One trial of a sweep: running it, here or on a cluster's node, and the small file that says it is done."""
 
+import dataclasses
 import shutil
 import threading
 from dataclasses import dataclass
@@ -34,6 +35,10 @@ class Task:
     reproduce: str
     device: str | None = None
     details: bool = False  # gather the costly part of the environment
+
+
+def reading(task: Task, stdin: str | None) -> Task:
+    return dataclasses.replace(task, plan=replace(task.plan, stdin=stdin))
 
 
 def run(root: Path, task: Task, stop: threading.Event | None = None) -> RunResult:

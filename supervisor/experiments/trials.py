@@ -7,6 +7,7 @@ answering from the saved trials for as long as it asks for those.
 import contextlib
 import hashlib
 import math
+import os
 import re
 import time
 from collections import deque
@@ -82,6 +83,8 @@ class Trials:
         self.stopped: Ending | None = None  # for good, and not just for a share of the budget
         self.problem = ""  # why the machine is taken to be wedged
         self._options = replace(options, details="never", report=False, on_hang="kill")
+        # Only a person who sees the output can type the input.
+        self._options = replace(self._options, stdin=options.stdin and options.relay and os.isatty(0))
         self._end_s = self._share_end_s = time.monotonic() + budget_s
         self._status = ""
         self._controls = controls
@@ -184,12 +187,14 @@ class Trials:
         folder = self.place.folder / TRIALS / "-".join(filter(None, (f"{number:03}", label)))
         self.watcher.started(request, self._status, left_s)
         self.place.still_ours()
-        run = supervise(
-            replace(plan, limits=limits, env=plan.env | request.quiet_env | trap),
-            store.claim(folder, plan.name),
-            options,
-            reproduce=supervised_command(self.target, request),
-        )
+        self.place.expect(plan)
+        with self.place.stdin.opened() as stdin:
+            run = supervise(
+                replace(plan, limits=limits, env=plan.env | request.quiet_env | trap, stdin=stdin),
+                store.claim(folder, plan.name),
+                options,
+                reproduce=supervised_command(self.target, request),
+            )
         if run.outcome == "interrupted":
             raise self._stop("interrupted")
         if left := survivors(run):
@@ -200,7 +205,7 @@ class Trials:
             raise self._stop("budget")
         if run.outcome == "error" and not self.attempts and self.budget_s < math.inf:
             raise StallscopeError(run.summary, hint=f"see {folder}")
-        self.place.watch(run)
+        self.place.watch(run, plan)
         record = _Record(
             number,
             _key(request),
@@ -226,7 +231,6 @@ class Trials:
             output=run.output if stalls else (),
             environment=type(run.environment)(),
         )
-        peak_bytes = max((point.rss_bytes for point in run.timeline), default=0)
         self._keys[record.number] = record.key
         return Attempt(
             record.number,
@@ -236,7 +240,6 @@ class Trials:
             f"{TRIALS}/{folder.name}",
             record.command,
             checks=record.checks,
-            memory_share=peak_bytes / (run.environment.memory_bytes or math.inf),
         )
 
     def _check_machine(self, killed: Attempt) -> None:

@@ -78,6 +78,7 @@ class Plan(Frozen, frozen=True, kw_only=True):
     argv: Command
     cwd: str | None = None
     env: dict[str, str] = {}  # on top of the caller's environment
+    stdin: str | None = None  # a file to read in place of /dev/null
     params: dict[str, Value] = {}
     limits: Limits = Limits()
     progress: str | None = None  # if set, only output that matches is progress

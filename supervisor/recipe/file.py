@@ -149,7 +149,8 @@ def _declare(name: Text, entry: Spec, is_scale: bool) -> Param:
         raise name.place.error(f'the scale "{name}" is a list', "name a parameter that counts the work")
     if param.min is not None and param.max is not None and param.min > param.max:
         raise entry["min"].place.error(f"{name}: min {entry['min']} is above max {entry['max']}", "swap them")
-    param = replace(param, choices=tuple(_choice(choice, is_list) for choice in choices))
+    numeric = all(number(choice) is not None for choice in choices)
+    param = replace(param, choices=tuple(_choice(choice, is_list, numeric) for choice in choices))
     param = param.among(param.choices)
     for choice in entry.get("env", {}):
         with choice.place.blamed():
@@ -163,5 +164,5 @@ def _declare(name: Text, entry: Spec, is_scale: bool) -> Param:
         return replace(param, default=value if value == "" and not is_list else param.parse(value))
 
 
-def _choice(text: Text, is_list: bool) -> Scalar:
-    return str(text) if text.quoted or is_list else typed(str(text))
+def _choice(text: Text, is_list: bool, numeric: bool) -> Scalar:
+    return str(text) if text.quoted or is_list else typed(str(text), numeric)

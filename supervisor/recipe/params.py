@@ -25,14 +25,16 @@ def number(text: str) -> int | float | None:
     return int(value) if "e" in text.lower() and value.is_integer() and abs(value) < 2**63 else value
 
 
-def typed(text: str) -> Scalar:
-    """A number or a switch if that loses nothing. `010`, `3.10` and `no` stay as they were typed."""
+def typed(text: str, numeric: bool = False) -> Scalar:
+    """A number or a switch if that loses nothing. `010`, `3.10` and `no` stay as they were typed.
+
+    So does `12345e7`, which may be a commit, unless it is known to be `numeric`.
+    """
     if text in ("true", "false"):
         return text == "true"
     value = number(text)
-    if value is not None and (str(value) == text or (isinstance(value, int) and "e" in text.lower())):
-        return value
-    return text
+    spelled_out = numeric and isinstance(value, int) and "e" in text.lower()
+    return value if value is not None and (str(value) == text or spelled_out) else text
 
 
 def json_list(text: str) -> list[str] | None:
@@ -122,7 +124,7 @@ class Param(Frozen, frozen=True, kw_only=True):
 
     def _choice(self, text: str) -> Scalar:
         names = {as_text(choice): choice for choice in self.choices}
-        for spelling in (text, as_text(typed(text))):
+        for spelling in (text, as_text(typed(text, numeric=True))):
             if spelling in names:
                 return names[spelling]
         raise RecipeError(f'{self.name}: "{text}" is not a choice', hint=suggestion(text, names, "choices"))
@@ -141,4 +143,4 @@ class Param(Frozen, frozen=True, kw_only=True):
         if self.type == "count":
             return int(value)
         # With no range it may be a version or a mask, whose spelling matters.
-        return typed(text) if self.min is None and self.max is None else value
+        return typed(text, numeric=True) if self.min is None and self.max is None else value

@@ -21,9 +21,6 @@ if TYPE_CHECKING:
 MOST_TRIALS = 400
 MOST_CONFIRMATIONS = 24  # in a row, all as expected: more would say next to nothing
 CLEAN_RUNS = 6  # at the top, before saying that nothing fails: a coin-flip fault escapes 1 time in 64
-# For a value above any that the user named:
-QUICK_S = 30.0
-MOST_MEMORY = 0.5  # of the machine's
 _NO_THRESHOLD: tuple[BisectAnswer, ...] = ("chance", "chance-per-iteration", "scattered")
 
 
@@ -136,13 +133,6 @@ class Bisection:
         high = self.axis.high
         if self.fault and self.fault.outcome in ("overdue", "unfinished"):
             high = min(high, max(self._reach(), *self.tallies))  # nothing would end a run beyond it early
-        if self.axis.open_ended:
-            # Scattered failures show only above the first. One rung is enough to see them.
-            first = next(x for x, one in self.series.attempts if one.judgement == "reproduced")
-            above = REACH * max(1, first)
-            high = min(
-                high, max(above if self.series.memory_share(above) <= MOST_MEMORY else first, *self.tallies)
-            )
         return Belief(self.tallies, min(self.tallies), high, self.axis.counts, self.condition is not None)
 
     def _reach(self) -> int:
@@ -163,8 +153,6 @@ class Bisection:
                 break
             if rung in self.tallies or rung in self.skipped or (rung < top and not series.at(rung)):
                 continue
-            if axis.open_ended and rung > (axis.anchor or axis.low) and not self._harmless(rung, top):
-                break
             if not series.affordable(rung):
                 self._out_of_time = True
                 return None
@@ -173,14 +161,6 @@ class Bisection:
             self._out_of_time = not series.affordable(top)
             return None if self._out_of_time else (top, "confirmation")
         return None
-
-    def _harmless(self, rung: int, top: int) -> bool:
-        """Whether to go on to a value that nobody asked for."""
-        if self.tallies and any(top < x < rung for x in self.skipped):
-            return False  # it has begun to fail in another way, as when memory runs out
-        # Fewer points cannot tell start-up from work.
-        slow = len(self.tallies) > 2 and (self.series.predicted_s(rung) or 0) > QUICK_S
-        return not slow and self.series.memory_share(rung) <= MOST_MEMORY
 
     def _describe(self, belief: Belief) -> tuple[int, Purpose] | None:
         """There is no threshold. A few repeats tell which of the other accounts holds."""
@@ -239,7 +219,6 @@ class Bisection:
         axis, belief = self.axis, self._belief()
         answer, ends, confidence = self._conclusion(belief, ending)
         counted = [tally for x, tally in self.tallies.items() if ends is None or x >= ends[1]]
-        top = max([axis.anchor or axis.low, *self.tallies]) if axis.open_ended else axis.high
         predicted = answer == "no-fault" and axis.counts
         trials, controls = tables(attempt for _, attempt in self.series.attempts)
         result = BisectResult(
@@ -252,8 +231,8 @@ class Bisection:
             confidence=round(confidence, 4),
             failure_rate=rate(sum(tally.failures for tally in counted), sum(map(sum, counted))),
             fits=self.series.fits(),
-            predicted_at=top if predicted else None,
-            predicted_s=self.series.predicted_s(top) if predicted else None,
+            predicted_at=axis.high if predicted else None,
+            predicted_s=self.series.predicted_s(axis.high) if predicted else None,
             signature=self.fault if belief else None,
             ending=ending,
             exit_status=int(answer == "undecided"),

@@ -70,11 +70,9 @@ def explained(
     if len(phases := _failing_phases(series)) > 1:
         places = ", ".join(f'"{phase}" at {series.axis.value(x)}' for phase, x in phases.items())
         notes.append(f"The phase moves with {result.param}: {places}.")
-    axis, highest = series.axis, max((position for position, _ in series.attempts), default=series.axis.low)
-    if axis.open_ended and highest > (given := axis.anchor or axis.low):
+    if result.answer == "no-fault" and series.axis.counts:
         notes.append(
-            f"{axis.param} has no max, so the search went above {given}, as far as {highest}. "
-            "--bad sets a top."
+            f"Nothing above {result.param}={series.axis.high} was run. A larger --bad searches higher."
         )
     others: dict[str, list[int]] = {}
     for position, attempt in series.attempts:

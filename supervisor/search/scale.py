@@ -1,6 +1,5 @@
 """Trials along one count, each with limits predicted from those that passed."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -27,7 +26,6 @@ class Axis:
     high: int
     choices: Sequence[Scalar] | None = None
     anchor: int | None = None  # where the user met the fault, or expects to
-    open_ended: bool = False  # nobody chose `high`: past the anchor, climb only while trials are cheap
     manual: bool = False  # changing the value takes a person
 
     @property
@@ -95,19 +93,6 @@ class Series:
         # One point cannot tell start-up from work, and would put a cold cache down to the count.
         known = len({count for count, _ in self._timings}) > 2 or self.at(position)
         return not known or (self.predicted_s(position) or 0) < self.lab.left_s
-
-    def memory_share(self, position: int) -> float:
-        """What a run is likely to take: in proportion to the count, or more if it has been growing faster."""
-        peaks: dict[int, float] = {}
-        for count, attempt in self.attempts:
-            if 0 < count < position:
-                peaks[count] = max(attempt.memory_share, peaks.get(count, 0))
-        if not peaks:
-            return 0.0
-        top = max(peaks)
-        below = max((count for count in peaks if count <= top / 2 and peaks[count]), default=None)
-        power = math.log(peaks[top] / peaks[below], top / below) if below and peaks[top] else 1
-        return peaks[top] * math.pow(position / top, min(max(power, 1), 3))
 
     def merely_slow(self, position: int, attempt: Attempt) -> bool:
         """A limit ended it while it worked, and what has passed since says that it needed longer."""

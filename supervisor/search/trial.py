@@ -42,7 +42,6 @@ class Attempt:
     command: str = ""
     judgement: Judgement = "unusable"
     checks: Mapping[str, bool] = field(default_factory=dict)  # whether each checked metric was in bounds
-    memory_share: float = 0.0  # of the machine's, at its peak
 
     def escapes(self, failed: "Attempt") -> bool:
         """Whether this run was spared every check that the other one failed."""

@@ -255,7 +255,7 @@ collect: []
 
 def test_a_bare_command_replaces_only_what_is_declared():
     command = bare(["./b", "-n={{ n }}", "{{v}}", "{{.Id}}", "{{other}}", "~"], {"n": "1e3", "v": "3.10"})
-    assert command.plan({}).argv == ("./b", "-n=1000", "3.10", "{{.Id}}", "{{other}}", "~")
+    assert command.plan({}).argv == ("./b", "-n=1e3", "3.10", "{{.Id}}", "{{other}}", "~")
     assert command.plan({"n": 7}).params == {"n": 7, "v": "3.10"}
 
 

@@ -86,7 +86,7 @@ def test_someone_elses_looks_are_not_added_to(watch, tmp_path):
 
 
 @pytest.mark.parametrize("deed", ["rm -r d", "rm -r d/*; echo mine >d/result.json"])
-@pytest.mark.parametrize("words", ["sweep --vary n=1,4,9", "bisect --param n -p n=1"])
+@pytest.mark.parametrize("words", ["sweep --vary n=1,4,9", "bisect --param n -p n=9"])
 def test_a_series_whose_folder_is_taken_away_keeps_its_trials_elsewhere(tmp_path, words, deed):
     script = f"if [ -e ran ]; then {deed}; fi; touch ran; : {{{{n}}}}"
     done = shell(f"TMPDIR={tmp_path} stallscope {words} --out d -- sh -c '{script}'", tmp_path)

@@ -17,7 +17,7 @@ def values(trials):
 
 
 def test_finds_a_hang_from_the_cheap_end_with_a_control_after_each_kill(search, bench, tmp_path):
-    process, result = search("bisect", "--param", "n", "-p", "n=1", "--", bench, "hang", "{{n}}")
+    process, result = search("bisect", "--param", "n", "-p", "n=1000", "--", bench, "hang", "{{n}}")
     assert (process.returncode, result["kind"], ends(result)) == (0, "bisect", (36, 37))
     assert result["confidence"] >= 0.95 and len(result["trials"]) <= 2 * math.log2(37) + 8
     assert values(result["trials"])[:4] == [1, 4, 16, 64]

@@ -15,7 +15,7 @@ from support import STALLSCOPE, eventually
 def test_ctrl_c_leaves_a_partial_report_and_the_same_command_resumes(search, tmp_path):
     os.mkfifo(tmp_path / "ready")
     script = "echo {{n}} >> runs; [ {{n}} = 16 -a -p ready ] && { echo > ready; sleep 60; }; test {{n}} -lt 9"
-    words = ("--param", "n", "-p", "n=1", "--", "sh", "-c", script)
+    words = ("--param", "n", "-p", "n=1000", "--", "sh", "-c", script)
     first = subprocess.Popen([STALLSCOPE, "bisect", "--out", "out", *words], cwd=tmp_path)
     (tmp_path / "ready").read_text()
     process, _ = search("bisect", *words, limits=())
@@ -42,7 +42,7 @@ def test_a_signal_between_trials_leaves_a_partial_report_although_nobody_reads(t
     ours, theirs = os.pipe()
     with open(ours, "rb"), open(theirs, "wb", buffering=0) as full:
         full.write(bytes(fcntl.fcntl(theirs, fcntl.F_GETPIPE_SZ)))
-        words = ("bisect", "--out", "out", "--param", "n", "-p", "n=1", "--", "true", "{{n}}")
+        words = ("bisect", "--out", "out", "--param", "n", "-p", "n=1000", "--", "true", "{{n}}")
         search = subprocess.Popen([STALLSCOPE, *words], cwd=tmp_path, stderr=full)
         eventually((tmp_path / "out/report.html").exists)  # It cannot get past its line about that trial.
         search.send_signal(signal.SIGUSR1)
@@ -86,7 +86,7 @@ def test_refuses_to_resume_with_another_library(search, build, tmp_path):
 
 
 def test_stops_when_a_kill_leaves_a_stale_lock(search, bench, tmp_path):
-    words = ("bisect", "--param", "n", "-p", "n=1", "--", bench, "lock", "{{n}}", "lock")
+    words = ("bisect", "--param", "n", "-p", "n=1000", "--", bench, "lock", "{{n}}", "lock")
     process, result = search(*words)
     assert (process.returncode, result["ending"]) == (1, "wedged")
     assert "stale lock" in result["summary"] and not result["exact"]

@@ -2,17 +2,11 @@
 
 import os
 import random
-import sys
 from pathlib import Path
 
 import pytest
-from simulated_lab import SimulatedLab, failed, hung, passed
+from simulated_lab import SimulatedLab, hung, passed
 
-from stallscope.experiments.bisect import OPEN_END
-from stallscope.experiments.repeat import prepare
-from stallscope.experiments.target import Target
-from stallscope.experiments.trials import Watcher
-from stallscope.model.limits import Options
 from stallscope.model.run import Phase
 from stallscope.search.bisect import Bisection
 from stallscope.search.condition import Condition
@@ -89,77 +83,23 @@ def test_another_error_with_the_same_exit_status_is_not_the_fault(search):
     assert any("another fault" in note and "a missing file" in note for note in result["notes"])
 
 
-class HungryLab(SimulatedLab):
-    """Its runs take `share(n)` of the machine's memory."""
-
-    def __init__(self, program, share):
-        super().__init__(lambda request: program(request.params["n"]))
-        self.share_at = share
-
-    def run(self, request):
-        attempt = super().run(request)
-        attempt.memory_share = self.share_at(request.params["n"])
-        return attempt
-
-
-def without_max(program, share=lambda n: 0.0, condition=None):
-    """The result of a bisection from n=50, and the largest value that it ran."""
-    lab = HungryLab(program, share)
-    axis = Axis("n", 1, OPEN_END, anchor=50, open_ended=True)
-    result = Bisection(Series(lab, axis), condition=condition).search()
-    return result, max(attempt.request.params["n"] for attempt in lab.attempts)
+@pytest.mark.parametrize(
+    ("declared", "words", "top"),
+    [
+        ("{default: 4}", (), 4),
+        ("{default: 4}", ("-p", "n=8"), 8),
+        ("{default: 4, max: 30}", (), 30),
+        ("{default: 4, max: 30}", ("-p", "n=8"), 8),
+        ("{default: 4}", ("--bad", "2e1"), 20),
+    ],
+)
+def test_nothing_runs_above_a_value_that_was_given(search, tmp_path, declared, words, top):
+    (tmp_path / "r.yaml").write_text(f"command: [echo, '{{{{ n }}}}']\nparams: {{n: {declared}}}\n")
+    _, result = search("bisect", "r.yaml", "--param", "n", *words)
+    assert max(trial["params"]["n"] for trial in result["trials"] + result["controls"]) == top
+    assert f"Nothing above n={top} was run. A larger --bad searches higher." in result["notes"]
 
 
-def test_without_a_max_it_climbs_only_while_runs_are_quick_and_says_how_far():
-    result, highest = without_max(lambda n: passed(n / 100))
-    assert (result.answer, highest) == ("no-fault", 800)
-    assert "n has no max, so the search went above 50, as far as 800. --bad sets a top." in result.notes
-
-
-@pytest.mark.parametrize("power", [1, 2, 3])
-@pytest.mark.parametrize("fails_from", [OPEN_END, 3000])
-def test_without_a_max_it_does_not_fill_the_memory(power, fails_from):
-    def share(n):
-        return 1e-4 + 0.2 * (n / 3200) ** power
-
-    _, highest = without_max(lambda n: failed() if n >= fails_from else passed(0.01), share)
-    assert highest == 3200
-
-
-def test_without_a_max_it_does_not_climb_through_runs_that_fail_in_another_way():
-    _, highest = without_max(
-        lambda n: failed() if n > 500 else passed(0.01), condition=Condition.parse("duration_s > 5")
-    )
-    assert highest == 800
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_without_a_max_it_stays_within_a_rung_of_the_first_failure(seed):
-    rng, failures = random.Random(seed), []
-
-    def program(n):
-        if n >= 50 and (not failures or rng.random() < 0.3):
-            failures.append(n)
-            return failed(seconds=0.01)
-        return passed(0.01)
-
-    assert without_max(program)[1] <= 4 * failures[0]
-
-
-def test_a_trials_memory_is_measured_against_the_machines(tmp_path):
-    script = (
-        "import pathlib, sys, time\n"
-        "held = b'x' * 2**26\n"
-        "journal = next(pathlib.Path(sys.argv[1]).glob('trials/*/journal.jsonl'))\n"
-        "size = journal.read_text().count('rss_bytes')\n"
-        "while journal.read_text().count('rss_bytes') < size + 2: time.sleep(0.05)"
-    )
-    shares = []
-
-    class Noting(Watcher):
-        def ended(self, attempt):
-            shares.append(attempt.memory_share)
-
-    target = Target.of([sys.executable, "-c", script, str(tmp_path)], timeout=60)
-    result = prepare(target, 1, Options()).run(tmp_path, Noting())
-    assert 2**26 < shares[0] * result.environment.memory_bytes < 2**28
+def test_with_no_value_above_the_smallest_it_asks_for_one(search):
+    process, result = search("bisect", "--param", "mb", "-p", "mb=1", "--", "echo", "{{mb}}")
+    assert (process.returncode, result) == (125, None) and "--bad" in process.stderr
