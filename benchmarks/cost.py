@@ -248,7 +248,7 @@ def relay(pairs):
         return 1000 / float(done.stderr)
 
     flood = load("flood", 1, 1000)
-    commands = ([sys.executable, "-c", BARE_READER, *flood], supervised(flood))
+    commands = ([sys.executable, "-c", BARE_READER, *flood], supervised(flood, "--pty"))
     bare, ours = interleaved(pairs, *(partial(rate, c) for c in commands))
     medians = [f"{statistics.median(side):.0f} MB/s" for side in (ours, bare)]
     print(f"relay of 1 GB: {medians[0]}; a bare pty reader: {medians[1]}; {ratio(bare, ours)}")

@@ -101,6 +101,8 @@ def tell(result: RunResult) -> None:
         lines += [f"  {_frame(frame)}" for frame in stack.frames[:_FRAMES]] + ["  …"] * (
             len(stack.frames) > _FRAMES
         )
+    if result.stalls and (held := result.stalls[-1].unflushed.strip()):
+        lines.append(f"not yet flushed: {held.splitlines()[-1][-200:]}")
     lines += [f"{f.kind}: {f.text}" for f in result.findings if f.text not in result.summary]
     gaps = (*result.gaps, *(result.stalls[-1].gaps if cause else ()))
     lines += [f"missing: {gap.what}: {gap.why}" + f"; {gap.fix}" * bool(gap.fix) for gap in gaps[:5]]

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 import click
+from msgspec.structs import replace
 
 from ..diagnosis.ending import for_git
 from ..experiments.ranks import rank_folder
@@ -28,7 +29,16 @@ from .terminal import live_width
     help="End a phase that takes far longer than these earlier results predict.",
 )
 @click.option(
-    "--pty/--no-pty", default=True, help="Give the program terminals, so that it flushes.  [default: pty]"
+    "--pty/--no-pty",
+    default=None,
+    help="Give the program terminals, or pipes.  [default: terminals for a recipe; for a command, as ours]",
+)
+@click.option(
+    "--leftovers",
+    type=click.Choice(["leave", "end"]),
+    default="leave",
+    show_default=True,
+    help="What becomes of processes that outlive the program.",
 )
 @click.option("--catch-crash", is_flag=True, help="Trace the whole run, to have the stack if it crashes.")
 @click.option(
@@ -76,6 +86,8 @@ def command(
     if repeat:
         from .repeat import run_repeatedly
 
+        if options.leftovers == "leave":  # They would disturb the next run.
+            options = replace(options, leftovers="finish")
         return run_repeatedly(target, repeat, out, options, junit, plan.limits.expected_s, git_bisect)
     folder = claim(out, plan.name)
     narrator = None if quiet else Narrator(folder)

@@ -12,7 +12,7 @@ from ..recipe.draft import draft
 from .supervise import supervise
 from .target import Target
 
-_WATCHED = Options(relay=True, stdin=True, details="never", report=False)
+_WATCHED = Options(relay=True, stdin=True, pty=True, leftovers="leave", details="never", report=False)
 
 
 def init(target: Target, path: Path | None = None) -> tuple[Path, RunResult]:

@@ -32,7 +32,8 @@ def run(
     like: StrPath | None = None,
     relay: bool = False,
     stdin: bool = False,
-    pty: bool = True,
+    pty: bool | None = None,
+    leftovers: Literal["leave", "end"] = "leave",
     passive: bool = False,
     catch_crash: bool = False,
     on_hang: Literal["kill", "keep"] = "kill",
@@ -60,6 +61,7 @@ def run(
         relay=relay,
         stdin=stdin,
         pty=pty,
+        leftovers=leftovers,
         passive=passive,
         catch_crash=catch_crash,
         on_hang=on_hang,
@@ -86,5 +88,11 @@ def plan_like(target: Target, like: Path | None) -> Plan:
 
 def command_line(target: Target, options: Options) -> str:
     """With the flags that change what the program meets."""
-    flags = {"--no-pty": not options.pty, "--passive": options.passive, "--catch-crash": options.catch_crash}
+    flags = {
+        "--pty": options.pty,
+        "--no-pty": options.pty is False,
+        "--leftovers=end": options.leftovers == "end",
+        "--passive": options.passive,
+        "--catch-crash": options.catch_crash,
+    }
     return target.command_line("run", flags=[flag for flag, given in flags.items() if given])

@@ -20,6 +20,7 @@ from ..probes.gpu import GpuProbe
 from ..probes.native_stacks import NativeStacks
 from ..probes.ptrace import Tracer, remedy
 from ..probes.python_stacks import is_python, python_stacks
+from ..probes.stdout_buffer import StdoutBuffers
 from ..probes.tree import Tree
 from .clock import RunClock
 
@@ -50,6 +51,8 @@ class Examiner:
         self._wary = wary
         self._stacks = NativeStacks(self._tracer)
         self._gpu = GpuProbe()
+        self._buffers = StdoutBuffers()
+        self.unflushed = ""  # at the last look
         self.begin(0)
 
     def begin(self, hang_after_s: float) -> None:
@@ -130,6 +133,8 @@ class Examiner:
         )
 
     def _with_stacks(self, look: Look, earlier_gaps: list[Gap], *, python: bool, doomed: bool) -> Look:
+        with as_gap("output that is not yet flushed", earlier_gaps.append):
+            self.unflushed = "" if self._wary else self._buffers.text(self._tree.scan())
         processes = [process for process in look.snapshot.processes if self._readable(process)]
         self._stacks.keep_only(processes)
         sampled = {burst.tid: burst for burst in look.bursts if burst.samples}

@@ -27,8 +27,9 @@ from .listener import Heard, Listener
 from .mailbox import Mailbox
 from .relay import Relay
 from .suspension import Suspension
-from .terminals import Terminals, share_a_destination
+from .terminals import Terminals, void
 from .transcript import Transcript
+from .unflushed import UnflushedProgress
 from .watch import Watch
 
 if TYPE_CHECKING:
@@ -47,9 +48,7 @@ class Keeper:
         self._inherited = set(procfs.descriptors(os.getpid())) - {job.control, *job.journal}
         self._mailbox = Mailbox(job.control, self._on_order)
         self._write = Writer(job.journal, self._mailbox.overflow.add).write
-        # A warning on stderr must not land in the middle of a metric's line.
-        merged = job.options.relay and not (job.plan.metrics or job.plan.phases) and share_a_destination()
-        self._terminals = Terminals(job.options.pty, job.group is not None, merged)
+        self._terminals = Terminals(job)
         self._tree = Tree(os.getpid())
         self._transcript = Transcript(Path(job.folder), self._write)
         self._ledger = Ledger(job.plan, self._write)
@@ -59,6 +58,7 @@ class Keeper:
         self._exit: tuple[int, float] | None = None  # the program's code, and when
         self._interrupts: list[int] = []  # signals from the user
         self._orphaned = False  # the caller was killed
+        self._unread: Stop | None = None  # the reader of a pipe has gone
         self._tail_due_s = _FIRST_TAIL_S
 
     def run(self) -> None:
@@ -68,9 +68,17 @@ class Keeper:
 
     def _keep(self) -> None:
         watch = self._watch
+        unflushed = UnflushedProgress(
+            self._job.plan,
+            self._tree,
+            lambda: watch.clock.now() - watch.dog.progress_s,
+            lambda: self._mailbox.post(self._on_unflushed),
+            lambda gap: self._write(Noted(gaps=(gap,))),
+        )
         while self._exit is None and not watch.stop:
             watch.step()
             self._reap()
+        unflushed.close()
         at_s = self._exit[1] if self._exit and not watch.stop else watch.clock.now()
         self._relay.ended_at_s, watch.clock.beating = at_s, False
         keep = bool(watch.stop and watch.stop.reason == "hung" and self._job.options.on_hang == "keep")
@@ -79,17 +87,24 @@ class Keeper:
             cause = self._examine(doomed=not keep)
         self._suspension.set(False)
         kept = self._still_there(cause) if keep else None
-        if not kept:
+        left = [] if watch.stop else teardown.settle_leftovers(self._job, self._tree, at_s, self._tender())
+        leave = bool(left) and teardown.policy(self._job) == "leave" and not watch.stop
+        if not (kept or leave):
             self._end_tree()
-        self._drain(at_s)
+        self._drain(at_s, go_on=leave)
+        if leave and watch.stop:  # We were interrupted while our reader took its time.
+            leave = False
+            self._end_tree()
+        if leave:
+            self._write(Noted(findings=(teardown.left_running(left),)))
         longest_s = watch.finish(at_s)
         watch.bystanders.finish(watch.clock.now())
         verdict = ending.stopped(watch.stop, at_s, cause, watch.phase) if watch.stop else self._judge()
         if keep:
             self._write(_keeping(kept))
         self._end(verdict, at_s, longest_s)
-        if kept:
-            self._hold_terminals()
+        if kept or leave:
+            self._hold_terminals(relaying=leave)
 
     def _launch(self) -> bool:
         job, post = self._job, self._mailbox.post
@@ -167,6 +182,10 @@ class Keeper:
                 else:
                     self._ledger.enter(item)
 
+    def _on_unflushed(self) -> None:
+        if not self._exit:
+            self._watch.progress(self._watch.clock.now())
+
     def _on_order(self, order: AnyOrder | None) -> None:
         match order:
             case Show():
@@ -194,8 +213,10 @@ class Keeper:
             self._ledger.trouble = (
                 self._ledger.trouble or f"its {stream} could not be passed on: {error.strerror}"
             )
-        elif not self._exit:
-            self._interrupt(Stop("interrupted", f"the reader of its {stream} has gone", signal.SIGPIPE))
+            return
+        self._unread = Stop("interrupted", f"the reader of its {stream} has gone", signal.SIGPIPE)
+        if stream not in self._terminals.piped and not self._exit:  # A terminal cannot break as a pipe does.
+            self._interrupt(self._unread)
 
     def _hurry_from_now(self) -> Callable[[], bool]:
         """Whether the user has interrupted us since."""
@@ -235,9 +256,9 @@ class Keeper:
         if found:
             self._write(Noted(findings=found))
 
-    def _drain(self, at_s: float) -> None:
+    def _drain(self, at_s: float, go_on: bool) -> None:
         """A program that ended by itself is owed all its output, however slow our reader is."""
-        self._relay.finish(self._mailbox.wake)
+        self._relay.finish(self._mailbox.wake, go_on)
         limit_s, hurried = self._job.plan.limits.timeout_s, self._hurry_from_now()
         deadline = time.monotonic() + (
             _DRAIN_S if self._watch.stop else max(limit_s - at_s, _DRAIN_S) if limit_s else 1e9
@@ -257,6 +278,8 @@ class Keeper:
     def _judge(self) -> Verdict:
         assert self._exit
         code, at_s = self._exit
+        if self._unread and code in (-signal.SIGPIPE, 128 + signal.SIGPIPE):
+            return ending.stopped(self._unread, at_s, None, self._watch.phase)
         if code == 0:
             self._ledger.check(self._transcript.last_text, self._listener.unreadable)
         return self._ledger.judge(code, at_s, self._caught(code), self._watch.bystanders.saw_oom_kill)
@@ -294,18 +317,21 @@ class Keeper:
             teardown.await_empty(self._tree, self._job.plan.limits.grace_s, lambda: tend() or not alive())
         return alive()
 
-    def _hold_terminals(self) -> None:
-        """Closing them would hang the program up. Whoever reads our streams must not wait for this."""
+    def _hold_terminals(self, relaying: bool) -> None:
+        """Closing them would hang up what is left. Our reader waits only for a stream that is still held."""
         prctl(PR_SET_PDEATHSIG, 0)
-        null = os.open(os.devnull, os.O_RDWR)
-        for fd in self._inherited:
-            os.dup2(null, fd)
+        for fd in self._inherited - ({1, 2} if relaying and self._job.options.relay else set()):
+            void(fd)
+        if relaying:
+            self._terminals.let_go()
         if os.getppid() == self._warden:  # If it was killed, our parent is a stranger, such as init.
             os.kill(self._warden, DISMISSED)
         self._mailbox.hang_up()
         while not teardown.childless():
             self._mailbox.wait(60)
             self._reap()
+        if relaying:
+            self._relay.closed.wait()
 
 
 def _keeping(pid: int | None) -> Noted:

@@ -3,8 +3,11 @@
 import ctypes
 import errno
 import os
+import re
+import shutil
 import signal
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import NoReturn
 
 from ..probes.libc import PR_SET_PDEATHSIG, PR_SET_PTRACER, PR_SET_PTRACER_ANY, libc, prctl
@@ -24,7 +27,7 @@ class CannotStart(Exception):
 def stdin_for(job: Job, terminals: Terminals) -> int:
     if job.plan.answers:
         return terminals.lines["tty"].theirs
-    return 0 if job.options.stdin else os.open(os.devnull, os.O_RDONLY)
+    return 0 if job.options.stdin else os.open(job.plan.stdin or os.devnull, os.O_RDONLY)
 
 
 def start(
@@ -59,11 +62,24 @@ def start(
     )
 
 
+def _may_run_python(argv: Sequence[str]) -> bool:
+    """Whether the command names Python or a script. Any other keeps the environment that it has bare."""
+    if any(re.search(r"python|pypy|pytest|\.(py|sh|bash)\b", word) for word in argv):
+        return True
+    for path in filter(None, (shutil.which(word) for word in argv[:16] if not word.startswith("-"))):
+        with suppress(OSError):
+            if os.path.isfile(path):
+                with open(path, "rb") as file:
+                    if file.read(2) == b"#!":
+                        return True
+    return False
+
+
 def _become(job: Job, terminals: Terminals, stdin: int, go: int, errors: int) -> NoReturn:
     plan, keep = job.plan, job.options.on_hang == "keep"
     try:
         os.setpgid(0, job.group or 0)
-        if job.group is None:
+        if "tty" in terminals.lines:
             os.tcsetpgrp(terminals.lines["tty"].theirs, os.getpid())
         for fd, source in enumerate(
             (stdin, terminals.lines["stdout"].theirs, terminals.lines["stderr"].theirs)
@@ -73,13 +89,15 @@ def _become(job: Job, terminals: Terminals, stdin: int, go: int, errors: int) ->
         prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY if keep else os.getppid())
         if not keep:
             prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
-        if job.options.pty:
-            for pager in _PAGERS:
+        if "stdout" not in terminals.piped:
+            for pager in _PAGERS:  # Nobody can type into this terminal.
                 os.environ.setdefault(pager, "cat")
         os.environ.update(plan.env)
         if plan.cwd:
             os.chdir(plan.cwd)
             os.environ["PWD"] = os.getcwd()
+        if "stdout" in terminals.piped and _may_run_python(plan.argv):
+            os.environ.setdefault("PYTHONUNBUFFERED", "1")  # Its buffer is not glibc's, which we can read.
         for number in signal.valid_signals():
             if number in _OUR_DISPOSITIONS or callable(signal.getsignal(number)):
                 signal.signal(number, signal.SIG_DFL)

@@ -6,6 +6,8 @@ from concurrent.futures import Future
 from pathlib import Path
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from ..diagnosis import findings
 from ..diagnosis.diagnoser import Assessment
 from ..diagnosis.history import StallHistory
@@ -59,7 +61,7 @@ class Stalls:
     def close(self, end_s: float | None) -> None:
         """With no end, the stall lasted until the run was ended."""
         if self._history:
-            self._write(StallSeen(self._history.stall(end_s, overall=end_s is not None)))
+            self._store(self._history.stall(end_s, overall=end_s is not None))
             self._mailbox.poke_caller()
             self._worker.submit(self._examiner.rest)
         self._history = self._pending = self.gpu_share = None
@@ -116,6 +118,12 @@ class Stalls:
         self.close(None)
         return cause
 
+    def _store(self, stall: Stall) -> None:
+        """What was held back in a stall that has ended will be among the output."""
+        self._write(
+            StallSeen(replace(stall, unflushed=self._examiner.unflushed if stall.end_s is None else ""))
+        )
+
     def _outcome(self, future: Future[T]) -> T | None:
         if not future.done():
             why = f"reading the process blocked for over {_LOOK_LIMIT_S:g} s, as under a wedged driver"
@@ -152,5 +160,5 @@ class Stalls:
         changed = kind != (cause.kind, cause.tid) and self._changes_saved < 8 + age_s / 60
         if changed or age_s >= min(2 * saved_age_s, saved_age_s + _LONGEST_UNSAVED_S):
             self._saved, self._changes_saved = ((cause.kind, cause.tid), age_s), self._changes_saved + changed
-            self._write(StallSeen(self._history.stall()))
+            self._store(self._history.stall())
             self._mailbox.poke_caller()

@@ -84,13 +84,33 @@ def end_tree(tree: Tree, grace_s: float, tend: Callable[[], object]) -> list[Sta
     return members
 
 
+def policy(job: Job) -> str:
+    """For leftovers. A clean-up step must not take their files away in mid-work."""
+    return "finish" if job.options.leftovers == "leave" and job.plan.cleanup else job.options.leftovers
+
+
+def settle_leftovers(job: Job, tree: Tree, ran_s: float, tend: Callable[[], bool]) -> list[Stat]:
+    """After a program that ended by itself: the processes that remain when we have waited enough."""
+    members = await_empty(tree, _LINGER_S, tend)
+    if members and policy(job) == "finish" and not tend():
+        from .leftovers import let_finish
+
+        let_finish(tree, job.plan.limits, ran_s, tend)
+        members = await_empty(tree, 0, tend)
+    return members
+
+
+def left_running(members: list[Stat]) -> Finding:
+    return Finding("leftovers", f"Left running, with any output still passed on: {_named(members)}.")
+
+
 def end_run(
     job: Job, tree: Tree, stop: Stop | None, tend: Callable[[], bool], exited: Callable[[], bool]
 ) -> tuple[Finding, ...]:
     """End the tree as suits the reason for it, and say which processes did not go quietly."""
     grace_s, leftovers = job.plan.limits.grace_s, []
     if not stop:
-        leftovers = await_empty(tree, _LINGER_S, tend)
+        leftovers = await_empty(tree, 0, tend)
     elif stop.signal in (*TYPED, signal.SIGHUP, signal.SIGPIPE):
         # The program gets the signal that we got, unless the terminal has already sent it.
         typed = job.group if stop.signal in TYPED else None

@@ -35,7 +35,9 @@ class Options(Frozen, frozen=True, kw_only=True):
 
     relay: bool = False  # copy the program's output to ours
     stdin: bool = False  # pass our stdin on; otherwise it reads /dev/null
-    pty: bool = True
+    pty: bool | None = None  # None: as the plan says
+    # Processes that outlive the program. finish: those that work may finish, and then the rest are ended.
+    leftovers: Literal["leave", "finish", "end"] = "finish"
     passive: bool = False  # stop no thread before the verdict
     catch_crash: bool = False
     on_hang: Literal["kill", "keep"] = "kill"

@@ -81,6 +81,8 @@ class Plan(Frozen, frozen=True, kw_only=True):
     stdin: str | None = None  # a file to read in place of /dev/null
     params: dict[str, Value] = {}
     limits: Limits = Limits()
+    # Whether it writes to terminals. None: to one for each of ours, or always if its output is not relayed.
+    pty: bool | None = None
     progress: str | None = None  # if set, only output that matches is progress
     ignore: str | None = None  # output that matches is not progress
     phases: tuple[PhaseRule, ...] = ()

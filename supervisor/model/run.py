@@ -87,6 +87,7 @@ class Stall(Frozen, frozen=True, kw_only=True):
     devices: tuple[Device, ...] = ()
     gaps: tuple[Gap, ...] = ()
     usual_gap_s: float | None = None  # the run's median gap in progress before this stall
+    unflushed: str = ""  # printed to stdout, but still in the program's buffer; only if the stall has no end
     hang_after_s: float | None = None  # these two as they hold in its phase
     end_on: EndOn | None = None
 

@@ -72,6 +72,7 @@ def make_plan(
         env=env,
         params=values,
         limits=Limits().stating(**watch, max_rss_bytes=max_rss and int(max_rss)),
+        pty=filled.get("pty", True),
         progress=progress,
         ignore=ignore,
         phases=tuple(PhaseRule(**_fields({"name": "phase"} | entry)) for entry in filled.get("phases", [])),

@@ -233,6 +233,7 @@ RECIPE = Record(
         "checks": (ListOf(_CHECK), "bounds on metrics"),
         "fail_on": (_FAIL_ON, "patterns for output that fails the run, whatever its exit status"),
         "audit": (ListOf(_AUDIT), "what claimed durations are held against"),
+        "pty": (_SWITCH, "false to give the program pipes in place of terminals"),
         "answers": (ListOf(_ANSWER), "what to type at prompts"),
         "setup": (_STEPS, "commands to run first"),
         "warmup": (_STEPS, "commands to run after those, to fill caches"),

@@ -56,7 +56,17 @@ def lines(run: RunResult, head: int = 1000, tail: int = 2000) -> list[Line]:
                 Line(stall.start_s, "stall", [(text + (f": {stall.cause.kind}" if stall.cause else ""), "")])
             )
     # A stall starts at the last progress: keep it after that line, whose time may be rounded differently.
-    return sorted(shown, key=lambda line: line.at_s + 0.001 * (line.stream == "stall"))
+    shown.sort(key=lambda line: line.at_s + 0.001 * (line.stream == "stall"))
+    return shown + _unflushed(run, tail)
+
+
+def _unflushed(run: RunResult, count: int) -> list[Line]:
+    """What the program had printed, but still held in its buffer, in the stall that it never left."""
+    if not run.stalls or not (stall := run.stalls[-1]).unflushed:
+        return []
+    raw = list(_split([Chunk(stall.start_s, "stdout", stall.unflushed)]))[-count:]
+    remark = Line(stall.start_s, "skip", [("printed but not yet flushed, and read from its memory:", "")])
+    return [remark, *(_draw(line, {}) for line in raw)]
 
 
 def _split(chunks: Iterable[Chunk]) -> Iterator[tuple[float, str, str]]:

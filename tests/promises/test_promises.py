@@ -19,6 +19,8 @@ from support import STALLSCOPE
 HERE = Path(__file__).parent
 RELEASED = json.loads((HERE / "surface.json").read_text())
 STORED = sorted(HERE.glob("format-*/*"))
+# Defaults that have changed since, each with its upgrade step in the changelog.
+CHANGED = {("run", "pty=True:KEYWORD_ONLY"): "pty=None:KEYWORD_ONLY"}
 
 
 def flags(command, path=()):
@@ -54,7 +56,7 @@ def surface():
 def test_nothing_released_is_gone(part):
     now = surface()[part]
     for name, members in RELEASED[part].items():
-        assert set(members) <= set(now[name]), name
+        assert {CHANGED.get((name, member), member) for member in members} <= set(now[name]), name
         positional = [member for member in members if member.endswith("POSITIONAL_OR_KEYWORD")]
         assert now[name][: len(positional)] == positional, name
 

@@ -230,7 +230,7 @@ def test_a_killed_keeper_has_stored_the_end_of_a_long_output(start):
 
 def test_a_program_may_close_and_reopen_its_terminal(start):
     script = "t=$(readlink /proc/$$/fd/1); exec >&- 2>&-; sleep 0.2; echo back >$t"
-    assert start(["sh", "-c", script]).finish().stdout == b"back\n"
+    assert start(["sh", "-c", script], "--pty").finish().stdout == b"back\n"
 
 
 @pytest.mark.parametrize("size", [20 << 20, pytest.param(1 << 30, marks=pytest.mark.long)])

@@ -16,7 +16,7 @@ def python(code):
     return [sys.executable, "-c", code]
 
 
-@pytest.mark.parametrize("flags", [(), ("--no-pty",)])
+@pytest.mark.parametrize("flags", [(), ("--pty",)])
 def test_passes_every_byte_on_and_keeps_the_streams_apart(start, tmp_path, flags):
     out, err = (random.Random(seed).randbytes(300_000) + b"\r\n\n\x04\x03" for seed in (1, 2))
     (tmp_path / "o").write_bytes(out)
@@ -27,8 +27,8 @@ def test_passes_every_byte_on_and_keeps_the_streams_apart(start, tmp_path, flags
     assert (run.out / "stdout.log").read_bytes() == out
 
 
-@pytest.mark.parametrize(("flags", "seen"), [((), b"True True\n"), (("--no-pty",), b"False False\n")])
-def test_the_program_sees_terminals_unless_told_otherwise(start, flags, seen):
+@pytest.mark.parametrize(("flags", "seen"), [(("--pty",), b"True True\n"), ((), b"False False\n")])
+def test_the_program_sees_terminals_in_place_of_pipes_only_if_told_so(start, flags, seen):
     assert start(python("import os; print(os.isatty(1), os.isatty(2))"), *flags).finish().stdout == seen
 
 
@@ -165,8 +165,8 @@ def test_a_user_signal_is_the_programs_own(start):
     assert (run.finish().status, run.stdout) == (0, b"saved\n")
 
 
-def test_the_program_gets_our_environment_and_only_pagers_besides(tmp_path):
+def test_the_program_gets_our_environment_and_on_a_terminal_only_pagers_besides(tmp_path):
     done = subprocess.run(
-        [STALLSCOPE, "run", "--", "/usr/bin/env"], env={}, cwd=tmp_path, capture_output=True
+        [STALLSCOPE, "run", "--pty", "--", "/usr/bin/env"], env={}, cwd=tmp_path, capture_output=True
     )
     assert all(line.endswith(b"PAGER=cat") for line in done.stdout.split()) and done.stdout

@@ -31,8 +31,8 @@ print(sorted(signal.sigpending() - {signal.SIGCHLD}))
 """
 
 
-def test_ends_children_that_outlive_the_program_and_says_so(start):
-    run = start(["sh", "-c", f"{UNRULY} read go"], "--grace", "0.3")
+def test_ends_children_that_outlive_the_program_if_told_to_and_says_so(start):
+    run = start(["sh", "-c", f"{UNRULY} read go"], "--grace", "0.3", "--leftovers", "end")
     assert run.line() == "armed"
     run.process.stdin.write(b"\n")
     run.process.stdin.flush()

@@ -56,7 +56,7 @@ def long(*values):
     ],
 )
 def test_names_what_a_program_is_stuck_in(watch, build, scene, cause, frame, said):
-    run = watch([build("run/stuck.c"), scene])
+    run = watch([build("run/stuck.c"), scene], *["--pty"] * (scene == "asks_the_terminal"))
     assert (run.status, *run.verdict) == (124, "hung", cause), run.stderr
     assert frame in run.functions("culprit")
     assert said in run.result["cause"]["summary"]
