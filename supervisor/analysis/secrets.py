@@ -1,73 +1,187 @@
-"""Hides what looks like a credential before it is stored. Results are made to be posted in public."""
+"""The secrets that this process has met, and text without them. Results are made to be posted in public.
 
+A distinctive secret is hidden wherever it stands. One that could be there by chance, such as `1234` or
+`test`, is hidden only after its name or flag.
+"""
+
+import json
+import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-HIDDEN = "[hidden]"
+from ..model.base import Value, as_text
+from ..model.plan import Plan
+from .secret_formats import formatted
+from .secret_names import HIDDEN, is_distinctive, is_figure, is_random, is_secret
+from .secret_words import Found, in_command, in_urls, in_value
 
-_SURE_WORD = (
-    r"secret|passw(?:or)?d|passphrase|credential|(?:api|access|private|licen[sc]e|auth)[_-]?key|token(?!s|iz)"
-)
-# These have other meanings: `--sort-key=name`, `pass=2`.
-_LIKELY_WORD = r"(?<![a-z])(?:key|pass|pwd?|pat|auth|authorization|cookie|signature|sig|dsn|webhook)(?![a-z])"
-_TOKEN_START = r"gh[pousr]_|github_pat_|glpat-|hf_|sk-|[sr]k_live_|xox[a-z]-|nvapi-|pypi-|npm_|AIza"
-_ASSIGNED = r"\w{0,40}\"?(?:=|\": *)"
-# Each is replaced by its first group, then HIDDEN.
-_INSIDE_TEXT = (
-    r"()-----BEGIN [A-Z ]*PRIVATE KEY-----[\s\S]*?(?:-----END [A-Z ]*-----|\Z)",
-    r"(://)[^/\s]{1,512}(?=@)",
-    r"(?i)(\b(?:bearer|authorization: basic) +)[\w.~+/=-]{8,}",
-    rf"()(?<![\w-])(?:{_TOKEN_START})(?=[\w-]{{0,60}}[A-Za-z\d]{{12}})[\w-]{{16,}}",
-    r"()\bA[KS]IA[A-Z\d]{16}\b",
-    r"()(?<![\w-])eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*",
-    rf"(?i)((?:{_SURE_WORD}){_ASSIGNED})(?![01]\b)(?:\"[^\"\n]*\"|'[^'\n]*'|[^\s&;,\"']+)",
-    rf"(?i)({_LIKELY_WORD}{_ASSIGNED}[\"']?)[^\s&;,\"']{{12,}}",
-    r"(?i)((?:secret|password|token|api[_-]?key): +)\S+",
-    r"(--(?:[a-z]{1,20}-)?(?:secret|password|token|api-key) +)\S+",
-)
+Span = tuple[int, int, str]  # and what stands there instead
+_TELLING = 8  # characters of a secret that was cut short
 
 
-def scrub(name: str, value: str) -> str:
-    """A variable's or parameter's value, or as much of it as is safe to show."""
-    if _is_secret_name(name, value) or _is_random(value):
-        return HIDDEN
-    return scrub_text(value)
+class Secrets:
+    """Threads may learn while others hide: entries are only added, and readers take copies."""
+
+    def __init__(self) -> None:
+        self._labels: dict[str, str] = {}  # by secret
+        self._spellings: dict[str, str] = {}  # of the distinctive secrets
+        self._led: dict[tuple[str, str], str] = {}  # patterns for the others, by lead and secret
+        self._commands: set[tuple[str, ...]] = set()  # a sweep shows us the same ones again and again
+
+    def learn_environment(self, variables: Mapping[str, str]) -> None:
+        for name, value in variables.items():
+            self._learn(in_value(name, value) if is_secret(name, value) else in_urls(value))
+
+    def learn_command(self, words: Sequence[str]) -> None:
+        if (command := tuple(words)) not in self._commands:
+            self._learn(in_command(command))
+            self._commands.add(command)
+
+    def learn_value(self, name: str, value: Value) -> None:
+        items = [as_text(item) for item in (value if isinstance(value, list | tuple) else [value])]
+        self.learn_command(items)
+        for item in items:
+            if is_secret(name, item):
+                self._learn(in_value(name, item))
+
+    def learn_plan(self, plan: Plan) -> None:
+        steps = (*plan.setup, *plan.warmup, *plan.cleanup, *plan.before_kill, *plan.collect)
+        for command in (
+            plan.argv,
+            plan.checker,
+            plan.crash_args,
+            plan.tests.list if plan.tests else (),
+            *steps,
+        ):
+            self.learn_command(command)
+        for values in (plan.params, plan.env, plan.debug_env, plan.crash_env):
+            for name, value in values.items():
+                self.learn_value(name, value)
+        for answer in plan.answers:
+            if asked := re.search(r"(?i)assword|passphrase|token|secret|key", answer.prompt):
+                self.learn_value(asked[0].replace("assword", "password"), answer.send)
+
+    def learn_alternatives(self, values: Mapping[str, Iterable[Value]]) -> None:
+        """Values that a result must tell apart. Their secrets are numbered, alike each time it is resumed."""
+        texts = []
+        for name, alternatives in values.items():
+            for value in alternatives:
+                self.learn_value(name, value)
+                texts += [(name, as_text(v)) for v in (value if isinstance(value, list | tuple) else [value])]
+        held: dict[str, None] = {}
+        for name, text in texts:
+            found = [secret for _, secret in in_value(name, text)]
+            found += [secret for spelling, secret in self._spellings.copy().items() if spelling in text]
+            held |= dict.fromkeys(secret for secret in found if secret in self._labels)
+        if len(held) > 1:
+            self._labels |= {secret: f"[hidden-{number}]" for number, secret in enumerate(held, 1)}
+
+    def _learn(self, found: Found) -> None:
+        for lead, secret in found:
+            self._labels.setdefault(secret, HIDDEN)
+            if is_distinctive(secret):
+                self._spellings |= dict.fromkeys(_spellings(secret), secret)
+            elif lead:
+                either = "|".join(map(re.escape, sorted(_spellings(secret), key=len, reverse=True)))
+                pattern = rf"(?<![\w-]){re.escape(lead)}[\"']?[=:, ]{{0,2}}[\"']?({either})(?!\w|\.\d)"
+                self._led[lead, secret] = pattern
+
+    def export(self) -> str:
+        """For `adopt`, in another process of ours."""
+        return json.dumps([self._labels.copy(), list(self._led.copy())])
+
+    def adopt(self, exported: str) -> None:
+        labels, led = json.loads(exported)
+        self._learn(iter([*(("", secret) for secret in labels), *led]))
+        self._labels |= labels
+
+    def values(self) -> list[str]:
+        return list(self._labels.copy())
+
+    def hide(self, text: str) -> str:
+        pieces, at = [], 0
+        for start, end, label in self.spans(text):
+            pieces += [text[at:start], label]
+            at = end
+        return "".join(pieces) + text[at:]
+
+    def hide_value(self, name: str, value: str) -> str:
+        """A whole value that follows this name or flag."""
+        if (name, value) in self._led or is_secret(name, value):
+            return self._labels.get(value, HIDDEN)
+        return self.hide(value)
+
+    def hide_word(self, before: str, word: str) -> str:
+        """A word of a command. A short secret may have been put there with no flag before it."""
+        if word in self._labels and ((before, word) in self._led or (before and not is_figure(word))):
+            return self._labels[word]
+        return self.hide(word)
+
+    def may_be_in(self, encoded: str) -> bool:
+        """A quick look at JSON, that misses nothing."""
+        if any(spelling[:_TELLING] in encoded for spelling in self._spellings.copy()):
+            return True
+        if any(not secret.isalnum() or secret in encoded for _, secret in self._led.copy()):
+            return True
+        return any(formatted(re.sub(r"\\[nrt]", "\n", encoded).replace('\\"', '"').replace('":"', '"\n"')))
+
+    def spans(self, text: str) -> list[Span]:
+        """In order. Those that overlap are joined."""
+        joined: list[Span] = []
+        for start, end, label in sorted(self._found(text), key=lambda span: (span[0], -span[1])):
+            if joined and start < joined[-1][1]:
+                joined[-1] = joined[-1][0], max(end, joined[-1][1]), joined[-1][2]
+            else:
+                joined.append((start, end, label))
+        return joined
+
+    def open_end(self, line: str) -> int:
+        """Where a known secret may have begun, in a line that is not finished; else the line's length."""
+        earliest = len(line)
+        for spelling in self._spellings.copy():
+            at = max(len(line) - len(spelling), -1)
+            while 0 <= (at := line.find(spelling[0], at + 1)) < earliest:
+                if spelling.startswith(line[at:]):
+                    earliest = at
+        return earliest
+
+    def _found(self, text: str) -> Iterator[Span]:
+        for spelling, secret in self._spellings.copy().items():
+            start, end = spelling[:_TELLING], 0
+            while (at := text.find(start, end)) >= 0:
+                end = at + len(os.path.commonprefix([spelling, text[at : at + len(spelling)]]))  # noqa: RUF071
+                if end - at == len(spelling) or text.startswith(("…", "..."), end):
+                    yield at, end, self._labels[secret]
+                else:
+                    end = at + 1
+        for (lead, secret), pattern in self._led.copy().items():
+            if lead in text:
+                yield from ((*found.span(1), self._labels[secret]) for found in re.finditer(pattern, text))
+        for at, end in formatted(text):
+            yield at, end, self._labels.get(text[at:end], HIDDEN)
 
 
-def scrub_text(text: str, variables: Mapping[str, str] | None = None) -> str:
-    """Free text, such as a tool's output. The values of secret-looking `variables` are hidden in it too."""
-    known = [v for name, v in (variables or {}).items() if len(v) >= 6 and _is_secret_name(name, v)]
-    for value in sorted(known, key=len, reverse=True):
-        text = text.replace(value, HIDDEN)
-    if re.search(r"[=:_ -]|A[KS]IA|AIza|eyJ", text):  # Most values are plain, and compiling these takes 2 ms.
-        for pattern in _INSIDE_TEXT:
-            text = re.sub(pattern, rf"\1{HIDDEN}", text)
-    return text
+def _spellings(secret: str) -> set[str]:
+    """As it is, and as shells, JSON, Python, URLs and our own lists write it."""
+    if secret.isascii() and secret.isalnum():
+        return {secret}
+    from urllib.parse import quote
+
+    raw = secret.encode(errors="surrogateescape")
+    forms = {secret, raw.decode(errors="replace"), repr(secret)[1:-1], quote(raw, safe="")}
+    forms |= {json.dumps(secret, ensure_ascii=plain)[1:-1] for plain in (True, False)}
+    forms |= {form.replace(",", "\\,") for form in forms}
+    forms |= {form.replace("'", quoted) for form in forms for quoted in ("'\"'\"'", "'\\''")}
+    # A terminal changes the ends of lines.
+    forms |= {line for line in map(str.strip, secret.splitlines()) if is_distinctive(line)}
+    # Logs are searched as Latin-1, which keeps every byte.
+    return forms | {form.encode(errors="surrogateescape").decode("latin-1") for form in forms}
 
 
-def scrub_command(argv: Sequence[str], variables: Mapping[str, str] | None = None) -> tuple[str, ...]:
-    """Also hides the word after a flag such as --password."""
-    flags = (
-        re.fullmatch(rf"--?[\w-]*(?:{_SURE_WORD})", word) if word[:1] == "-" else None for word in ("", *argv)
-    )
-    return tuple(
-        HIDDEN if flag else scrub_text(word, variables) for flag, word in zip(flags, argv, strict=False)
-    )
+KNOWN = Secrets()
+KNOWN.learn_environment(os.environ)
 
 
-def _is_secret_name(name: str, value: str) -> bool:
-    if name == "PWD" or value.lower() in ("", "0", "1", "true", "false"):
-        return False
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|-", "_", name).lower()
-    return bool(re.search(f"{_SURE_WORD}|{_LIKELY_WORD}", words))
-
-
-def _is_random(value: str) -> bool:
-    """A long run of hexadecimal or base64 that is not a path or a device's UUID."""
-    if not re.fullmatch(r"[\w+/=-]{24,}", value) or value.startswith(("/", "-", "GPU-", "MIG-")):
-        return False
-    if re.fullmatch(r"[\da-fA-F-]{32,}", value):
-        return True
-    # Words and numbers come in long runs of one kind of character; random text does not.
-    runs = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", value)
-    return sum(map(len, runs)) < 2.8 * len(runs) and len(runs) > 2 * len(re.findall(r"[_/=-]+", value)) + 4
+def shown_variable(name: str, value: str) -> str:
+    """A variable is also hidden for looking random. A parameter is not: it may be a commit."""
+    return HIDDEN if is_random(value) else KNOWN.hide_value(name, value)

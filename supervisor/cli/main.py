@@ -9,6 +9,7 @@ from importlib import import_module
 import click
 
 from .. import __version__
+from ..analysis.secrets import KNOWN
 from ..diagnosis.ending import OUR_ERROR
 from ..model.errors import StallscopeError
 from ..probes import procfs
@@ -94,6 +95,7 @@ def main() -> None:
     """A subcommand returns its exit status, or None for 0."""
     _fill_closed_streams()
     _undo_locale_coercion()
+    KNOWN.learn_command(sys.argv[1:])
     try:
         status = stallscope.main(prog_name="stallscope", standalone_mode=False)
     except StallscopeError as error:

@@ -1,4 +1,7 @@
-"""Our own messages. All but answers go to stderr, and text from elsewhere cannot act on the terminal."""
+"""Our own messages. All but answers go to stderr, and text from elsewhere cannot act on the terminal.
+
+None shows a secret.
+"""
 
 import contextlib
 import os
@@ -7,6 +10,7 @@ from pathlib import Path
 
 import click
 
+from ..analysis.secrets import KNOWN
 from ..analysis.text import visible
 from ..model.errors import StallscopeError
 
@@ -18,7 +22,7 @@ def write(text: str) -> None:
     # A closed stderr must not cost the run its report or its exit status.
     with contextlib.suppress(OSError):
         _await_reader()
-        click.echo(text, err=True, nl=False)
+        click.echo(KNOWN.hide(text), err=True, nl=False)
 
 
 def _await_reader() -> None:
@@ -35,11 +39,11 @@ def _await_reader() -> None:
 def print_line(text: str) -> None:
     """To stdout. A reader that leaves early, such as `head`, does not change our exit status."""
     with contextlib.suppress(BrokenPipeError):
-        click.echo(text)
+        click.echo(KNOWN.hide(text))
 
 
 def prefixed(text: str, colour: str | None = None) -> str:
-    return f"{click.style('stallscope:', bold=True, fg=colour)} {visible(text)}\n"
+    return f"{click.style('stallscope:', bold=True, fg=colour)} {visible(KNOWN.hide(text))}\n"
 
 
 def say(text: str, colour: str | None = None) -> None:
@@ -76,7 +80,7 @@ class LiveLine:
     def show(self, text: str) -> None:
         if not (width := live_width()):
             return
-        write(_ERASE_LINE + click.style(visible(text).replace("\n", " ")[: width - 1], dim=True))
+        write(_ERASE_LINE + click.style(visible(KNOWN.hide(text)).replace("\n", " ")[: width - 1], dim=True))
         self._shown = True
 
     def clear(self) -> None:

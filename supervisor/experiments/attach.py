@@ -8,6 +8,7 @@ from typing import Literal, cast
 from msgspec.structs import replace
 
 from .. import __version__
+from ..analysis.secrets import KNOWN
 from ..model.errors import StallscopeError
 from ..model.limits import Limits, Options
 from ..model.plan import Plan
@@ -18,7 +19,7 @@ from ..record.store import claim
 from .follow import Recording
 from .run import StrPath
 from .signals import forwarding
-from .supervise import add_details, job_for, started_now, storable_command
+from .supervise import add_details, job_for, started_now
 
 
 def attach(
@@ -45,13 +46,15 @@ def look_at(pid: int, for_s: float, out: Path | None, options: Options) -> tuple
     # No verdict is due within the look.
     limits = Limits(stall_after_s=0.001, hang_after_s=max(Limits().hang_after_s, 2 * for_s), timeout_s=for_s)
     plan = Plan(name=process.name, argv=(process.name,), limits=limits)
+    command = tuple(procfs.command_line(process.pid))
+    KNOWN.learn_command(command)
     skeleton = AttachResult(
         version=__version__,
         name=process.name,
         started_at=started_now(),
         reproduce=f"stallscope attach {process.pid} --for {for_s:g}s",
         outcome="running",
-        command=storable_command(procfs.command_line(process.pid), {}) or plan.argv,
+        command=command or plan.argv,
         cwd=procfs.link(f"{process.pid}/cwd"),
         limits=limits,
         environment=environment.basic({}),

@@ -23,7 +23,7 @@ from ..record import store
 from ..search.trial import Attempt, Request, Stop, tables
 from .publish import publish
 from .resume import Resumable
-from .supervise import started_now, storable
+from .supervise import started_now
 from .target import Duration, Target
 from .trial_commands import supervised_command
 from .trial_input import Input, our_stdin
@@ -67,9 +67,9 @@ class Search(Generic[R]):
         budget = [] if self.budget_s in (BUDGET_S, math.inf) else ["--budget", f"{self.budget_s:.10g}s"]
         header = self.kind(
             version=__version__,
-            name=storable(self.target.name),
+            name=self.target.name,
             started_at=started_now(),
-            reproduce=storable(self.target.command_line(verb, flags=[*self.flags, *budget])),
+            reproduce=self.target.command_line(verb, flags=[*self.flags, *budget]),
         )
         watcher = watcher or Watcher()
         stdin = our_stdin(plan.limits.stall_after_s, watcher.notice) if self.options.stdin else Input()
@@ -121,7 +121,7 @@ class Search(Generic[R]):
             ending="wedged" if trials.problem else result.ending,
         )
         if smallest:
-            supervised = storable(supervised_command(self.target, smallest.request))
+            supervised = supervised_command(self.target, smallest.request)
             given = trials.place.stdin.redirection
             result = replace(
                 result, reproducer=smallest.command + given, reproducer_supervised=supervised + given

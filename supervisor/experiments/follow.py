@@ -19,6 +19,7 @@ from ..model.events import Began, Ended, Event, StallSeen
 from ..model.run import RunResult
 from ..record import journal, store
 from ..record.fold import Fold
+from ..record.hiding import hidden
 from .publish import REPORT, publish, rescuing
 from .signals import linked, outlasting_terminal_stops
 
@@ -86,7 +87,7 @@ class Recording:
             )
 
     def finish(self) -> RunResult:
-        result = self.fold.result()
+        result = hidden(self.fold.result())
         try:
             with rescuing(lambda folder: self._save(folder, result), f"the run itself: {result.summary}"):
                 self._save_in_place(result)

@@ -10,11 +10,12 @@ from ..model.run import RunResult
 from ..model.searches import RERUNS, BisectResult, SearchResult, TriageResult
 from ..recipe.params import typed
 from ..record import store
+from ..record.hiding import hidden
 
 
 def expected_from(folder: Path, plan: Plan) -> dict[str, float]:
     """Seconds by phase, for Limits.expected_s. Only a count may differ: no fit holds for other flags."""
-    result = store.load(folder)
+    result, plan = store.load(folder), hidden(plan)
     if result.name != plan.name:
         raise StallscopeError(f"{folder} holds results of {result.name}, not of {plan.name}")
     runs = _passed(folder if folder.is_dir() else folder.parent, result)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ..model.errors import RecordError
 from ..record import store
+from ..record.hiding import hidden
 from ..record.store import R
 
 REPORT = "report.html"
@@ -16,12 +17,13 @@ _renders = itertools.count()
 
 
 def publish(folder: Path, result: R) -> R:
-    """Write result.json and report.html. The result that is returned knows its folder."""
+    """Write result.json and report.html. The result that is returned knows its folder, and no secret."""
     from ..report import html
 
     # A render leaves a few cycles that hold its whole page: too few to set the collector off by themselves.
     if next(_renders):
         gc.collect(1)
+    result = hidden(result)
     store.save(folder, result)
     store.write_whole(folder / REPORT, html.render(result).encode())
     return store.located(folder, result)

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 
+from ..analysis.secrets import KNOWN
 from ..model.base import Scalar, Value, as_text
 from ..model.errors import StallscopeError
 from ..model.limits import EndOn, Options
@@ -52,6 +53,7 @@ def prepare(
         given = list(declared.choices)
     elif not selection:
         extra += declared.choices
+    KNOWN.learn_alternatives({name: [given, extra]})
     if not given and not extra:
         raise StallscopeError(f'the list "{name}" is empty', hint=f"give its items, as in -p {name}=A,B,C")
     return Search(

@@ -13,6 +13,7 @@ from typing import Any, Self
 
 import msgspec
 
+from ..analysis.secret_names import is_secret
 from ..model.base import FORMAT
 from ..model.errors import RecordError
 from ..model.plan import Plan
@@ -20,6 +21,7 @@ from ..model.run import RunResult
 from ..probes import installed
 from ..probes.environment import basic
 from ..record import store
+from ..record.hiding import encode, hidden
 from ..record.store import R
 from ..vendors.sessions import of_the_session
 from .publish import publish, rescuing
@@ -39,7 +41,7 @@ class _State(msgspec.Struct):
     files: dict[str, tuple[int, int, str]] = {}  # size, modification time, and a small program's hash
     rebuilt: set[str] = set()  # files that the trials themselves write
     installed: dict[str, dict[str, str]] = {}  # what each place that libraries come from held
-    variables: dict[str, str] | None = None  # a hash of each, too short to give its value away
+    digests: dict[str, str] | None = None  # of each variable, too short to give its value away
     input: Mark | None = None
     trials: bool = False  # whether one has been watched
 
@@ -60,9 +62,9 @@ class Resumable:
         """A new folder, or one begun with this `identity`. Not `watching`, the software may be swapped."""
         resumed = out is not None and os.path.exists(out / STATE)
         folder = out.absolute() if out and resumed else store.claim(out, name)
-        now = _State(identity=msgspec.json.decode(msgspec.json.encode(identity)))
+        now = _State(identity=msgspec.json.decode(encode(identity)))
         if watching:
-            now.drivers, now.variables = _drivers(), _variables()
+            now.drivers, now.digests = _drivers(), _variables()
         with contextlib.ExitStack() as undo:
             lock = _lock(folder)
             undo.callback(os.close, lock)
@@ -98,8 +100,8 @@ class Resumable:
         if self._watching:
             with self._mutex:
                 for place in installed.places(os.environ | plan.env, plan.cwd or os.getcwd()):
-                    if place not in self._state.installed:
-                        self._state.installed[place] = installed.contents(place)
+                    if place not in self._state.installed and place == hidden(place):
+                        self._state.installed[place] = hidden(installed.contents(place))
 
     def watch(self, run: RunResult, plan: Plan) -> None:
         """Remember the input, program, scripts and libraries that a trial used. Raises if one has changed."""
@@ -140,10 +142,10 @@ class Resumable:
                     f"{self.folder} holds the trials of another command: they differ in {key}",
                     hint="repeat that command to resume it, or give --out a new folder",
                 )
-        old, new = before.variables or {}, now.variables or {}
+        old, new = before.digests or {}, now.digests or {}
         excused = os.environ.get(_DESPITE, "").split(",")
         changed = sorted(name for name in old | new if old.get(name) != new.get(name) and name not in excused)
-        if changed and before.variables is not None:
+        if changed and before.digests is not None:
             what = f"{', '.join(changed)} {'have' if changed[1:] else 'has'}"
             raise RecordError(
                 f"{what} changed since {self.folder} was begun",
@@ -159,7 +161,7 @@ class Resumable:
         return RecordError(f"{what} has changed since {self.folder} was begun{how}", _NEW_FOLDER)
 
     def _newly_installed(self) -> list[str]:
-        pairs = ((old, installed.contents(place)) for place, old in self._state.installed.items())
+        pairs = ((old, hidden(installed.contents(place))) for place, old in self._state.installed.items())
         changed = {path for old, new in pairs for path in old | new if old.get(path) != new.get(path)}
         return sorted(changed - self._state.rebuilt)
 
@@ -181,7 +183,7 @@ class Resumable:
                 raise self._changed(path)
 
     def _save(self) -> None:
-        store.write_whole(self.folder / STATE, msgspec.json.encode(self._state))
+        store.write_record(self.folder / STATE, self._state)
 
 
 def _lock(folder: Path) -> int:
@@ -217,8 +219,10 @@ def _drivers() -> dict[str, str]:
 
 
 def _variables() -> dict[str, str]:
-    """Nobody can tell which of them a program reads, so all count but those known to mean nothing."""
-    names = (name for name in os.environ if not of_the_session(name))
+    """Nobody can tell which a program reads, so all count but secrets, and those known to mean nothing."""
+    names = (
+        name for name, value in os.environ.items() if not (of_the_session(name) or is_secret(name, value))
+    )
     return {
         ascii(name)[1:-1]: hashlib.sha256(os.fsencode(os.environ[name])).hexdigest()[:5] for name in names
     }

@@ -15,11 +15,13 @@ from pathlib import Path
 from ..model.errors import StallscopeError
 from ..model.sweeps import NODE
 from ..model.units import counted
+from ..record.hiding import hidden
 from ..search.sweep import Finished
 from . import sweep_trial
 from .slurm import Slurm
 from .slurm_job import Work, perform
 from .slurm_queries import ask, largest_array, node_states, queue, takes_no_jobs
+from .slurm_secrets import VARIABLE, Packer
 from .sweep_trial import Task
 
 _TAKEN = {"BOOT_FAIL", "CANCELLED", "DEADLINE", "LOST", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"}
@@ -126,7 +128,6 @@ class Cluster:
         expected = state in ("COMPLETED", "LOST") and job not in self._stranded
         if entry is None and expected and now < self._due.setdefault(job, now + _FILE_LAG_S):
             return None
-        # A pickle holds the plan's variables, secret or not.
         for name in (f"{job}_submitted.pkl", f"{job}_0_result.pkl"):
             (self._logs / name).unlink(missing_ok=True)
         if entry and entry.trial.outcome != "interrupted":
@@ -153,6 +154,14 @@ class Cluster:
     def _submit(self, node: str, batch: Sequence[Work]) -> list[str]:
         import submitit
 
+        packer, parameters = Packer(), self._slurm.parameters()
+        batch = [Work([*map(packer.pack, each.warmups)], packer.pack(each.task)) for each in batch]
+        variables, overruling = packer.variables(), self._slurm.overruling_variables()
+        if variables and (export := parameters.get("export") or os.environ.get("SBATCH_EXPORT")):
+            parameters["export"] = (
+                VARIABLE if str(export).upper() in ("NONE", "NIL") else f"{export},{VARIABLE}"
+            )
+            overruling.append("SBATCH_EXPORT")
         executor = submitit.SlurmExecutor(self._logs)
         executor.update_parameters(
             # Left to itself, submitit would end every job after 5 minutes.
@@ -166,18 +175,27 @@ class Cluster:
             use_srun=False,
             setup=["trap : TERM"],
             # submitit's warning signal would reach the benchmark's steps and kill them; this one is ignored.
-            additional_parameters={**self._slurm.parameters(), "job_name": self._name, "signal": "B:URG@1"},
+            additional_parameters={**parameters, "job_name": self._name, "signal": "B:URG@1"},
         )
         try:
-            with _unset(self._slurm.overruling_variables()):
+            with _environment(overruling, variables):
                 jobs = executor.map_array(perform, [self._root] * len(batch), batch)
         except (submitit.core.utils.FailedJobError, submitit.core.utils.FailedSubmissionError) as error:
             raise StallscopeError(f"Slurm refused the jobs: {str(error).strip()}") from error
+        finally:
+            self._hide_in_scripts()
         where = f" for {node}" if node else ""
         self._tell(
             f"sent {counted(len(jobs), 'trial')}{where} to Slurm as job {jobs[0].job_id.split('_')[0]}"
         )
         return [job.job_id for job in jobs]
+
+    def _hide_in_scripts(self) -> None:
+        """They hold sbatch's options. Slurm has taken its own copy."""
+        for script in self._logs.glob("*.sh"):
+            with contextlib.suppress(OSError):
+                if (shown := hidden(text := script.read_text(errors="replace"))) != text:
+                    script.write_text(shown)
 
     def _polls(self) -> Iterator[dict[str, str]]:
         """Each job's state, ever less often: the controller is everybody's."""
@@ -209,10 +227,13 @@ def _without_node(task: Task, job: str | None, state: str) -> Finished:
 
 
 @contextlib.contextmanager
-def _unset(variables: Iterable[str]) -> Iterator[None]:
+def _environment(unset: Iterable[str], added: Mapping[str, str]) -> Iterator[None]:
     """submitit runs sbatch in our environment, and takes no other."""
-    hidden = {name: os.environ.pop(name) for name in variables if name in os.environ}
+    removed = {name: os.environ.pop(name) for name in unset if name in os.environ}
+    os.environ.update(added)
     try:
         yield
     finally:
-        os.environ.update(hidden)
+        for name in added:
+            del os.environ[name]
+        os.environ.update(removed)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from . import sweep_trial
 from .slurm_queries import being_ended
+from .slurm_secrets import Unpacker
 from .sweep_trial import Task
 
 
@@ -24,7 +25,7 @@ def perform(root: Path, work: Work) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     job = "_".join(filter(None, map(os.environ.get, ("SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID"))))
     job = job or os.environ["SLURM_JOB_ID"]
-    for each in (*work.warmups, work.task):
+    for each in map(Unpacker().unpack, (*work.warmups, work.task)):
         run = sweep_trial.run(root, each)
         if run.outcome in ("failed", "crashed") and being_ended(job):
             # Slurm signals every process of a job, so the benchmark can die of it before we hear.

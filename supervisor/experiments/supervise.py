@@ -3,7 +3,7 @@
 import os
 import shlex
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -11,12 +11,11 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from .. import __version__
-from ..analysis.secrets import scrub, scrub_command, scrub_text
+from ..analysis.secrets import KNOWN
 from ..diagnosis.ending import OUR_ERROR
 from ..diagnosis.growth import memory_growth
 from ..keeper.job import Job
 from ..keeper.link import at_persons_terminal
-from ..model.base import Value
 from ..model.events import Ended, Noted, StallSeen, Wrote
 from ..model.limits import Options
 from ..model.plan import Plan
@@ -41,6 +40,7 @@ def supervise(
     stop: threading.Event | None = None,
 ) -> RunResult:
     """Safe on any thread. A signal to this process, or setting `stop`, gives the outcome `interrupted`."""
+    KNOWN.learn_plan(plan)
     with forwarding() as received:
         result = _recorded(plan, folder, options, received, stop, reproduce, observer, watched)
     # The caller must hear of a signal that came too late for the run.
@@ -93,23 +93,6 @@ def started_now() -> str:
     return datetime.now().astimezone().isoformat(timespec="seconds")
 
 
-def storable(text: str) -> str:
-    """Without secrets from the environment, or bytes that are not text."""
-    return scrub_text(os.fsencode(text).decode(errors="replace"), os.environ)
-
-
-def storable_command(argv: Sequence[str], params: Mapping[str, Value]) -> tuple[str, ...]:
-    return scrub_command(
-        [storable(word) for word in argv], {name: str(value) for name, value in params.items()}
-    )
-
-
-def storable_value(name: str, value: Value) -> Value:
-    if isinstance(value, list):
-        return [scrub(name, storable(item)) if isinstance(item, str) else item for item in value]
-    return scrub(name, storable(value)) if isinstance(value, str) else value
-
-
 def _made(folder: Path) -> Path:
     return folder.absolute() if folder.is_dir() else claim(folder, "")
 
@@ -117,13 +100,13 @@ def _made(folder: Path) -> Path:
 def _skeleton(plan: Plan, reproduce: str) -> RunResult:
     return RunResult(
         version=__version__,
-        name=storable(plan.name),
+        name=plan.name,
         started_at=started_now(),
-        reproduce=storable(reproduce or shlex.join(("stallscope", "run", "--", *plan.argv))),
+        reproduce=reproduce or shlex.join(("stallscope", "run", "--", *plan.argv)),
         outcome="running",
-        command=storable_command(plan.argv, plan.params),
-        cwd=storable(os.path.abspath(plan.cwd or ".")),
-        params={name: storable_value(name, value) for name, value in plan.params.items()},
+        command=plan.argv,
+        cwd=os.path.abspath(plan.cwd or "."),
+        params=plan.params,
         limits=plan.limits,
         environment=environment.basic({**os.environ, **plan.env}, plan.env),
     )

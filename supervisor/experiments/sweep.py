@@ -18,6 +18,7 @@ from ..model.sweeps import Cell, SweepResult, SweepTrial
 from ..model.units import counted
 from ..probes.environment import detail
 from ..record import store
+from ..record.hiding import hidden, hidden_values
 from ..search.sweep import Finished, Slot, schedule, summarise
 from . import sweep_trial
 from .publish import publish
@@ -26,8 +27,8 @@ from .saved import run_if_kept, survivors
 from .slurm import Slurm
 from .slurm_cluster import Cluster
 from .slurm_job import Work
-from .supervise import started_now, storable
-from .sweep_layout import Layout, Values, axis_value, stored_cell
+from .supervise import started_now
+from .sweep_layout import Layout, Values, stored_cell
 from .sweep_local import run_here
 from .target import Duration, Source, Target
 from .trial_input import Input, our_stdin
@@ -110,10 +111,10 @@ class Sweep:
         self.folder: Path | None = None
         self.result = self._blank = SweepResult(
             version=__version__,
-            name=storable(target.name),
+            name=target.name,
             started_at=started_now(),
-            reproduce=storable(target.command_line("sweep", flags=flags)),
-            axes={name: tuple(map(axis_value, values)) for name, values in layout.axes.items()},
+            reproduce=target.command_line("sweep", flags=flags),
+            axes=hidden_values(layout.axes),
             repeat=repeat,
             planned=len(layout.cells) * repeat,
             cells=tuple(Cell(params=stored_cell(cell)) for cell in layout.cells),
@@ -170,7 +171,7 @@ class Sweep:
                 self._describe_machine(root, detailed=not cluster)
             except BaseException as error:
                 if isinstance(error, StallscopeError):
-                    why = storable(error.message[0].upper() + error.message[1:].removesuffix(".") + ".")
+                    why = error.message[0].upper() + error.message[1:].removesuffix(".") + "."
                     self._blank = replace(self._blank, notes=(why, *self._blank.notes))
                 if cluster:
                     cluster.cancel()
@@ -211,8 +212,8 @@ class Sweep:
 
     def _summarise(self, root: Path) -> SweepResult:
         self._describe_machine(root, detailed=False)
-        self.result = summarise(
-            self._blank, self._done.values(), by_node=bool(self._slurm and self._slurm.nodes)
+        self.result = hidden(
+            summarise(self._blank, self._done.values(), by_node=bool(self._slurm and self._slurm.nodes))
         )
         return self.result
 

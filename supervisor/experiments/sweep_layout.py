@@ -7,12 +7,14 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 
+from ..analysis.secrets import KNOWN
 from ..model.base import Value, as_text
 from ..model.errors import StallscopeError
 from ..model.sweeps import NODE, label
 from ..recipe.bare import bare
+from ..record.hiding import hidden_values
+from ..record.store import folder_name
 from ..search.sweep import Params, Slot, combinations, matches
-from .supervise import storable, storable_value
 from .sweep_trial import Task
 from .target import Target
 from .varying import varied
@@ -29,15 +31,9 @@ def _listed(values: Values | Value) -> list[Value]:
     return list(values) if isinstance(values, Sequence) else [values]
 
 
-def axis_value(value: Value) -> Value:
-    """As it is stored. Unlike a parameter's, it is not hidden for looking random: it may be a commit."""
-    if isinstance(value, list):
-        return [storable(item) if isinstance(item, str) else item for item in value]
-    return storable(value) if isinstance(value, str) else value
-
-
 def stored_cell(cell: Params) -> Params:
-    return {name: axis_value(value) for name, value in cell.items()}
+    """Trials are matched to cells after they have been stored, so both are hidden from the start."""
+    return hidden_values(cell)
 
 
 class Layout:
@@ -60,6 +56,7 @@ class Layout:
             raise StallscopeError(f'"{both[0]}" is both set and varied', hint="drop its -p or its --vary")
         matrix = {name: values for name, values in recipe.matrix.items() if name not in target.given}
         self.axes = {name: self._values(name, values) for name, values in (vary or matrix).items()}
+        KNOWN.learn_alternatives(self.axes)
         self.exclusions = [{n: self._values(n, _listed(v)) for n, v in each.items()} for each in exclude]
         self.devices = self._devices(devices)
         if nodes:
@@ -115,9 +112,7 @@ class Layout:
         return {"command": "sweep", "recipe, values, limits or working folder": plans.hexdigest()}
 
     def folder(self, slot: Slot) -> str:
-        cell = re.sub(r"[^\w.=+]+", "-", label(stored_cell(self.cells[slot.cell])), flags=re.ASCII)[
-            :80
-        ].strip("-")
+        cell = folder_name(label(stored_cell(self.cells[slot.cell])), 80)
         parts = [f"{slot.cell + 1:03}", cell, f"run{slot.repeat + 1}"]
         return f"{'trials' if slot.measured else 'warmups'}/{'-'.join(filter(None, parts))}"
 
@@ -125,13 +120,13 @@ class Layout:
         cell = self.cells[slot.cell]
         changed = self._changed(cell) | ({self.device: device} if self.device and device is not None else {})
         plan = self.target.plan(changed)
-        fixed = {name: storable_value(name, v) for name, v in plan.params.items() if name not in cell}
+        fixed = {name: v for name, v in plan.params.items() if name not in cell}
         return Task(
             slot=slot,
             folder=self.folder(slot),
-            params=stored_cell(cell) | fixed,
+            params=stored_cell(cell | fixed),
             plan=plan,
-            reproduce=storable(self.target.command_line("run", changed)),
+            reproduce=self.target.command_line("run", changed),
             device=None if device is None else as_text(device),
         )
 

@@ -91,7 +91,7 @@ def lost(task: Task, job: str | None, state: str | None, summary: str) -> Finish
 
 
 def save(root: Path, finished: Finished) -> None:
-    store.write_whole(root / finished.trial.folder / _ENTRY, msgspec.json.encode(finished))
+    store.write_record(root / finished.trial.folder / _ENTRY, finished)
 
 
 def load(root: Path, folder: str) -> Finished | None:

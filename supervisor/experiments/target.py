@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, get_args
 
 from msgspec.structs import replace
 
+from ..analysis.secrets import KNOWN
 from ..model.base import Value
 from ..model.errors import StallscopeError
 from ..model.limits import EndOn
@@ -31,6 +32,10 @@ class Target:
     given: Mapping[str, Value] = field(default_factory=dict)  # parameters, as the user gave them
     args: tuple[str, ...] = ()  # added to a recipe's command
     limits: Mapping[str, float | str | None] = field(default_factory=dict)  # these replace the recipe's
+
+    def __post_init__(self) -> None:
+        KNOWN.learn_environment(os.environ)
+        KNOWN.learn_command(self.args if isinstance(self.source, str) else self.source)
 
     @classmethod
     def of(
@@ -71,7 +76,9 @@ class Target:
         return self.recipe.resolve({**self.given, **(changed or {})})
 
     def plan(self, changed: Mapping[str, Value] | None = None, args: Sequence[str] = ()) -> Plan:
-        return self.limit(self.recipe.plan(self.params(changed), (*self.args, *args)))
+        plan = self.recipe.plan(self.params(changed), (*self.args, *args))
+        KNOWN.learn_plan(plan)
+        return self.limit(plan)
 
     def limit(self, plan: Plan) -> Plan:
         """Apply the user's limits. A silence limit given by hand holds in every phase."""
@@ -96,6 +103,7 @@ class Target:
             words = [self.source, *words, *(["--", *self.args] if self.args else [])]
         else:
             words += ["--", *self.source]
+        KNOWN.learn_command(words)
         return shlex.join(["stallscope", verb, *words])
 
 

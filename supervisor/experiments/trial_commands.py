@@ -5,11 +5,10 @@ import os
 import shlex
 import shutil
 
-from ..analysis.secrets import scrub
+from ..analysis.secrets import shown_variable
 from ..model.plan import Plan
 from ..model.searches import RERUNS
 from ..search.trial import Request
-from .supervise import storable
 from .target import Target
 
 
@@ -61,6 +60,6 @@ def own_command(plan: Plan, command: tuple[str, ...]) -> str:
 
 def _within(plan: Plan, command: str) -> str:
     """A shell command, with the plan's folder, and those of its variables that hold no secret."""
-    shown = {name: value for name, value in plan.env.items() if storable(scrub(name, value)) == value}
+    shown = {name: value for name, value in plan.env.items() if shown_variable(name, value) == value}
     variables = "".join(f"{name}={shlex.quote(value)} " for name, value in shown.items())
-    return (f"cd {shlex.quote(storable(plan.cwd))} && " if plan.cwd else "") + variables + command
+    return (f"cd {shlex.quote(plan.cwd)} && " if plan.cwd else "") + variables + command

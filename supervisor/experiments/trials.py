@@ -33,7 +33,7 @@ from ..record import store
 from ..search.trial import Attempt, Request, Stop
 from .resume import Resumable
 from .saved import load_run, survivors
-from .supervise import storable, supervise
+from .supervise import supervise
 from .target import Target
 from .trial_commands import own_command, plan_for, supervised_command
 
@@ -183,7 +183,7 @@ class Trials:
         options = replace(self._options, catch_crash=self._options.catch_crash or request.purpose == "crash")
 
         number, self._next_number = self._next_number, self._next_number + 1
-        label = re.sub(r"[^\w.=+]+", "-", request.setting, flags=re.ASCII)[:60].strip("-")
+        label = store.folder_name(request.setting, 60)
         folder = self.place.folder / TRIALS / "-".join(filter(None, (f"{number:03}", label)))
         self.watcher.started(request, self._status, left_s)
         self.place.still_ours()
@@ -211,11 +211,11 @@ class Trials:
             _key(request),
             own_command(plan, run.command),
             request.purpose,
-            storable(request.setting),
+            request.setting,
             request.expected_s,
             verdicts(plan, run.metrics),
         )
-        store.write_whole(folder / _RECORD, msgspec.json.encode(record))
+        store.write_record(folder / _RECORD, record)
         attempt = self._attempt(record, request, run, folder)
         self.attempts.append(attempt)
         self._killed = attempt if run.stopped_for else self._killed

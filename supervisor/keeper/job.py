@@ -18,6 +18,7 @@ class Job(Frozen, frozen=True, kw_only=True):
     folder: str
     journal: Files
     environment: Environment
+    secrets: str = ""  # those that the caller knows, for a keeper that is not its fork
     control: int = -1  # the keeper's end of a socket to its caller
     caller: int = 0
     group: int | None = None  # the caller's process group, if a person's terminal is the program's stdin

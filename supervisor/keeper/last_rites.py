@@ -13,6 +13,7 @@ from ..model.verdict import Gap
 from ..probes.core import write_core
 from ..probes.helper import LEAVING_S, run_helper
 from ..probes.ptrace import Tracer, Unstoppable
+from ..record.hiding import hidden
 from .job import Job
 from .mailbox import Mailbox, Worker
 
@@ -90,7 +91,7 @@ def _save_output(job: Job, pid: int, name: str, command: Sequence[str], cancelle
     problem, files = _INTERRUPTED if cancelled.is_set() else done.problem, []
     try:
         if done.stdout or done.stderr:
-            Path(job.folder, name).write_text(done.stdout + done.stderr)
+            Path(job.folder, name).write_text(hidden(done.stdout + done.stderr))
             files.append(name)
     except OSError as error:
         problem = f"its output could not be saved: {error.strerror}"

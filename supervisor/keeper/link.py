@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, NoReturn
 import msgspec
 from msgspec.structs import replace
 
+from ..analysis.secrets import KNOWN
 from ..model.events import Event
 from ..probes import procfs
 from ..record.journal import Follower
@@ -68,7 +69,7 @@ class Link:
         import subprocess
 
         with open(os.memfd_create("job"), "w+b") as file:
-            file.write(msgspec.json.encode(job))
+            file.write(msgspec.json.encode(replace(job, secrets=KNOWN.export())))
             file.flush()
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", f"{__package__}.warden", str(file.fileno())],

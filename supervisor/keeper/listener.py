@@ -78,4 +78,5 @@ class Listener:
         return Heard(at_s, progress or skipped_bytes > 0, items, self._reader.phase_rule)
 
     def finish(self, at_s: float) -> Heard:
+        self._transcript.close()
         return Heard(at_s, False, self._reader.finish(at_s))

@@ -12,6 +12,7 @@ from typing import NoReturn
 
 import msgspec
 
+from ..analysis.secrets import KNOWN
 from ..probes.libc import PR_SET_CHILD_SUBREAPER, PR_SET_PDEATHSIG, prctl
 from ..probes.tree import Tree
 from .job import ENDING, Job
@@ -68,6 +69,7 @@ if __name__ == "__main__":
     _fd = int(sys.argv[1])
     _job = msgspec.json.decode(os.pread(_fd, os.fstat(_fd).st_size, 0), type=Job)
     os.close(_fd)
+    KNOWN.adopt(_job.secrets)
     for _passed in (_job.control, *_job.journal):
         os.set_inheritable(_passed, False)
     main(_job)

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from msgspec.structs import replace
 
-from ..analysis.secrets import scrub
+from ..analysis.secrets import KNOWN, shown_variable
 from ..model.environment import Environment, Library, ProcessVariables
 from ..model.plan import Plan
 from ..vendors.variables import read_by_runtimes
@@ -45,7 +45,7 @@ def basic(variables: Mapping[str, str] | None = None, names: Collection[str] = (
         governor=files.text("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor"),
         container=container(),
         gpus=gpus(),
-        variables=_storable(os.environ if variables is None else variables, names),
+        variables=_wanted(os.environ if variables is None else variables, names),
     )
 
 
@@ -84,9 +84,12 @@ def _cpu() -> str:
     return named[0] if named else ", ".join(" ".join(pair) for pair in numbered)
 
 
-def _storable(variables: Mapping[str, str], names: Collection[str]) -> dict[str, str]:
+def _wanted(variables: Mapping[str, str], names: Collection[str]) -> dict[str, str]:
+    KNOWN.learn_environment(variables)
     wanted = sorted(name for name in variables if name in names or read_by_runtimes(name))
-    return {name: scrub(name, os.fsencode(variables[name]).decode(errors="replace")) for name in wanted}
+    return {
+        name: shown_variable(name, os.fsencode(variables[name]).decode(errors="replace")) for name in wanted
+    }
 
 
 def _observe(environment: Environment, pids: list[int], names: Collection[str]) -> Environment:
@@ -102,7 +105,7 @@ def _observe(environment: Environment, pids: list[int], names: Collection[str]) 
         libraries |= {library.path: library for library in mapped(pid, libraries)}
         if block := files.text(f"/proc/{pid}/environ"):
             pairs = (entry.partition("=") for entry in block.split("\0"))
-            seen = _storable({name: value for name, _, value in pairs}, names)
+            seen = _wanted({name: value for name, _, value in pairs}, names)
             if seen != environment.variables and all(seen != other.variables for other in processes):
                 processes.append(ProcessVariables(files.text(f"/proc/{pid}/comm"), pid, seen))
     stack = sorted((library for library in libraries.values() if library.layer), key=lambda one: one.layer)

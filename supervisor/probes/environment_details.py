@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from ..analysis.secrets import scrub_command, scrub_text
+from ..analysis.secrets import KNOWN
 from ..model.environment import Collected, Environment, Library, OpenClPlatform
 from ..model.plan import Command, Plan
 from ..model.verdict import Gap
@@ -78,14 +78,10 @@ def _with_packages(libraries: tuple[Library, ...]) -> tuple[Library, ...]:
 
 def _collect(command: Command, plan: Plan) -> Collected:
     result = run_helper(command, DEADLINE_S, env=plan.env, cwd=plan.cwd)
-    variables = {**os.environ, **plan.env}
+    KNOWN.learn_environment(os.environ)
+    KNOWN.learn_plan(plan)
     # Hidden before it is cut, or the cut could leave half of a secret that no longer looks like one.
-    output = scrub_text((result.stdout + result.stderr)[: 2 * COLLECTED_CHARACTERS], variables)
+    output = KNOWN.hide((result.stdout + result.stderr)[: 2 * COLLECTED_CHARACTERS])
     if len(output) > COLLECTED_CHARACTERS:
         output = output[:COLLECTED_CHARACTERS] + "\n[the rest is left out]"
-    return Collected(
-        command=scrub_command(command, variables),
-        status=result.status,
-        output=output,
-        problem=result.problem and scrub_text(result.problem, variables),
-    )
+    return Collected(command=command, status=result.status, output=output, problem=result.problem)

@@ -8,6 +8,7 @@ from typing import Self
 
 from msgspec.structs import replace
 
+from ..analysis.secrets import KNOWN
 from ..model.base import Value, as_text
 from ..model.errors import RecipeError
 from ..model.plan import Plan
@@ -43,6 +44,8 @@ class Recipe(ABC):
 
     def resolve(self, given: Mapping[str, Value]) -> dict[str, Value]:
         """Every parameter's checked value, from `-p` text or typed values."""
+        for name, given_value in given.items():
+            KNOWN.learn_value(name, given_value)
         parsed = {name: self.param(name).parse(value) for name, value in given.items()}
         values = {}
         for name, param in self.params.items():
@@ -69,6 +72,8 @@ class Recipe(ABC):
 
     def among(self, name: str, values: Iterable[Value]) -> Self:
         """This recipe, storing alike the values that a search or a sweep is to give a parameter."""
+        values = list(values)
+        KNOWN.learn_alternatives({name: values})
         return self._with(self.param(name).among(values))
 
     def _with(self, param: Param) -> Self:

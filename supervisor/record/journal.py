@@ -12,6 +12,7 @@ from ..model.errors import RecordError
 from ..model.events import AnyEvent, Began, Event
 from ..model.run import RunResult
 from .fold import Fold
+from .hiding import encode
 from .store import check_format
 
 JOURNAL = "journal.jsonl"
@@ -47,7 +48,7 @@ class Writer:
         self._overflowing = bool(overflow) and os.pread(files.disk, 1, last) != b"\n"
 
     def write(self, event: Event) -> None:
-        line = msgspec.json.encode(event) + b"\n"
+        line = encode(event) + b"\n"
         with self._lock:
             try:
                 self._overflowing = self._overflowing or os.write(self._files.disk, line) < len(line)

@@ -10,6 +10,7 @@ import msgspec
 
 from ..model.base import Frozen
 from ..model.evidence import Look
+from .hiding import encode
 
 LOOKS = "looks.jsonl.gz"
 _MOST_BYTES = 8 << 20
@@ -33,7 +34,7 @@ class Writer:
     def append(self, stall_s: float, look: Look) -> None:
         with contextlib.suppress(OSError):
             if self._file.tell() < _MOST_BYTES:
-                self._file.write(gzip.compress(msgspec.json.encode(_Line(stall_s, look)) + b"\n", 1))
+                self._file.write(gzip.compress(encode(_Line(stall_s, look)) + b"\n", 1))
 
 
 def read(path: Path) -> list[list[Look]]:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from ..model.base import FORMAT, Frozen, Result
 from ..model.errors import RecordError
+from .hiding import encode, hidden
 
 R = TypeVar("R", bound=Result)
 
@@ -56,7 +57,7 @@ def claim(out: Path | None, name: str) -> Path:
 
 
 def _new_folder(name: str) -> Path:
-    stem = re.sub(r"[^\w.+-]+", "-", name)[:60].lstrip(".-") + time.strftime("-%Y%m%d-%H%M%S")
+    stem = re.sub(r"[^\w.+-]+", "-", hidden(name))[:60].lstrip(".-") + time.strftime("-%Y%m%d-%H%M%S")
     DEFAULT_PARENT.mkdir(exist_ok=True)
     attempts = itertools.count(2)
     folder = DEFAULT_PARENT / stem
@@ -69,8 +70,22 @@ def _new_folder(name: str) -> Path:
             return folder
 
 
+def folder_name(text: str, most: int) -> str:
+    """For a trial. Secrets go first: cut short or without their punctuation, they would not be found."""
+    return re.sub(r"[^\w.=+]+", "-", hidden(text).replace("[hidden", "hidden"), flags=re.ASCII)[:most].strip(
+        "-"
+    )
+
+
+def write_record(path: Path, record: object) -> None:
+    write_whole(path, encode(record))
+
+
 def write_whole(path: Path, data: bytes) -> None:
-    """Replace a file so that a reader, or a crash, finds either the old one or the new one."""
+    """Replace a file so that a reader, or a crash, finds either the old one or the new one.
+
+    `data` is made from what has been `hidden`.
+    """
     draft = path.with_name(f".{path.name}.{threading.get_native_id()}")
     try:
         try:
@@ -85,7 +100,7 @@ def write_whole(path: Path, data: bytes) -> None:
 def save(folder: Path, result: Result) -> None:
     write_whole(
         folder / RESULT,
-        msgspec.json.format(msgspec.json.encode(replace(result, folder="")), indent=1) + b"\n",
+        msgspec.json.format(encode(replace(result, folder="")), indent=1) + b"\n",
     )
 
 

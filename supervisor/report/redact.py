@@ -3,13 +3,13 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from functools import cache
 from itertools import accumulate
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, TypeVar
 
 import msgspec
-from msgspec.structs import fields, replace
+from msgspec.structs import replace
 
+from ..analysis.rewrite import Rewriter
 from ..model.base import Result
 from ..model.run import Chunk
 
@@ -28,7 +28,7 @@ def redact(result: R) -> R:
     }
     for field, name in _recorded_names(result):
         names[field].insert(-1, name)
-    cleaned: R = _Redactor(names["user"], names["host"], names["home"]).clean(result)
+    cleaned: R = _Redactor(names["user"], names["host"], names["home"]).rewrite(result)
     return cleaned
 
 
@@ -47,24 +47,12 @@ def _recorded_names(value: object) -> Iterator[tuple[str, str]]:
             yield from _recorded_names(item)
 
 
-@cache
-def _vocabulary(kind: type[msgspec.Struct]) -> dict[str, frozenset[object]]:
-    """By field, the words that are ours: a user called `hung` must not change an outcome."""
-
-    def literals(annotation: object) -> frozenset[object]:
-        if get_origin(annotation) is Literal:
-            return frozenset(get_args(annotation))
-        return frozenset().union(*map(literals, get_args(annotation)))
-
-    return {field.name: literals(field.type) for field in fields(kind)}
-
-
 def _home_pattern(folder: str) -> str:
     """A home of one part, such as /root, counts only at the start of a path."""
     return r"(?<![\w.])" * (folder.count("/") < 2) + re.escape(folder)
 
 
-class _Redactor:
+class _Redactor(Rewriter):
     def __init__(self, users: Sequence[str], hosts: Sequence[str], homes: Sequence[str]) -> None:
         # Hosts are numbered, so that one node can still be told from another.
         numbers: dict[str, int] = {}
@@ -88,20 +76,13 @@ class _Redactor:
             rf"|(?P<before>{_COLOUR}|(?<![^\W_]))(?P<word>{'|'.join(words) or '(?!)'})(?![^\W_])"
         )
 
-    def clean(self, value: Any, ours: frozenset[object] = frozenset()) -> Any:
-        if isinstance(value, str):
-            return value if value in ours else self._pattern.sub(self._alias, value)
-        if isinstance(value, msgspec.Struct):
-            known = _vocabulary(type(value))
-            changes = {field: self.clean(getattr(value, field), words) for field, words in known.items()}
-            return replace(value, **changes)
-        if isinstance(value, dict):
-            return {self.clean(key, ours): self.clean(item, ours) for key, item in value.items()}
+    def text(self, text: str) -> str:
+        return self._pattern.sub(self._alias, text)
+
+    def rewrite(self, value: Any, ours: frozenset[object] = frozenset()) -> Any:
         if isinstance(value, tuple) and value and isinstance(value[0], Chunk):
             return self._clean_output(value)
-        if isinstance(value, tuple | list):
-            return type(value)(self.clean(item, ours) for item in value)
-        return value
+        return super().rewrite(value, ours)
 
     def _alias(self, found: re.Match[str]) -> str:
         return found["before"] + self._aliases[found["word"]] if found["word"] else "~"

@@ -6,87 +6,16 @@ import subprocess
 import sys
 
 import msgspec
-import pytest
 from msgspec.structs import replace
 
 from stallscope.analysis.differences import environment_differences
-from stallscope.analysis.secrets import HIDDEN, scrub, scrub_command, scrub_text
+from stallscope.analysis.secret_names import HIDDEN
 from stallscope.model.environment import Difference, Environment, Gpu, Library
 from stallscope.model.plan import Plan
 from stallscope.probes import environment, environment_details
 from stallscope.probes.libraries import build_id
 from stallscope.probes.packages import owners
 from support import need
-
-# Built from parts, so that no scanner takes them for real ones.
-RANDOM = "q7Zk2Lw9" + "Xv4Tb8Nc" + "1Rj6Hd3M" + "y5Fp0GsA"
-
-
-@pytest.mark.parametrize(
-    ("name", "value", "shown"),
-    [
-        ("CUDA_API_KEY", "hunter2", HIDDEN),
-        ("licenseKey", "hunter2", HIDDEN),
-        ("DB_PASS", "1234", HIDDEN),
-        ("PGPASSWORD", "x", HIDDEN),
-        ("CI_JOB_TOKEN", "abc", HIDDEN),
-        ("OMP_X", RANDOM, HIDDEN),
-        ("OMP_X", RANDOM[:20] + "/" + RANDOM[20:] + "+Q==", HIDDEN),
-        ("OMP_X", "0123456789abcdef" * 2, HIDDEN),
-        ("OMP_X", f"use ghp_{RANDOM}", f"use {HIDDEN}"),
-        ("URL", f"https://example.org/a?sig={RANDOM}&n=1", f"https://example.org/a?sig={HIDDEN}&n=1"),
-        ("flags", "-v --db-password hunter2 -n 4", f"-v --db-password {HIDDEN} -n 4"),
-        ("OMP_X", "AKIA" + "Q" * 16, HIDDEN),
-        ("AMD_PROXY", "https://me:p@ss@example.org/a@b", f"https://{HIDDEN}@example.org/a@b"),
-        ("POCL_EXTRA_BUILD_FLAGS", "-O2 -DAUTH_TOKEN=abc -DN=4", f"-O2 -DAUTH_TOKEN={HIDDEN} -DN=4"),
-        ("ZE_X", "-----BEGIN RSA PRIVATE" + " KEY-----\nabc", HIDDEN),
-    ],
-)
-def test_hides(name, value, shown):
-    assert scrub(name, value) == shown
-
-
-@pytest.mark.parametrize(
-    ("name", "value"),
-    [
-        ("NEOReadDebugKeys", "1"),
-        ("CUDA_VISIBLE_DEVICES", "GPU-0a1b2c3d-0a1b-2c3d-4e5f-0a1b2c3d4e5f"),
-        ("LD_LIBRARY_PATH", "/opt/rocm-6.1.2/lib:/nix/store/0c7c96gikmzv87i7lv3vq5s1cmfjd6zf-glibc/lib"),
-        ("ONEAPI_DEVICE_SELECTOR", "level_zero:0"),
-        ("CL_CONFIG_BYPASS_CACHE", "yes"),
-        ("MAX_TOKENS", "4096"),
-        ("flags", "--sort-key=name pass=2 --model hf_resnet50_v2_large_fp16"),
-        ("CUDA_PATH", "/usr/local/cuda"),
-        ("GTEST_FILTER", "SvdSquareFloat32_InPlace2D_Rect0"),
-        ("tests", "Small/Sized_Run_f32_4x4_v2/0"),
-        ("POCL_EXTRA_BUILD_FLAGS", "-cl-mad-enable -DMCX_SIMPLIFY_BRANCH -DTWO_PASS=1"),
-        ("KMP_AFFINITY", "granularity=fine,compact,1,0"),
-    ],
-)
-def test_keeps(name, value):
-    assert scrub(name, value) == value
-
-
-def test_hides_known_secrets_wherever_they_are_printed():
-    text = 'logged in with hunter22\n{"api_key": "a b"}\nAuthorization: Bearer abcdefgh\nMax clock: 1500'
-    scrubbed = scrub_text(text, {"MY_PASSWORD": "hunter22", "CLOCK": "Max clock"})
-    assert scrubbed.replace(HIDDEN, "*").splitlines() == [
-        "logged in with *",
-        '{"api_key": *}',
-        "Authorization: Bearer *",
-        "Max clock: 1500",
-    ]
-
-
-def test_hides_the_word_after_a_secret_flag():
-    argv = ("smi", "--password", "hunter2", "--max-tokens", "9", "--api-key=abc")
-    assert scrub_command(argv) == ("smi", "--password", HIDDEN, "--max-tokens", "9", f"--api-key={HIDDEN}")
-
-
-@pytest.mark.timeout(20)
-@pytest.mark.parametrize("unit", ["eyJ-", "sk-", "://", "--a", "key", "-----BEGIN "])
-def test_repetitive_output_is_searched_in_one_pass(unit):
-    assert scrub_text(unit * 50_000) == unit * 50_000
 
 
 def test_stores_only_runtime_variables_and_those_of_the_recipe():

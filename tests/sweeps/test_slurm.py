@@ -289,3 +289,16 @@ def test_a_trial_that_fails_by_itself_is_not_put_down_to_slurm(cluster, cli, sto
     argv = ("sweep", "--slurm", "--vary", "mode=a,b", "--out", "out", "--", "test", "{{mode}}", "=", "a")
     cli(*argv, status=1, prefix=cluster.prefix)
     assert outcomes(stored("out")) == {"a": "passed", "b": "failed"}
+
+
+def test_a_job_gets_its_secret_but_no_file_does(cluster, cli, stored, tmp_path):
+    # The job's files are there while it runs.
+    script = 'echo "$0"; echo "$0" >> got; ! grep -rF "$0" out && [ -z "$STALLSCOPE_SECRETS" ]'
+    tokens = ["hunter2-first", "hunter2-second"]
+    argv = ("sweep", "--slurm", "--vary", f"api_token={','.join(tokens)}", "--out", "out")
+    with cluster.running(STALLSCOPE, *argv, "--", "sh", "-c", script, "{{api_token}}", cwd=tmp_path) as sweep:
+        pass
+    assert sweep.returncode == 0
+    assert sorted((tmp_path / "got").read_text().split()) == tokens
+    assert [trial["params"]["api_token"] for trial in stored("out")["trials"]] == ["[hidden-1]", "[hidden-2]"]
+    assert not [p for p in (tmp_path / "out").rglob("*") if p.is_file() and b"hunter2" in p.read_bytes()]
