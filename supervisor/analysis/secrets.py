@@ -16,6 +16,7 @@ from .secret_names import HIDDEN, is_distinctive, is_figure, is_random, is_secre
 from .secret_words import Found, in_command, in_urls, in_value
 
 Span = tuple[int, int, str]  # and what stands there instead
+HARMLESS = 3  # characters at a cut that may be part of a secret, and tell nothing
 _TELLING = 8  # characters of a secret that was cut short
 
 
@@ -104,6 +105,12 @@ class Secrets:
             pieces += [text[at:start], label]
             at = end
         return "".join(pieces) + text[at:]
+
+    def hide_rest(self, text: str) -> str:
+        """Text that follows a cut, and so may begin with the end of a secret."""
+        ends = (one[at:] for one in self._spellings.copy() for at in range(1, len(one) - HARMLESS))
+        size = max((len(end) for end in ends if text.startswith(end)), default=0)
+        return HIDDEN * bool(size) + self.hide(text[size:])
 
     def hide_value(self, name: str, value: str) -> str:
         """A whole value that follows this name or flag."""

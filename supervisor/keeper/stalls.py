@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from ..analysis.secrets import KNOWN
 from ..diagnosis import findings
 from ..diagnosis.diagnoser import Assessment
 from ..diagnosis.history import StallHistory
@@ -121,7 +122,11 @@ class Stalls:
     def _store(self, stall: Stall) -> None:
         """What was held back in a stall that has ended will be among the output."""
         self._write(
-            StallSeen(replace(stall, unflushed=self._examiner.unflushed if stall.end_s is None else ""))
+            StallSeen(
+                replace(
+                    stall, unflushed=KNOWN.hide_rest(self._examiner.unflushed) if stall.end_s is None else ""
+                )
+            )
         )
 
     def _outcome(self, future: Future[T]) -> T | None:

@@ -6,8 +6,8 @@ import msgspec
 
 from ..analysis.rewrite import Rewriter
 from ..analysis.secret_formats import open_end
-from ..analysis.secret_names import is_secret
-from ..analysis.secrets import KNOWN, Secrets
+from ..analysis.secret_names import HIDDEN, is_secret
+from ..analysis.secrets import HARMLESS, KNOWN, Secrets
 from ..model.base import as_text
 
 T = TypeVar("T")
@@ -15,7 +15,6 @@ T = TypeVar("T")
 _BY_NAME = ("params", "axes", "variables", "env")  # fields that map names to their values
 _CONTEXT = 1024  # characters of an unfinished line that are searched again with its rest
 _MOST_HELD = 16 << 10  # a private key fits
-_HARMLESS = 3  # characters that may be the start of a secret, and tell nothing
 
 
 def hidden(value: T) -> T:
@@ -92,14 +91,20 @@ class Filter:
     def pause(self) -> str:
         """The held text, if nothing has come since the last pause, and it is no part of a known secret."""
         fed, self._fed = self._fed, False
-        telling = len(self._held) - self._secrets.open_end(self._held) > _HARMLESS
-        return "" if fed or telling else self.close()
+        return "" if fed or self._begun() else self.close()
 
     def close(self) -> str:
         if not self._held:
             return ""
-        text = self._given + self._held
+        text, begun = self._given + self._held, self._begun()
+        if begun and not any(end == len(text) for _, end, _ in self._secrets.spans(text)):
+            text = text[:-begun] + HIDDEN  # The program was ended with the rest in its buffer.
         return self._give(text, len(text), wait=False)
+
+    def _begun(self) -> int:
+        """How much of a known secret the held text ends with, if that is enough to matter."""
+        size = len(self._held) - self._secrets.open_end(self._held)
+        return size if size > HARMLESS else 0
 
     def _give(self, text: str, until: int, wait: bool) -> str:
         pieces, at = [], len(self._given)

@@ -186,6 +186,13 @@ def test_an_unfinished_line_is_not_kept_waiting():
     assert stream.feed(" two wo") + stream.pause() + stream.pause() + stream.feed("rds.") == " [hidden]."
 
 
+def test_neither_half_shows_of_a_secret_that_a_buffer_divides():
+    secrets = knowing("--token", RANDOM)
+    stream = Filter(secrets)
+    assert stream.feed(f"with {RANDOM[:20]}") + stream.close() == "with [hidden]"
+    assert secrets.hide_rest(f"{RANDOM[20:]} and {RANDOM}") == "[hidden] and [hidden]"
+
+
 @pytest.mark.timeout(20)
 @pytest.mark.parametrize("unit", ["eyJ-", "sk-", "://", "--a", "key", "-----BEGIN ", "key=", "://@"])
 def test_repetitive_output_is_searched_in_one_pass(unit):
