@@ -120,7 +120,15 @@ def _steps(
     limits = replace(plan.limits, expected_s={})
     for number, argv in enumerate(getattr(plan, kind), 1):
         name = f"{kind}-{number}"
-        step = Plan(name=name, argv=argv, cwd=plan.cwd, env=plan.env, limits=limits, answers=plan.answers)
+        step = Plan(
+            name=name,
+            argv=argv,
+            cwd=plan.cwd,
+            env=plan.env,
+            limits=limits,
+            answers=plan.answers,
+            pty=plan.pty,
+        )
         with forwarding() as heard:
             if kind != "cleanup":  # A signal ends the clean-up step that it meets, and no other.
                 heard += received[:1]
