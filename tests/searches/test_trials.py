@@ -86,7 +86,7 @@ def test_refuses_to_resume_with_another_library(search, build, tmp_path):
 
 
 def test_stops_when_a_kill_leaves_a_stale_lock(search, bench, tmp_path):
-    words = ("bisect", "--param", "n", "-p", "n=1000", "--", bench, "lock", "{{n}}", "lock")
+    words = ("bisect", "--param", "n", "--bad", "64", "--", bench, "lock", "{{n}}", "lock")
     process, result = search(*words)
     assert (process.returncode, result["ending"]) == (1, "wedged")
     assert "stale lock" in result["summary"] and not result["exact"]
