@@ -14,8 +14,8 @@ import sys
 
 from simulated_lab import SimulatedLab, hung, passed
 
-from stallscope.search.bisect import Bisection
-from stallscope.search.scale import Axis, Series
+from stallscope.experiments.bisect.scale import Axis, Series
+from stallscope.experiments.bisect.strategy import Bisection
 
 
 def threshold(chance, high, spread):

@@ -10,10 +10,10 @@ import random
 import sys
 from statistics import fmean, variance
 
-from stallscope.analysis.compare import compare_runs
-from stallscope.analysis.statistics import t_quantile
+from stallscope.experiments.compare.gate import compare_runs
 from stallscope.model.run import Metric
 from stallscope.model.sweeps import SweepTrial
+from stallscope.stats.significance import t_quantile
 
 
 def side(rng, metrics, runs, noise, slowdown=0.0):

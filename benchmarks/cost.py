@@ -22,7 +22,7 @@ from pathlib import Path
 import psutil
 import side_by_side
 
-from stallscope.analysis.statistics import t_quantile
+from stallscope.stats.significance import t_quantile
 
 HERE = Path(__file__).resolve().parent
 CORES = len(os.sched_getaffinity(0))
@@ -200,11 +200,12 @@ def start(pairs):
 
 def read_stacks(pid):
     """Runs in a new process, so that no symbol is cached. Prints seconds, and the longest forced stop."""
-    from stallscope.probes import procfs, snapshot
-    from stallscope.probes.memory import Memory
-    from stallscope.probes.native_stacks import NativeStacks
-    from stallscope.probes.ptrace import Tracer
-    from stallscope.probes.unwind import Start
+    from stallscope.linux import procfs
+    from stallscope.linux.memory import Memory
+    from stallscope.linux.ptrace import Tracer
+    from stallscope.probes.stacks.native_stacks import NativeStacks
+    from stallscope.probes.stacks.unwind import Start
+    from stallscope.probes.threads import snapshot
 
     began = time.perf_counter()
     around = snapshot.Surroundings(pid, "", (), lambda: 0)

@@ -13,7 +13,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from stallscope.probes import procfs
+from stallscope.linux import procfs
 
 _CORES = sorted(os.sched_getaffinity(0))
 HALF = len(_CORES) // 2

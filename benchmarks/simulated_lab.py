@@ -2,10 +2,10 @@
 
 import contextlib
 
-from stallscope.analysis.signature import signature
+from stallscope.diagnosis.signature import signature
 from stallscope.model.run import RunResult
 from stallscope.model.verdict import Cause
-from stallscope.search.trial import Attempt, Stop
+from stallscope.runner.trials.request import Attempt, Stop
 
 
 def passed(seconds=1.0, **fields):

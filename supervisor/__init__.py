@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from .experiments.attach import attach as attach
-    from .experiments.bisect import bisect as bisect
-    from .experiments.compare import compare as compare
-    from .experiments.order import order as order
-    from .experiments.reduce import reduce as reduce
-    from .experiments.repeat import repeat as repeat
+    from .experiments.bisect.api import bisect as bisect
+    from .experiments.compare.api import compare as compare
+    from .experiments.order.api import order as order
+    from .experiments.reduce.api import reduce as reduce
+    from .experiments.repeat.api import repeat as repeat
     from .experiments.run import run as run
-    from .experiments.sweep import sweep as sweep
-    from .experiments.triage import triage as triage
+    from .experiments.sweep.api import sweep as sweep
+    from .experiments.triage.api import triage as triage
     from .model.errors import StallscopeError as StallscopeError
     from .model.run import RunResult as RunResult
     from .record.store import load as load
@@ -24,14 +24,14 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "attach": ".experiments.attach",
-    "bisect": ".experiments.bisect",
-    "compare": ".experiments.compare",
-    "order": ".experiments.order",
-    "reduce": ".experiments.reduce",
-    "repeat": ".experiments.repeat",
+    "bisect": ".experiments.bisect.api",
+    "compare": ".experiments.compare.api",
+    "order": ".experiments.order.api",
+    "reduce": ".experiments.reduce.api",
+    "repeat": ".experiments.repeat.api",
     "run": ".experiments.run",
-    "sweep": ".experiments.sweep",
-    "triage": ".experiments.triage",
+    "sweep": ".experiments.sweep.api",
+    "triage": ".experiments.triage.api",
     "StallscopeError": ".model.errors",
     "RunResult": ".model.run",
     "load": ".record.store",

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import click
 
-from ..experiments.bisect import prepare
-from ..experiments.conduct import Search
-from ..experiments.target import Target
+from ..experiments.bisect.api import prepare
+from ..experiments.bisect.condition import Condition
 from ..model.limits import Options
 from ..model.searches import BisectResult
 from ..recipe.params import split_list
-from ..search.condition import Condition
-from ..search.trial import Request
+from ..runner.target import Target
+from ..runner.trials.request import Request
+from ..runner.trials.search import Search
 from .options import TargetCommand, target_options
 from .searching import Progress, budget_option, carry_out, kernel_log_option
 from .terminal import say

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import click
 
-from ..analysis.compare_words import describe, place
-from ..analysis.text import visible
-from ..experiments.compare import compare_into
+from ..experiments.compare.api import compare_into
 from ..model.sweeps import Change, CompareResult, RateChange
+from ..text.changes import describe, place
+from ..text.terminal import visible
 from .options import conclude, junit_option, out_option
 from .terminal import print_line, say
 

@@ -4,10 +4,10 @@ import click
 import msgspec
 
 from .. import __version__
-from ..analysis.text import visible
 from ..experiments.doctor import Check, examine
-from ..model.units import counted
-from ..probes import environment
+from ..probes.machine import environment
+from ..text.terminal import visible
+from ..text.units import counted
 from .terminal import print_line
 
 _COLOURS = {"ok": "green", "gap": "yellow", "failed": "red"}

@@ -6,8 +6,8 @@ from pathlib import Path
 import click
 
 from ..experiments.init import init
-from ..experiments.target import Target
 from ..model.limits import EndOn
+from ..runner.target import Target
 from .options import DURATION, end_on_option
 from .terminal import say
 

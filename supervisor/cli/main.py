@@ -9,10 +9,10 @@ from importlib import import_module
 import click
 
 from .. import __version__
-from ..analysis.secrets import KNOWN
 from ..diagnosis.ending import OUR_ERROR
+from ..linux import procfs
 from ..model.errors import StallscopeError
-from ..probes import procfs
+from ..text.secrets.known import KNOWN
 from .terminal import complain, write
 
 _MACHINES_FAULTS = (

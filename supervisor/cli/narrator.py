@@ -5,14 +5,14 @@ from pathlib import Path
 
 import click
 
-from ..analysis.text import visible
-from ..experiments.publish import REPORT
 from ..keeper.job import Show
 from ..model import events
 from ..model.run import RunResult, Stall
 from ..model.stacks import Frame
-from ..model.units import format_duration
 from ..model.verdict import STUCK, Cause
+from ..runner.publish import REPORT
+from ..text.terminal import visible
+from ..text.units import format_duration
 from .terminal import live_width, prefixed, say, shown, write
 
 _COLOURS = {"passed": "green", "running": None, "interrupted": "yellow", "timeout": "yellow"}

@@ -8,12 +8,12 @@ from typing import Any
 
 import click
 
-from ..experiments.publish import REPORT
-from ..experiments.target import Target
 from ..model.base import Result, Value
 from ..model.errors import StallscopeError
-from ..model.units import parse_duration
 from ..record.store import write_whole
+from ..runner.publish import REPORT
+from ..runner.target import Target
+from ..text.units import parse_duration
 from .terminal import say, shown
 
 Callback = Callable[..., Any]
@@ -164,7 +164,7 @@ def assignments(settings: tuple[str, ...], flag: str) -> dict[str, Value]:
 def conclude(folder: Path, result: Result, junit: Path | None, speak: bool = True) -> None:
     """Say where the report is, and write --junit."""
     if junit:
-        from ..report.junit import render
+        from ..report.formats.junit import render
 
         write_whole(junit, render(result).encode())
     if speak:

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import click
 
-from ..experiments.order import prepare
-from ..experiments.target import Target
+from ..experiments.order.api import prepare
 from ..model.limits import Options
+from ..runner.target import Target
 from .options import TargetCommand, target_options
 from .searching import budget_option, carry_out, kernel_log_option
 

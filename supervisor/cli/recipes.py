@@ -7,16 +7,16 @@ from pathlib import Path
 
 import click
 
-from ..analysis.text import visible
 from ..model.base import Value, as_text
 from ..model.run import Metric, Phase
-from ..model.units import counted
 from ..model.verdict import Finding
 from ..recipe.checks import failures
 from ..recipe.load import builtin_names, find, load
 from ..recipe.params import Param
 from ..recipe.reader import Event, OutputReader
 from ..recipe.schema import json_schema
+from ..text.terminal import visible
+from ..text.units import counted
 from .options import assignments
 
 _VERIFIED = {"program": "the real program", "documentation": "documented output"}

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from ..diagnosis.ending import OUR_ERROR, for_git
-from ..experiments.repeat import prepare
-from ..experiments.target import Target
+from ..experiments.repeat.api import prepare
 from ..model.limits import Options
+from ..runner.target import Target
 from .searching import Progress, answer
 
 

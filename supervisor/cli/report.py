@@ -8,13 +8,13 @@ from pathlib import Path
 
 import click
 
-from ..analysis.secrets import KNOWN
-from ..analysis.text import visible
-from ..experiments import ranks
-from ..experiments.publish import REPORT
+from ..experiments.ranks import folders
 from ..model.errors import RecordError
 from ..record import store
 from ..record.hiding import hidden
+from ..runner.publish import REPORT
+from ..text.secrets.known import KNOWN
+from ..text.terminal import visible
 from .terminal import say
 
 _RENDERERS = {"html": "html", "markdown": "markdown", "junit": "junit", "csv": "csv_table"}
@@ -44,12 +44,12 @@ def command(source: Path, form: str, redact: bool, output: Path | None) -> None:
       stallscope report results --format markdown --redact > issue.md
       stallscope report results --format junit --output junit.xml
     """
-    result = ranks.merge(source) or store.load(source)
+    result = folders.merge(source) or store.load(source)
     KNOWN.learn_command([result.reproduce])  # An earlier version may have stored it.
     result = hidden(result)
     folder = source if source.is_dir() else source.parent
     shown = import_module("..report.redact", __package__).redact(result) if redact else result
-    data = import_module(f"..report.{_RENDERERS[form]}", __package__).render(shown).encode()
+    data = import_module(f"..report.formats.{_RENDERERS[form]}", __package__).render(shown).encode()
     if output is None and form == "html":
         output = folder / REPORT
     if output is None or output == Path("-"):

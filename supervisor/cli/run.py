@@ -7,13 +7,13 @@ import click
 from msgspec.structs import replace
 
 from ..diagnosis.ending import for_git
-from ..experiments.ranks import rank_folder
+from ..experiments.ranks.folders import rank_folder
 from ..experiments.run import command_line, plan_like
-from ..experiments.signals import Interrupted, leaving
-from ..experiments.supervise import supervise
-from ..experiments.target import Target
 from ..model.limits import Options
 from ..record.store import claim
+from ..runner.signals import Interrupted, leaving
+from ..runner.supervise import supervise
+from ..runner.target import Target
 from .narrator import Narrator, tell
 from .options import TargetCommand, conclude, evidence_options, target_options
 from .terminal import live_width

@@ -11,13 +11,13 @@ from typing import TypeVar
 import click
 from msgspec.structs import replace
 
-from ..experiments.conduct import Search
-from ..experiments.signals import interrupt_on_signals
-from ..experiments.trials import Watcher
+from ..experiments.bisect.condition import Condition
 from ..model.searches import BisectResult, SearchResult, TriageResult
-from ..model.units import format_duration
-from ..search.condition import Condition
-from ..search.trial import Attempt, Request
+from ..runner.signals import interrupt_on_signals
+from ..runner.trials.engine import Watcher
+from ..runner.trials.request import Attempt, Request
+from ..runner.trials.search import Search
+from ..text.units import format_duration
 from .options import DURATION, conclude
 from .terminal import LiveLine, live_width, say
 

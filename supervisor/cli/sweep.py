@@ -10,18 +10,18 @@ from typing import Any
 
 import click
 
-from ..analysis.text import visible
-from ..experiments.signals import Interrupted, interrupt_on_signals
 from ..experiments.slurm import Slurm
-from ..experiments.sweep import Listener, Sweep
-from ..experiments.target import Target
+from ..experiments.sweep.api import Listener, Sweep
 from ..model.base import Value, as_text
 from ..model.errors import StallscopeError
 from ..model.sweeps import DURATION, Cell, SweepResult, SweepTrial, label
-from ..model.units import format_duration
 from ..record.store import write_whole
-from ..report import csv_table
+from ..report.formats import csv_table
 from ..report.words import number
+from ..runner.signals import Interrupted, interrupt_on_signals
+from ..runner.target import Target
+from ..text.terminal import visible
+from ..text.units import format_duration
 from .options import OUTPUT_FILE, TargetCommand, assignments, conclude, target_options
 from .terminal import LiveLine, print_line, say, shown
 

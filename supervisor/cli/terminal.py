@@ -10,9 +10,9 @@ from pathlib import Path
 
 import click
 
-from ..analysis.secrets import KNOWN
-from ..analysis.text import visible
 from ..model.errors import StallscopeError
+from ..text.secrets.known import KNOWN
+from ..text.terminal import visible
 
 _ERASE_LINE = "\r\x1b[K"
 _PATIENCE_MS = 2000
@@ -30,7 +30,7 @@ def _await_reader() -> None:
     room = select.poll()
     room.register(2, select.POLLOUT)
     while not room.poll(_PATIENCE_MS):
-        from ..experiments.signals import leaving
+        from ..runner.signals import leaving
 
         if leaving.is_set():
             os.dup2(os.open(os.devnull, os.O_WRONLY), 2)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..model.run import Crash, StopReason
-from ..model.units import format_duration
 from ..model.verdict import Cause, Finding, Outcome
+from ..text.units import format_duration
 
 TIMED_OUT, OUR_ERROR, CANNOT_EXECUTE, NOT_FOUND = 124, 125, 126, 127
 

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from ..model.evidence import Channel, Wait
-from ..model.units import counted, format_duration
 from ..model.verdict import Cause, CauseKind, Confidence
+from ..text.units import counted, format_duration
 from ..vendors.runtimes import inside
 from .places import where, who
 from .situation import Situation

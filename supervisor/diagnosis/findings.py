@@ -2,8 +2,8 @@
 
 import re
 
-from ..model.units import counted, format_bytes
 from ..model.verdict import STUCK, Finding
+from ..text.units import counted, format_bytes
 from ..vendors.runtimes import inside, kernel_name
 from .diagnoser import Assessment
 from .interval import Interval

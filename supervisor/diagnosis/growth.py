@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from ..model.run import Point
-from ..model.units import format_bytes, format_duration
 from ..model.verdict import Finding
+from ..text.units import format_bytes, format_duration
 
 _LEAST_GROWTH = 32 << 20
 

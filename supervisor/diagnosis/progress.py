@@ -3,7 +3,7 @@
 import re
 from collections import deque
 
-from ..analysis.patterns import Pattern
+from ..text.patterns import Pattern
 from ..vendors.phrases import SPINNER_GLYPHS, WAITING_PHRASES
 
 _LONGEST_LINE = 4096

@@ -13,8 +13,8 @@ from ..model.base import Frozen
 from ..model.limits import EndOn, Limits
 from ..model.plan import PhaseRule
 from ..model.run import StopReason
-from ..model.units import format_bytes, format_duration
 from ..model.verdict import WORKING, Cause, CauseKind
+from ..text.units import format_bytes, format_duration
 
 _FIRST_GAP_S = 0.25
 _LONGEST_GAP_S = 30.0

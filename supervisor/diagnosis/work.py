@@ -1,7 +1,7 @@
 """Looks for work anywhere in the tree: CPU time outside spins, and data on the move."""
 
-from ..model.units import format_duration
 from ..model.verdict import Cause, CauseKind, Confidence
+from ..text.units import format_duration
 from ..vendors.runtimes import COMPILER_PROGRAMS, inside
 from .explain import SETTLE, sentence
 from .interval import WORK_FLOOR, Change

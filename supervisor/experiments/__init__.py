@@ -1,1 +1,1 @@
-"""The Python API: runs, trials, budgets and resuming."""
+"""The Python API. A feature's folder holds its pure strategy, its wording and its API function."""

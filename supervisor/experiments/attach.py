@@ -8,18 +8,19 @@ from typing import Literal, cast
 from msgspec.structs import replace
 
 from .. import __version__
-from ..analysis.secrets import KNOWN
+from ..linux import procfs
 from ..model.errors import StallscopeError
 from ..model.limits import Limits, Options
 from ..model.plan import Plan
 from ..model.run import AttachResult
-from ..model.units import parse_duration
-from ..probes import environment, procfs
+from ..probes.machine import environment
 from ..record.store import claim
-from .follow import Recording
+from ..runner.follow import Recording
+from ..runner.signals import forwarding
+from ..runner.supervise import add_details, job_for, started_now
+from ..text.secrets.known import KNOWN
+from ..text.units import parse_duration
 from .run import StrPath
-from .signals import forwarding
-from .supervise import add_details, job_for, started_now
 
 
 def attach(

@@ -13,19 +13,19 @@ from glob import glob
 from pathlib import Path
 from typing import Literal
 
+from ..linux import files, ptrace
+from ..linux.abandonable import Abandonable
+from ..linux.helper import Helper, run_helper
 from ..model.base import Frozen
 from ..model.environment import Environment
 from ..model.limits import Limits, Options
 from ..model.plan import Plan
-from ..probes import files, ptrace
-from ..probes.calls import Abandonable
-from ..probes.environment_details import SYSTEM_LOADER, opencl_platforms
-from ..probes.gpu import GpuProbe
-from ..probes.gpu_inventory import describe, driver_of, drm_device
-from ..probes.helper import Helper, run_helper
-from ..probes.kernel_log import KernelLogReader
+from ..probes.gpu.inventory import describe, driver_of, drm_device
+from ..probes.gpu.probe import GpuProbe
+from ..probes.machine.details import SYSTEM_LOADER, opencl_platforms
+from ..probes.machine.kernel_log import KernelLogReader
+from ..runner.supervise import supervise
 from ..vendors.gpus import OPAQUE_NODES
-from .supervise import supervise
 
 HEALTH_DEADLINE_S = 120.0
 _YAMA = "/proc/sys/kernel/yama/ptrace_scope"

@@ -9,8 +9,8 @@ from ..model.errors import StallscopeError
 from ..model.limits import Options
 from ..model.run import RunResult
 from ..recipe.draft import draft
-from .supervise import supervise
-from .target import Target
+from ..runner.supervise import supervise
+from ..runner.target import Target
 
 _WATCHED = Options(relay=True, stdin=True, pty=True, leftovers="leave", details="never", report=False)
 

@@ -12,8 +12,8 @@ from ..model.limits import EndOn, Options
 from ..model.plan import Plan
 from ..model.run import RunResult
 from ..record.store import claim
-from .supervise import supervise
-from .target import Duration, Source, Target
+from ..runner.supervise import supervise
+from ..runner.target import Duration, Source, Target
 
 StrPath = str | os.PathLike[str]
 
@@ -81,7 +81,7 @@ def plan_like(target: Target, like: Path | None) -> Plan:
     plan = target.plan()
     if like is None:
         return plan
-    from .like import expected_from
+    from ..runner.like import expected_from
 
     return replace(plan, limits=replace(plan.limits, expected_s=expected_from(like, plan)))
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..model.errors import StallscopeError
-from ..model.units import parse_duration
+from ..text.units import parse_duration
 from .slurm_queries import ask, node_states
 
 # With any of these, the jobs or their logs could not be found again, or a signal would reach the benchmark.

@@ -14,14 +14,14 @@ from pathlib import Path
 
 from ..model.errors import StallscopeError
 from ..model.sweeps import NODE
-from ..model.units import counted
 from ..record.hiding import hidden
-from ..search.sweep import Finished
+from ..text.units import counted
 from . import sweep_trial
 from .slurm import Slurm
 from .slurm_job import Work, perform
 from .slurm_queries import ask, largest_array, node_states, queue, takes_no_jobs
 from .slurm_secrets import VARIABLE, Packer
+from .sweep.strategy import Finished
 from .sweep_trial import Task
 
 _TAKEN = {"BOOT_FAIL", "CANCELLED", "DEADLINE", "LOST", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"}

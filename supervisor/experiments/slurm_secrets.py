@@ -7,10 +7,10 @@ import re
 
 from msgspec.structs import replace
 
-from ..analysis.rewrite import Rewriter
-from ..analysis.secrets import KNOWN
 from ..model.errors import StallscopeError
 from ..record.hiding import hidden, hidden_values
+from ..text.secrets.known import KNOWN
+from ..text.secrets.rewrite import Rewriter
 from .sweep_trial import Task
 
 VARIABLE = "STALLSCOPE_SECRETS"

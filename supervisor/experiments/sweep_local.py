@@ -9,12 +9,12 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from ..model.base import Value, as_text
 from ..model.errors import StallscopeError
 from ..model.sweeps import SweepTrial, label
-from ..search.sweep import Finished, Slot
-from ..search.sweep_control import Control, Trust
+from ..runner.signals import Interrupted, forwarding
+from ..runner.trials.resume import Resumable
 from . import sweep_trial
-from .resume import Resumable
-from .signals import Interrupted, forwarding
-from .sweep_layout import Layout, stored_cell
+from .sweep.control import Control, Trust
+from .sweep.layout import Layout, stored_cell
+from .sweep.strategy import Finished, Slot
 from .sweep_trial import Task
 
 

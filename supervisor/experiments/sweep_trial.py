@@ -9,18 +9,18 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from ..analysis.series import as_trial
-from ..analysis.signature import signature
+from ..diagnosis.signature import signature
 from ..model.base import Value
 from ..model.limits import Options
 from ..model.plan import Plan
 from ..model.run import RunResult
 from ..model.sweeps import FaultGroup, SweepTrial
 from ..record import store
-from ..report.stacks import telling_stack
-from ..search.sweep import Finished, Slot
-from .publish import publish
-from .supervise import supervise
+from ..report.charts.stacks import telling_stack
+from ..runner.publish import publish
+from ..runner.supervise import supervise
+from ..stats.series import as_trial
+from .sweep.strategy import Finished, Slot
 
 _ENTRY = "trial.json"
 _FRAMES = 12

@@ -8,20 +8,22 @@ from msgspec.structs import replace
 from ..diagnosis import busy, spin
 from ..diagnosis.diagnoser import Assessment, Diagnoser
 from ..diagnosis.interval import Change, Interval
+from ..linux import cpus
+from ..linux.ptrace import Tracer, remedy
+from ..linux.tree import Tree
 from ..model.evidence import Burst, Look, MemoryWatch, Process, Snapshot, Thread, Trace
 from ..model.limits import Options
 from ..model.machine import KernelMessage
 from ..model.stacks import Stack
 from ..model.verdict import Gap
-from ..probes import cpus, memory_watch, sampler, snapshot
-from ..probes.channels import OpenFiles
+from ..probes.activity import memory_watch, sampler
+from ..probes.activity.stdout_buffer import StdoutBuffers
 from ..probes.failure import as_gap
-from ..probes.gpu import GpuProbe
-from ..probes.native_stacks import NativeStacks
-from ..probes.ptrace import Tracer, remedy
-from ..probes.python_stacks import is_python, python_stacks
-from ..probes.stdout_buffer import StdoutBuffers
-from ..probes.tree import Tree
+from ..probes.gpu.probe import GpuProbe
+from ..probes.stacks.native_stacks import NativeStacks
+from ..probes.stacks.python_stacks import is_python, python_stacks
+from ..probes.threads import snapshot
+from ..probes.threads.channels import OpenFiles
 from .clock import RunClock
 
 _AT_A_TIME = 8  # threads sampled in turn

@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 from ..diagnosis.interval import WORK_FLOOR
+from ..linux import procfs
+from ..linux.procfs import Stat
 from ..model.run import Point
-from ..probes import procfs
-from ..probes.procfs import Stat
 
 _SOME_READING = 256 << 10
 

@@ -12,28 +12,28 @@ from typing import TYPE_CHECKING
 
 from ..diagnosis import ending
 from ..diagnosis.ending import Stop, Verdict
+from ..linux import procfs
+from ..linux.libc import PR_SET_PDEATHSIG, prctl
+from ..linux.ptrace import remedy
+from ..linux.tree import Tree
 from ..model.events import Ended, Launched, Noted
 from ..model.run import Crash, Phase, Stream
 from ..model.verdict import Cause, Finding, Gap
-from ..probes import procfs
-from ..probes.libc import PR_SET_PDEATHSIG, prctl
-from ..probes.ptrace import remedy
-from ..probes.tree import Tree
 from ..record.journal import Writer
 from . import program, teardown
+from .exit_facts import Ledger
 from .job import AnyOrder, Forward, Interrupt, Job, Show, Suspend, TerminalWanted
-from .ledger import Ledger
-from .listener import Heard, Listener
 from .mailbox import Mailbox
-from .relay import Relay
+from .output.listener import Heard, Listener
+from .output.relay import Relay
+from .output.terminals import Terminals, void
+from .output.transcript import Transcript
+from .output.unflushed import UnflushedProgress
 from .suspension import Suspension
-from .terminals import Terminals, void
-from .transcript import Transcript
-from .unflushed import UnflushedProgress
 from .watch import Watch
 
 if TYPE_CHECKING:
-    from ..probes.crash_catcher import CrashCatcher
+    from ..probes.stacks.crash_catcher import CrashCatcher
 
 DISMISSED = signal.SIGRTMIN  # tells the warden that the tree is to be left running
 _DRAIN_S = 2.0
@@ -121,7 +121,7 @@ class Keeper:
         self._write(Launched(self._pid))
         self._tree.names[self._pid] = os.path.basename(job.plan.argv[0])[:15]
         if job.plan.answers:
-            from .prompts import Prompts
+            from .output.prompts import Prompts
 
             self._listener.on_text = Prompts(job.plan.answers, self._terminals.lines["tty"].ours).hear
         self._relay = Relay(
@@ -136,7 +136,7 @@ class Keeper:
         return True
 
     def _catch_crashes(self, pid: int) -> None:
-        from ..probes.crash_catcher import CrashCatcher
+        from ..probes.stacks.crash_catcher import CrashCatcher
 
         catcher = CrashCatcher(lambda found: self._mailbox.post(self._on_exit, found))
         try:
@@ -233,7 +233,7 @@ class Keeper:
 
         cause = self._watch.dump(doomed=doomed, hurried=hurried)
         if self._job.plan.before_kill or self._job.options.dumps:
-            from .last_rites import asked_for, attend
+            from .before_kill import asked_for, attend
 
             for rite in asked_for(self._job, cause.pid if cause and cause.pid else self._pid, self._catcher):
                 self._write(attend(rite, self._mailbox, hurried))

@@ -4,10 +4,10 @@ import os
 import time
 from collections.abc import Callable
 
+from ..linux.tree import Tree
 from ..model.evidence import Snapshot
 from ..model.limits import Limits
-from ..probes import snapshot
-from ..probes.tree import Tree
+from ..probes.threads import snapshot
 from .teardown import await_empty
 
 _WINDOW_S = 0.5

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, NoReturn
 import msgspec
 from msgspec.structs import replace
 
-from ..analysis.secrets import KNOWN
+from ..linux import procfs
 from ..model.events import Event
-from ..probes import procfs
 from ..record.journal import Follower
+from ..text.secrets.known import KNOWN
 from .job import Interrupt, Job, Order
 from .overflow import PIECE_BYTES, POKE
 

@@ -15,7 +15,7 @@ from typing import TypeVar
 
 import msgspec
 
-from ..probes.calls import settle
+from ..linux.abandonable import settle
 from .job import ENDING, PROGRAMS_OWN, AnyOrder, Interrupt
 from .overflow import POKE, Overflow
 

@@ -10,9 +10,9 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import NoReturn
 
-from ..probes.libc import PR_SET_PDEATHSIG, PR_SET_PTRACER, PR_SET_PTRACER_ANY, libc, prctl
+from ..linux.libc import PR_SET_PDEATHSIG, PR_SET_PTRACER, PR_SET_PTRACER_ANY, libc, prctl
 from .job import Job
-from .terminals import Terminals
+from .output.terminals import Terminals
 
 _PAGERS = ("PAGER", "GIT_PAGER", "MANPAGER", "SYSTEMD_PAGER")
 _OUR_DISPOSITIONS = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGTTOU)

@@ -8,7 +8,6 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from ..analysis.secrets import KNOWN
 from ..diagnosis import findings
 from ..diagnosis.diagnoser import Assessment
 from ..diagnosis.history import StallHistory
@@ -19,6 +18,7 @@ from ..model.run import Pause, Stall
 from ..model.verdict import Cause, Finding, Gap
 from ..probes.failure import describe_failure
 from ..record import looks
+from ..text.secrets.known import KNOWN
 from .examiner import Examiner
 from .mailbox import Mailbox, Worker
 

@@ -4,10 +4,10 @@ import os
 import signal
 from contextlib import suppress
 
+from ..linux import procfs
+from ..linux.procfs import Stat
+from ..linux.tree import Tree
 from ..model.verdict import Finding
-from ..probes import procfs
-from ..probes.procfs import Stat
-from ..probes.tree import Tree
 from .clock import RunClock
 from .job import Job
 from .teardown import send

@@ -7,10 +7,10 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 
 from ..diagnosis.ending import Stop
+from ..linux.procfs import Stat
+from ..linux.ptrace import WNOTHREAD
+from ..linux.tree import Tree
 from ..model.verdict import Finding
-from ..probes.procfs import Stat
-from ..probes.ptrace import WNOTHREAD
-from ..probes.tree import Tree
 from .job import Job
 
 TYPED = (signal.SIGINT, signal.SIGQUIT)  # A terminal sends these to its whole foreground group.

@@ -12,9 +12,9 @@ from typing import NoReturn
 
 import msgspec
 
-from ..analysis.secrets import KNOWN
-from ..probes.libc import PR_SET_CHILD_SUBREAPER, PR_SET_PDEATHSIG, prctl
-from ..probes.tree import Tree
+from ..linux.libc import PR_SET_CHILD_SUBREAPER, PR_SET_PDEATHSIG, prctl
+from ..linux.tree import Tree
+from ..text.secrets.known import KNOWN
 from .job import ENDING, Job
 from .keeper import DISMISSED, Keeper
 from .teardown import end_tree, reap
@@ -44,7 +44,7 @@ def _keep(job: Job, warden: int) -> None:
         # libdw would ask these servers for symbols. The program still gets the variable.
         servers = None if job.options.debuginfod else os.environ.pop("DEBUGINFOD_URLS", None)
         if job.attach:
-            from .visitor import visit
+            from .attach import visit
 
             visit(job, job.attach)
         else:

@@ -14,18 +14,18 @@ from msgspec.structs import replace
 
 from ..diagnosis import watchdog as dog
 from ..diagnosis.ending import Stop
+from ..linux.ptrace import Tracer
+from ..linux.tree import Tree
 from ..model.events import Announced, Event, Paused, PhaseSeen, Sampled
 from ..model.run import Phase, Stall
 from ..model.verdict import Cause
-from ..probes.ptrace import Tracer
-from ..probes.tree import Tree
-from .back_pressure import BackPressure
-from .bystanders import Bystanders
 from .clock import HEARTBEAT_S, RunClock
 from .gauges import Gauges
 from .job import Job
+from .machine_watch import Bystanders
 from .mailbox import Mailbox
-from .relay import Relay
+from .output.back_pressure import BackPressure
+from .output.relay import Relay
 
 if TYPE_CHECKING:
     from .stalls import Stalls
@@ -60,7 +60,7 @@ class Watch:
     @cached_property
     def stalls(self) -> Stalls:
         """A healthy run never loads the machinery for stalls."""
-        from ..probes.snapshot import Surroundings
+        from ..probes.threads.snapshot import Surroundings
         from .examiner import Examiner
         from .stalls import Stalls
 

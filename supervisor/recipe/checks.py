@@ -2,11 +2,11 @@
 
 from collections.abc import Collection, Sequence
 
-from ..analysis.readings import readings
-from ..analysis.text import plain
 from ..model.plan import CheckRule, MetricRule, Plan
 from ..model.run import Metric
 from ..model.verdict import Finding
+from ..text.terminal import plain
+from .readings import readings
 
 
 def failures(

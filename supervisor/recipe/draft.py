@@ -4,10 +4,10 @@ import os
 import re
 from collections.abc import Iterator
 
-from ..analysis.quantities import direction
 from ..model.limits import Limits
 from ..model.run import RunResult
-from ..model.units import format_duration, parse_duration
+from ..text.quantities import direction
+from ..text.units import format_duration, parse_duration
 from .params import number
 from .survey import SeenMetric, survey
 from .templates import is_template

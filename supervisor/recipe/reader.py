@@ -11,14 +11,14 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from ..analysis.patterns import Pattern
-from ..analysis.quantities import direction
-from ..analysis.readings import MAX_READINGS
-from ..analysis.text import plain, without_codes
 from ..model.errors import RecipeError
 from ..model.plan import MetricRule, Plan
 from ..model.run import Metric, Phase
 from ..model.verdict import Finding
+from ..text.patterns import Pattern
+from ..text.quantities import direction
+from ..text.terminal import plain, without_codes
+from .readings import MAX_READINGS
 from .sieve import needles
 
 if TYPE_CHECKING:

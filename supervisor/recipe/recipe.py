@@ -8,10 +8,10 @@ from typing import Self
 
 from msgspec.structs import replace
 
-from ..analysis.secrets import KNOWN
 from ..model.base import Value, as_text
 from ..model.errors import RecipeError
 from ..model.plan import Plan
+from ..text.secrets.known import KNOWN
 from .params import Param, split_list, suggestion
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from ..analysis.patterns import Pattern
-from ..analysis.quantities import seconds_per
+from ..text.patterns import Pattern
+from ..text.quantities import seconds_per
 from .params import number, suggestion
 from .planning import Spec
 from .templates import is_template

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from os.path import expanduser
 
-from ..analysis.quantities import parse_bandwidth, parse_size
 from ..model.errors import RecipeError
-from ..model.units import parse_duration
+from ..text.quantities import parse_bandwidth, parse_size
+from ..text.units import parse_duration
 from .params import SWITCHES, number, suggestion
 from .shapes import Commands, Condition, Either, Json, Leaf, ListOf, MapOf, Raw, Record, Unfilled, Words
 from .vetting import vetted

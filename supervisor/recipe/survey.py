@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..analysis.quantities import direction
-from ..analysis.text import plain
 from ..model.run import Chunk
+from ..text.quantities import direction
+from ..text.terminal import plain
 
 MAX_ENTRIES = 30
 LEAST_PHASE_S = 0.1

@@ -3,8 +3,8 @@
 import re
 from functools import lru_cache
 
-from ..analysis.patterns import Pattern
 from ..model.errors import RecipeError
+from ..text.patterns import Pattern
 
 MAX_PATTERN = 2000
 MAX_UNROLLED = 100_000

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from ..model import events
 from ..model.machine import KernelLog
 from ..model.run import Chunk, Metric, Pause, Phase, Point, RunResult, Stall
-from ..model.units import format_duration
 from ..model.verdict import Finding, Gap
+from ..text.units import format_duration
 from .excerpt import Excerpt
 
 _THINNED = Gap("this stall's evidence", "only the longest stalls keep theirs", "see journal.jsonl")

@@ -4,11 +4,11 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from ..analysis.rewrite import Rewriter
-from ..analysis.secret_formats import open_end
-from ..analysis.secret_names import HIDDEN, is_secret
-from ..analysis.secrets import HARMLESS, KNOWN, Secrets
 from ..model.base import as_text
+from ..text.secrets.formats import open_end
+from ..text.secrets.known import HARMLESS, KNOWN, Secrets
+from ..text.secrets.names import HIDDEN, is_secret
+from ..text.secrets.rewrite import Rewriter
 
 T = TypeVar("T")
 

@@ -4,7 +4,7 @@ from os.path import basename
 
 from ..model.environment import Environment, Library
 from ..model.machine import Device
-from ..model.units import counted, format_bytes
+from ..text.units import counted, format_bytes
 from .words import number, percent
 
 

@@ -7,8 +7,8 @@ from itertools import groupby
 
 from ..model.base import Frozen
 from ..model.run import Chunk, RunResult
-from ..model.units import counted, format_bytes, format_duration
-from .timeline import stall_end
+from ..text.units import counted, format_bytes, format_duration
+from .charts.timeline import stall_end
 
 MAX_LINE = 2000  # characters
 _SPAN_COST = 40  # what a change of colour costs in markup, against one for a character

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from ..analysis.rewrite import Rewriter
 from ..model.base import Result
 from ..model.run import Chunk
+from ..text.secrets.rewrite import Rewriter
 
 R = TypeVar("R", bound=Result)
 

@@ -4,10 +4,10 @@ import struct
 
 import pytest
 
-from stallscope.analysis.words import movement
 from stallscope.diagnosis import busy
 from stallscope.diagnosis.interval import Interval
 from stallscope.model.evidence import Burst, Io, Look, MemoryWatch, Process, Sample, Snapshot, Thread, Wait
+from stallscope.probes.activity.movement import movement
 
 YIELDS = Burst(
     pid=1, tid=1, samples=tuple(Sample(state=0, syscall="sched_yield") for _ in range(24)), register_values=1

@@ -8,13 +8,13 @@ import sys
 import msgspec
 from msgspec.structs import replace
 
-from stallscope.analysis.differences import environment_differences
-from stallscope.analysis.secret_names import HIDDEN
+from stallscope.experiments.compare.differences import environment_differences
 from stallscope.model.environment import Difference, Environment, Gpu, Library
 from stallscope.model.plan import Plan
-from stallscope.probes import environment, environment_details
-from stallscope.probes.libraries import build_id
-from stallscope.probes.packages import owners
+from stallscope.probes.machine import details, environment
+from stallscope.probes.machine.libraries import build_id
+from stallscope.probes.machine.packages import owners
+from stallscope.text.secrets.names import HIDDEN
 from support import need
 
 
@@ -113,12 +113,12 @@ def test_collectors_may_fail_crash_or_print_secrets(tmp_path, monkeypatch):
 
 
 def test_a_hanging_collector_or_opencl_driver_is_given_up_on(tmp_path, monkeypatch):
-    monkeypatch.setattr(environment_details, "DEADLINE_S", 0.3)
+    monkeypatch.setattr(details, "DEADLINE_S", 0.3)
     os.mkfifo(loader := tmp_path / "libOpenCL.so.1")  # Loading it blocks.
     plan = Plan(name="x", argv=("x",), collect=(("sleep", "1000"),))
     found = environment.detail(Environment(libraries=()), plan)
     assert found.collected[0].problem == "sleep did not finish within 0.3 s"
-    assert environment_details.opencl_platforms(str(loader), {}) == (
+    assert details.opencl_platforms(str(loader), {}) == (
         (),
         "the listing did not finish within 0.3 s",
     )

@@ -7,10 +7,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from stallscope.analysis.gpu import NvmlReading, nvidia_devices
-from stallscope.probes import driver_dumps, drm, files, gpu, nvml
-from stallscope.probes.gpu import GpuProbe
-from stallscope.probes.gpu_inventory import describe, gpus
+from stallscope.linux import files
+from stallscope.probes.gpu import driver_dumps, drm, nvml
+from stallscope.probes.gpu import probe as gpu
+from stallscope.probes.gpu.inventory import describe, gpus
+from stallscope.probes.gpu.probe import GpuProbe
+from stallscope.probes.gpu.states import NvmlReading, nvidia_devices
 from support import PROGRAMS
 
 ADDRESS = "0000:03:00.0"
@@ -59,9 +61,9 @@ def machine(tmp_path, monkeypatch):
 
 def test_a_tree_without_a_gpu_costs_nothing():
     script = (
-        "import sys; from stallscope.probes.gpu import GpuProbe\n"
+        "import sys; from stallscope.probes.gpu.probe import GpuProbe\n"
         "assert GpuProbe().read({1: {0: '/dev/null', 1: '/dev/nvidiactl', 2: '/tmp/dev/kfd'}}) == []\n"
-        "assert not {'subprocess', 'pynvml', 'stallscope.analysis.gpu'} & set(sys.modules)"
+        "assert not {'subprocess', 'pynvml', 'stallscope.probes.gpu.states'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
 

@@ -5,8 +5,8 @@ import sys
 
 import psutil
 
-from stallscope.probes import helper
-from stallscope.probes.helper import Helper, run_helper
+from stallscope.linux import helper
+from stallscope.linux.helper import Helper, run_helper
 
 
 def ends(pid):
@@ -68,7 +68,7 @@ def test_every_process_that_it_starts_is_in_a_listed_session():
 
 def test_a_tool_dies_with_the_process_that_started_it():
     script = (
-        "from stallscope.probes.helper import Helper; h = Helper(['sleep', '1000']); print(h.pid); input()"
+        "from stallscope.linux.helper import Helper; h = Helper(['sleep', '1000']); print(h.pid); input()"
     )
     with subprocess.Popen([sys.executable, "-uc", script], stdin=-1, stdout=-1) as owner:
         tool = int(owner.stdout.readline())

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from stallscope.probes import files, kernel_log
-from stallscope.probes.kernel_log import KernelLogReader
-from stallscope.probes.kernel_messages import Recogniser, whose
+from stallscope.linux import files
+from stallscope.probes.machine import kernel_log
+from stallscope.probes.machine.kernel_log import KernelLogReader
+from stallscope.probes.machine.kernel_messages import Recogniser, whose
 from stallscope.vendors.kernel_log import RULES
 from support import missing
 

@@ -11,10 +11,13 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from stallscope.probes import libraries, procfs, ptrace, sampler, snapshot, sockets
-from stallscope.probes.abi import abi_of
-from stallscope.probes.native_stacks import NativeStacks
-from stallscope.probes.python_stacks import is_python
+from stallscope.linux import procfs, ptrace
+from stallscope.linux.abi import abi_of
+from stallscope.probes.activity import sampler
+from stallscope.probes.machine import libraries
+from stallscope.probes.stacks.native_stacks import NativeStacks
+from stallscope.probes.stacks.python_stacks import is_python
+from stallscope.probes.threads import snapshot, sockets
 from support import eventually, unshare
 
 

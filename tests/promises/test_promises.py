@@ -108,5 +108,5 @@ def test_a_stored_result_opens_whole_and_renders(folder, tmp_path):
         json.loads(msgspec.json.encode(result)), then | {"format": result.format, "folder": result.folder}
     )
     for form in ("html", "markdown", "junit"):
-        render = import_module(f"stallscope.report.{form}").render
+        render = import_module(f"stallscope.report.formats.{form}").render
         assert result.name in render(result)

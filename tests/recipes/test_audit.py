@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from stallscope.analysis.audit import audit, audit_sizes
 from stallscope.model.plan import AuditRule, Plan
 from stallscope.model.run import Metric, Phase
+from stallscope.recipe.audit import audit, audit_sizes
 from stallscope.recipe.load import load
 
 

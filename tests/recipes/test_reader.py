@@ -7,13 +7,13 @@ import regex
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stallscope.analysis.text import plain
 from stallscope.model.plan import CheckRule, FailureRule, MetricRule, PhaseRule, Plan
 from stallscope.model.run import Metric, Phase
 from stallscope.recipe import reader
 from stallscope.recipe.checks import failures
 from stallscope.recipe.reader import OutputReader
 from stallscope.recipe.sieve import needles
+from stallscope.text.terminal import plain
 
 SPEED = MetricRule("speed", r"speed: (?P<value>[\d.]+)")
 PLAN = Plan(

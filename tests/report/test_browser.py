@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
 
 from stallscope.model.run import Chunk
-from stallscope.report import html
+from stallscope.report.formats import html
 from support import need
 
 MARKUP = (

@@ -79,11 +79,11 @@ def test_a_damaged_or_unusable_template_cache_only_costs_time(saved, tmp_path_fa
 
 def test_a_plain_run_loads_no_other_kinds_code():
     script = (
-        "import sys; from stallscope.model.run import RunResult; from stallscope.report import html;"
+        "import sys; from stallscope.model.run import RunResult; from stallscope.report.formats import html;"
         "html.render(RunResult(outcome='passed')); print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert "stallscope.report.runs" in loaded
+    assert "stallscope.report.kinds.runs" in loaded
     assert not {"stallscope.model.searches", "stallscope.model.sweeps", "yaml", "numpy"} & set(loaded)
 
 

@@ -9,8 +9,11 @@ from report_samples import frames
 
 from stallscope.model.run import Chunk, Lane, Point, Profile, RunResult, Stall
 from stallscope.model.stacks import Frame, Stack
-from stallscope.report import html, searches, stacks, sweeps, timeline, words
-from stallscope.report.axes import Scale
+from stallscope.report import words
+from stallscope.report.charts import stacks, timeline
+from stallscope.report.charts.axes import Scale
+from stallscope.report.formats import html
+from stallscope.report.kinds import searches, sweeps
 
 
 def outline(branches):

@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stallscope.keeper.batch import Batch, Piece, Source
-from stallscope.keeper.listener import Listener
-from stallscope.keeper.skimmer import Skimmer
-from stallscope.keeper.transcript import Transcript
+from stallscope.keeper.output.batch import Batch, Piece, Source
+from stallscope.keeper.output.flood import Skimmer
+from stallscope.keeper.output.listener import Listener
+from stallscope.keeper.output.transcript import Transcript
 from stallscope.model.plan import Plan
 
 WRITES = st.tuples(st.sampled_from(["stdout", "stderr"]), st.sampled_from([1, 600, 20_000, 65_000, 65_536]))

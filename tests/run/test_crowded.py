@@ -4,8 +4,9 @@ import os
 
 import pytest
 
-from stallscope.probes import memory_watch, ptrace, sampler
-from stallscope.probes.native_stacks import NativeStacks
+from stallscope.linux import ptrace
+from stallscope.probes.activity import memory_watch, sampler
+from stallscope.probes.stacks.native_stacks import NativeStacks
 from support import eventually, missing, need
 
 pytestmark = [pytest.mark.long, pytest.mark.alone]

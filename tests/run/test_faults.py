@@ -13,8 +13,8 @@ from types import SimpleNamespace
 import pytest
 
 import stallscope
-from stallscope.experiments.publish import publish
-from stallscope.keeper import back_pressure
+from stallscope.keeper.output import back_pressure
+from stallscope.runner.publish import publish
 from support import PROGRAMS, STALLSCOPE, eventually, need, unshare
 
 
@@ -311,7 +311,7 @@ def test_a_read_of_the_process_that_blocks_is_abandoned(watch, build, tmp_path):
 def test_a_reused_pid_is_not_taken_for_ours(tmp_path):
     (tmp_path / "reuse.py").write_text(
         "import pathlib, subprocess\n"
-        "from stallscope.probes.tree import Tree\n"
+        "from stallscope.linux.tree import Tree\n"
         "top = subprocess.Popen(['sh', '-c', 'sleep 1000 & echo $!; read x; kill $!; wait; echo; read x'],\n"
         "                       stdin=-1, stdout=-1, bufsize=0)\n"
         "pid, tree = int(top.stdout.readline()), Tree(top.pid)\n"

@@ -2,8 +2,9 @@
 
 import pytest
 
-from stallscope.probes import procfs, ptrace, sampler
-from stallscope.probes.abi import abi_of
+from stallscope.linux import procfs, ptrace
+from stallscope.linux.abi import abi_of
+from stallscope.probes.activity import sampler
 from support import eventually
 
 pytestmark = pytest.mark.long

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from stallscope.probes import procfs
-from stallscope.probes.core import write_core
+from stallscope.linux import procfs
+from stallscope.probes.stacks.core import write_core
 from support import eventually, need
 
 WAITER = (sys.executable, "-uc", "print('ready'); input()")

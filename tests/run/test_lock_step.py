@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from stallscope.probes import cpus, memory_watch
+from stallscope.linux import cpus
+from stallscope.probes.activity import memory_watch
 from support import eventually, missing, need
 
 pytestmark = [pytest.mark.long, pytest.mark.alone]

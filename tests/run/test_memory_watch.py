@@ -5,8 +5,8 @@ import os
 import psutil
 import pytest
 
-from stallscope.probes import memory_watch
-from stallscope.probes.pace import Pace
+from stallscope.probes.activity import memory_watch
+from stallscope.probes.activity.pace import Pace
 from support import eventually, need
 
 

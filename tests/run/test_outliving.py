@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 import stallscope
-from stallscope.probes import libdw
+from stallscope.probes.stacks import libdw
 from support import STALLSCOPE
 
 

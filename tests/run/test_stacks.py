@@ -14,7 +14,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import psutil
 import pytest
 
-from stallscope.probes.unwind import Unwinder
+from stallscope.probes.stacks.unwind import Unwinder
 from support import PROGRAMS, eventually, missing, need, unshare
 
 

@@ -3,13 +3,13 @@
 import pytest
 from simulated_lab import failed, hung, passed
 
-from stallscope.analysis import fit
-from stallscope.analysis.rates import rate
-from stallscope.analysis.signature import same_fault, signature
+from stallscope.diagnosis.signature import same_fault, signature
+from stallscope.experiments.bisect.condition import Condition
 from stallscope.model.machine import KernelLog, KernelMessage
 from stallscope.model.run import Chunk, Metric, Stall
 from stallscope.model.stacks import Frame, Stack
-from stallscope.search.condition import Condition
+from stallscope.stats import fit
+from stallscope.stats.rates import rate
 
 
 def stuck_in(*modules, **fields):

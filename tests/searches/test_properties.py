@@ -10,16 +10,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from simulated_lab import SimulatedLab, failed, hung, passed
 
+from stallscope.experiments.bisect.scale import Axis, Series
+from stallscope.experiments.bisect.strategy import Bisection
+from stallscope.experiments.order.frameworks import ListedTests
+from stallscope.experiments.order.strategy import OrderSearch
+from stallscope.experiments.reduce.shrink import shrink, subsets
+from stallscope.experiments.reduce.strategy import Reduction
+from stallscope.experiments.triage.follow_up import Subject
+from stallscope.experiments.triage.strategy import Triage
 from stallscope.model.run import Phase, RunResult
 from stallscope.model.verdict import Cause
-from stallscope.search.bisect import Bisection
-from stallscope.search.inquiry import Subject
-from stallscope.search.order import OrderSearch
-from stallscope.search.reduce import Reduction
-from stallscope.search.scale import Axis, Series
-from stallscope.search.shrink import shrink, subsets
-from stallscope.search.suites import ListedTests
-from stallscope.search.triage import Triage
 
 seeded = settings(max_examples=20, phases=[Stage.generate])
 

@@ -7,9 +7,9 @@ import subprocess
 import pytest
 
 import stallscope
-from stallscope.experiments import trial_input
 from stallscope.model.errors import StallscopeError
 from stallscope.recipe.load import load
+from stallscope.runner.trials import stdin
 from support import STALLSCOPE
 
 
@@ -63,7 +63,7 @@ def test_resuming_takes_the_same_pipe_and_no_other(shell):
 @pytest.fixture
 def idle_stdin(monkeypatch):
     """Our own stdin becomes a pipe. Yields its other end."""
-    monkeypatch.setattr(trial_input, "IDLE_S", 0.1)
+    monkeypatch.setattr(stdin, "IDLE_S", 0.1)
     before, (theirs, ours) = os.dup(0), os.pipe()
     os.dup2(theirs, 0)
     yield ours
@@ -73,7 +73,7 @@ def idle_stdin(monkeypatch):
 
 
 def test_an_idle_pipe_reads_as_empty_and_input_that_comes_too_late_is_refused(idle_stdin):
-    given = trial_input.our_stdin(10, print)
+    given = stdin.our_stdin(10, print)
     with given.opened() as path, open(path or os.devnull) as file:
         assert file.read() == ""
     os.write(idle_stdin, b"late")

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from simulated_lab import SimulatedLab, hung, passed
 
+from stallscope.experiments.bisect.condition import Condition
+from stallscope.experiments.bisect.scale import Axis, Series
+from stallscope.experiments.bisect.strategy import Bisection
 from stallscope.model.run import Phase
-from stallscope.search.bisect import Bisection
-from stallscope.search.condition import Condition
-from stallscope.search.scale import Axis, Series
 from support import STALLSCOPE
 
 

@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stallscope.analysis.secret_names import HIDDEN
-from stallscope.analysis.secrets import KNOWN, Secrets, shown_variable
 from stallscope.model.run import Metric, RunResult
 from stallscope.record.hiding import Filter, encode, hidden
+from stallscope.text.secrets.known import KNOWN, Secrets, shown_variable
+from stallscope.text.secrets.names import HIDDEN
 
 
 @pytest.fixture(autouse=True)

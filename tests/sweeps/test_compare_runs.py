@@ -1,10 +1,10 @@
 import pytest
 
-from stallscope.analysis.compare import compare_runs
+from stallscope.experiments.compare.gate import compare_runs
+from stallscope.experiments.sweep.nodes import odd_nodes
 from stallscope.model.errors import StallscopeError
 from stallscope.model.run import Metric
 from stallscope.model.sweeps import SweepTrial
-from stallscope.search.sweep_nodes import odd_nodes
 
 
 def runs(*values, outcome="passed", better="higher", seconds=1.0, **params):

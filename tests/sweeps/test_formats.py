@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from stallscope.model.run import Metric, RunResult
 from stallscope.model.searches import SearchResult
-from stallscope.report import csv_table, junit
+from stallscope.report.formats import csv_table, junit
 
 HOSTILE = '=1+1 ]]><b a="&">\x00\x1b[2J\uffff\udc80,"\r\n@x'
 TROUBLED = [

@@ -5,11 +5,11 @@ from xml.etree import ElementTree
 
 import pytest
 
-from stallscope.experiments.ranks import merge, rank_folder
+from stallscope.experiments.ranks.folders import merge, rank_folder
 from stallscope.model.errors import RecordError
 from stallscope.model.run import RunResult
 from stallscope.record import store
-from stallscope.report import junit
+from stallscope.report.formats import junit
 from support import STALLSCOPE, need
 
 SRUN = {"SLURM_PROCID": "2", "SLURM_STEP_NUM_TASKS": "4", "SLURM_JOB_ID": "71", "SLURM_STEP_ID": "0"}

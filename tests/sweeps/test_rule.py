@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stallscope.search.rule import Row, fit
+from stallscope.experiments.sweep.rule import Row, fit
 
 AXES = {"bench": ["a", "b", "c"], "opt": [0, 1, 2, 3], "driver": ["1.7", "1.8", "pro"]}
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from stallscope.analysis.statistics import exact_test, more_runs_for_rates, outliers, shift, t_quantile
+from stallscope.stats.significance import exact_test, more_runs_for_rates, outliers, shift, t_quantile
 
 SIMULATION = runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "compare_simulation.py")
 

@@ -1,5 +1,5 @@
+from stallscope.experiments.sweep.strategy import Finished, schedule, summarise
 from stallscope.model.sweeps import Cell, SweepResult, SweepTrial
-from stallscope.search.sweep import Finished, schedule, summarise
 
 
 def summary(outcomes, repeat=1):

@@ -1,1 +1,0 @@
-"""Pure computation: text, time fits, statistics, fault signatures, the timing audit."""

@@ -1,0 +1,1 @@
+"""`bisect`: the count, size or version at which a fault starts."""

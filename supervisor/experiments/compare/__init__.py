@@ -1,0 +1,1 @@
+"""`compare`: whether it got slower or flakier, and what changed underneath."""

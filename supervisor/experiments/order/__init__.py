@@ -1,0 +1,1 @@
+"""`order`: the earlier test that breaks another."""

@@ -1,0 +1,1 @@
+"""The ranks of one parallel job, each supervised apart and then merged."""

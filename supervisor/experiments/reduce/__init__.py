@@ -1,0 +1,1 @@
+"""`reduce`: the flags that cause a fault, and those that cure it."""

@@ -1,0 +1,1 @@
+"""`run --repeat`: how often it hangs, and in how many ways it fails."""

@@ -1,0 +1,1 @@
+"""`sweep`: which combinations pass, and how fast."""

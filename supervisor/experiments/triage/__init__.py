@@ -1,0 +1,1 @@
+"""`triage`: everything that a maintainer would ask for."""

@@ -1,0 +1,304 @@
+"""Everything that a maintainer would ask for once a fault has been seen."""
+
+import dataclasses
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from ...diagnosis.signature import is_hang
+from ...model.base import Scalar, Value
+from ...model.searches import (
+    BisectResult,
+    Ending,
+    OrderResult,
+    Purpose,
+    ReduceResult,
+    Step,
+    TriageResult,
+    Verdict,
+)
+from ...model.sweeps import label
+from ...model.verdict import Finding
+from ...runner.trials.request import Attempt, Lab, Request, Stop
+from ...stats.rates import in_words, rate
+from ...text.units import counted
+from ..bisect.scale import Axis, Series
+from ..bisect.strategy import Bisection
+from ..bisect.words import unchecked_below
+from ..order.frameworks import Suite
+from ..order.strategy import OrderSearch
+from ..reduce.strategy import Reduction
+from ..words import does, listed
+from . import words as words
+
+_OUTPUT_LINES = 60
+
+
+@dataclass(frozen=True)
+class Subject:
+    """What triage may do with a target."""
+
+    name: str
+    scale: Axis | None = None  # up to the value asked for
+    counts: Sequence[str] = ()  # without a scale: the parameters that might be one
+    choices: Mapping[str, Sequence[Scalar]] = field(default_factory=dict)  # the values not asked for
+    lists: Mapping[str, tuple[Sequence[Scalar], Sequence[Scalar]]] = field(
+        default_factory=dict
+    )  # given, extra
+    reruns: Sequence[Purpose] = ()  # debug and checker, where the recipe says how
+    narrow: Callable[[str], dict[str, Value]] = lambda phase: {}
+    # The tests behind a run, and that run if it is one of the whole suite.
+    suite: Callable[[Attempt], tuple[Suite, Attempt | None] | None] = lambda attempt: None
+    device_control: Callable[[Attempt], Request | None] = lambda attempt: None
+    audit_sizes: Callable[[Sequence[Attempt]], list[Finding]] = lambda attempts: []
+
+
+class Inquiry:
+    """Each step has a share of what is left of the budget, so that no step starves the rest."""
+
+    def __init__(
+        self, lab: Lab, subject: Subject, first: Attempt, series: Series | None, position: int
+    ) -> None:
+        assert first.signature is not None
+        self.lab, self.subject, self.fault = lab, subject, first.signature
+        self.first = self.smallest = self.example = first
+        self._series, self._position = series, position
+        # The settings that showed the fault. They stay clear of the boundary, where it may come and go.
+        self._robust = first
+        self._steps: list[Step] = []
+        self._flaky = self._unchecked_below = False
+        self._ending: Ending = "finished"
+        self.bisect: BisectResult | None = None
+        self.reduce: ReduceResult | None = None
+        self.order: OrderResult | None = None
+
+    def pursue(self, confirmations: Sequence[Attempt]) -> None:
+        self._flaky = any(attempt.judge(self.fault) == "passed" for attempt in confirmations)
+        steps: list[tuple[str, Callable[[], None], float]] = [
+            ("order", self._order, 0.5),
+            ("narrow", self._narrow, 0.3),
+            ("bisect", self._bisect, 0.6),
+            ("choices", self._choices, 0.4),
+            ("reduce", self._reduce, 0.6),
+            ("crash", self._crash, 1),
+            ("debug", lambda: self._rerun("debug"), 1),
+            ("device", self._device, 1),
+            ("checker", lambda: self._rerun("checker"), 1),
+        ]
+        for name, step, part in steps:
+            try:
+                with self.lab.share(part):
+                    step()
+            except Stop as stop:
+                if stop.ending != "budget":
+                    raise
+                self._ending = "budget"
+                self._steps.append(Step(name, "The budget ran out before this was done."))
+
+    def _searched(self, name: str, result: BisectResult | ReduceResult | OrderResult) -> None:
+        self._steps.append(Step(name, " ".join((result.summary, *result.notes))))
+        if result.ending == "budget":
+            self._ending = "budget"
+        elif result.ending != "finished":
+            raise Stop(result.ending)
+
+    def _try(
+        self, changed: Mapping[str, Value], purpose: Purpose, expected_s: dict[str, float] | None = None
+    ) -> Attempt:
+        """A run with other settings, repeated if a pass may be luck."""
+        params = {**self._robust.request.params, **changed}
+        # Another choice is a side question: time enough for a cold compile, but not a quarter of the budget.
+        limit_s = 120 + 10 * self.first.run.duration_s if purpose == "choice" else None
+        for _ in range(4 if self._flaky else 1):
+            attempt = self.lab.run(
+                Request(
+                    params=params,
+                    purpose=purpose,
+                    setting=label(changed),
+                    expected_s=expected_s or {},
+                    limit_s=limit_s,
+                )
+            )
+            if attempt.judge(self.fault) != "passed":
+                break
+        return attempt
+
+    def _order(self) -> None:
+        if not (found := self.subject.suite(self.first)):
+            return
+        search = OrderSearch(self.lab, found[0], baseline=found[1])
+        self.order = search.search()
+        self.first.judgement = "reproduced"
+        if smallest := search.smallest_failure():
+            self.smallest = self.example = self._robust = smallest
+        self._searched("order", self.order)
+
+    def _narrow(self) -> None:
+        phase = self.first.phase
+        only = self.subject.narrow(phase) if phase and not self.order else {}
+        if all(self.first.run.params.get(name) == value for name, value in only.items()):
+            return
+        self.lab.status(f'running only "{phase}"')
+        attempt = self._try(only, "narrow", self.first.request.expected_s)
+        if attempt.judgement != "reproduced":
+            text = f'The phase "{phase}" alone does not show the fault: it needs what runs before.'
+        else:
+            text = f'The phase "{phase}" alone shows the fault ({attempt.request.setting}).'
+            self.smallest = self._robust = attempt
+            if self._series:
+                self._series = Series(self.lab, self._series.axis, only)
+                self._series.add(self._position, attempt)
+                self._series.run(self._series.axis.low)
+        self._steps.append(Step("narrow", text, attempt.folder))
+
+    def _bisect(self) -> None:
+        series = self._series
+        if series is None or series.axis.low == series.axis.high:
+            return
+        # An intermittent fault may have spared the top value; one that never misses needs nothing above.
+        series.axis = dataclasses.replace(series.axis, anchor=self._position)
+        search = Bisection(series, self.fault)
+        self.bisect = search.search()
+        self._unchecked_below = bool(unchecked_below(series))
+        if not self.order or not self.order.culprits:
+            self.smallest = search.smallest_failure() or self.smallest
+        seen = self.bisect.failure_rate
+        by_chance = self.bisect.answer in ("chance", "chance-per-iteration")
+        unreliable = self.bisect.answer == "threshold" and seen is not None and seen.rate < 0.8
+        self._flaky = self.bisect.answer != "gradual" and (self._flaky or by_chance or unreliable)
+        self._searched("bisect", self.bisect)
+
+    def _choices(self) -> None:
+        for name, others in self.subject.choices.items():
+            fates: dict[str, list[Scalar]] = {}
+            try:
+                for value in others:
+                    self.lab.status(f"trying other values of {name}")
+                    attempt = self._try({name: value}, "choice")
+                    unchecked = attempt.judgement == "passed" and attempt.escapes(self._robust)
+                    fate = "is not checked" if unchecked else words.fate(attempt, self.fault)
+                    fates.setdefault(fate, []).append(value)
+            finally:
+                if fates:
+                    parts = [f"it {fate} with {name}={listed(values)}" for fate, values in fates.items()]
+                    asked = self.first.run.params.get(name)
+                    self._steps.append(Step("choices", f"In place of {name}={asked}, {'; '.join(parts)}."))
+
+    def _reduce(self) -> None:
+        for name, (given, extra) in self.subject.lists.items():
+            if name in self._robust.request.params:
+                continue  # narrowing, or the search of the test order, has chosen it
+            search = Reduction(self.lab, name, given, extra, self._robust.request.params, self.fault)
+            search.oracle.tried[tuple(range(len(given)))] = [self._robust]
+            result = search.search()
+            if self.reduce is None or (result.minimal and not self.reduce.minimal):
+                self.reduce = result
+            self._searched("reduce", result)
+            smallest = search.smallest_failure()
+            if smallest and smallest is not self._robust:
+                at_boundary = self.smallest.request.params | {name: smallest.request.params[name]}
+                self.smallest = self._robust = smallest
+                if at_boundary != smallest.request.params:
+                    attempt = self._try(at_boundary, "confirmation")
+                    self.smallest = attempt if attempt.judgement == "reproduced" else smallest
+
+    def _again(self, purpose: Purpose, limit_s: float | None = None) -> Attempt:
+        request = replace(self._robust.request, purpose=purpose, expected_s={}, limit_s=limit_s)
+        self.lab.status(words.RERUNS[purpose])
+        for _ in range(4 if self._flaky and purpose != "checker" else 1):
+            attempt = self.lab.run(request)
+            if attempt.judge(self.fault) != "passed":
+                break
+        return attempt
+
+    def _crash(self) -> None:
+        breaks_on_failure = self.order is not None and self.fault.outcome == "failed"
+        if self.fault.outcome != "crashed" and not breaks_on_failure and "crash" not in self.subject.reruns:
+            return
+        if is_hang(self.fault):
+            return
+        attempt = self._again("crash")
+        if attempt.run.crash and attempt.run.crash.stacks:
+            self.example, attempt.judgement = attempt, "reproduced"
+            text = f"With crash catching, it stopped in {words.place(attempt.run.crash.stacks[0])}."
+        else:
+            text = f"With crash catching it {words.fate(attempt, self.fault)}, and left no stack."
+        self._steps.append(Step("crash", text, attempt.folder))
+
+    def _rerun(self, purpose: Purpose) -> None:
+        if purpose not in self.subject.reruns:
+            return
+        # What it prints on the way is the evidence: there is no need to sit out an endless run again.
+        endless = self._robust.run.outcome == "timeout"
+        attempt = self._again(
+            purpose, self._robust.run.duration_s * (2 if purpose == "debug" else 5) if endless else None
+        )
+        found = (
+            [f.text for f in attempt.run.failures if f.kind == "failure-output"]
+            if purpose == "checker"
+            else []
+        )
+        nothing = "" if purpose == "debug" or found else ", and the checker reported nothing"
+        text = f"{words.RERUNS[purpose].capitalize()}, it {words.fate(attempt, self.fault)}{nothing}."
+        output = "\n".join(line[:400] for line in self.lab.output(attempt)[-_OUTPUT_LINES:])
+        self._steps.append(Step(purpose, " ".join((text, *found[:1])), attempt.folder, output))
+
+    def _device(self) -> None:
+        if request := self.subject.device_control(self.first):
+            self.lab.status("checking the device with our own kernels")
+            attempt = self.lab.run(request)
+            attempt.judgement = "passed" if attempt.run.outcome == "passed" else "different"
+            lines = self.lab.output(attempt)
+            self._steps.append(
+                Step(
+                    "device", words.device(attempt, lines), attempt.folder, "\n".join(lines[-_OUTPUT_LINES:])
+                )
+            )
+
+    def _verdict(self) -> Verdict:
+        run = self.first.run
+        if self.bisect and self.bisect.answer == "no-fault":
+            return "slow"
+        if self.fault.outcome == "unfinished":
+            # A time limit proves nothing, unless nearly the same run finishes in a fraction of it.
+            searches = [s for s in (self.bisect, self.reduce, self.order) if s]
+            passes = [
+                t.duration_s for s in searches for t in (*s.trials, *s.controls) if t.judgement == "passed"
+            ]
+            sharp = self.bisect is None or self.bisect.exact or self.bisect.answer == "always"
+            if not (passes and sharp and max(passes) * 5 < run.duration_s) or self.fault.cause == "compiling":
+                return "undecided"
+        if self._flaky:
+            return "flaky"
+        return "hung" if is_hang(self.fault) else "crashed" if self.fault.outcome == "crashed" else "failed"
+
+    def result(self, confirmations: Sequence[Attempt]) -> TriageResult:
+        judgements = [attempt.judge(self.fault) for attempt in confirmations]
+        seen = rate(judgements.count("reproduced"), len(judgements))
+        self._flaky |= "passed" in judgements and self.bisect is None
+        at = f" at {self.first.request.setting}" if self._series else ""
+        confirmed = f"It {does(self.fault)}{at} in {in_words(seen) if seen.runs > 1 else counted(1, 'run')}."
+        later = judgements[judgements.index("reproduced") + 1 :]
+        notes = []
+        if self.first.run.stopped_for and later and set(later) == {"different"}:
+            notes.append(
+                "Every run after the kill ended another way: suspect a wedged machine or a stale lock."
+            )
+        result = TriageResult(
+            notes=tuple(notes),
+            verdict=self._verdict(),
+            runs=seen.runs,
+            hang_rate=seen,
+            steps=(Step("confirm", confirmed, self.first.folder), *self._steps),
+            findings=self.first.run.findings,
+            signature=self.fault,
+            ending=self._ending,
+            bisect=self.bisect,
+            reduce=self.reduce,
+            order=self.order,
+        )
+        summary = words.summary(
+            self.subject.name, result, self.first, self.smallest, self.example, self._unchecked_below
+        )
+        return replace(result, summary=summary)

@@ -1,0 +1,221 @@
+"""Climbs to the value asked for and says how the program fares. inquiry.py follows up any fault."""
+
+from msgspec.structs import replace
+
+from ...diagnosis.signature import is_hang
+from ...model.run import Stall
+from ...model.searches import Ending, Purpose, Step, TriageResult
+from ...runner.trials.request import Attempt, Lab, Request, Stop
+from ...stats.rates import rate
+from ...text.units import counted, format_duration
+from ..bisect.scale import Series
+from ..words import all_passed
+from . import silences
+from . import words as words
+from .follow_up import Inquiry, Subject
+
+FEWEST_RUNS, MOST_RUNS = 3, 20
+_PATIENCE = 3  # an overdue run is confirmed with this many times as long
+
+
+class Triage:
+    def __init__(self, lab: Lab, subject: Subject, runs: int | None = None) -> None:
+        self.lab, self.subject, self.runs = lab, subject, runs
+        self.series = Series(lab, subject.scale) if subject.scale else None
+        self._repeats_s = min(30.0, lab.left_s / 6)  # for each round of repeats beyond the fewest
+        self._position = subject.scale.low if subject.scale else 0
+        self._attempts: list[tuple[int, Attempt]] = []
+        self._inquiry: Inquiry | None = None
+        self._example: Attempt | None = None
+
+    def search(self) -> TriageResult:
+        ending: Ending = "finished"
+        try:
+            if first := self._find_fault():
+                self._inquiry = Inquiry(self.lab, self.subject, first, self.series, self._position)
+                self._confirm(first)
+                self._inquiry.pursue(self._here())
+        except Stop as stop:
+            ending = stop.ending
+        for position, attempt in self._attempts:
+            if self._inquiry is None and attempt.judgement == "reproduced":
+                attempt.judgement = "unusable" if self._slow(position, attempt) else "different"
+        result = self._inquiry.result(self._here()) if self._inquiry else self._without_fault(ending)
+        scale = self.subject.scale
+        passed = [attempt for _, attempt in self._attempts if attempt.run.outcome == "passed"]
+        suspect = [f for attempt in passed[-1:] for f in attempt.run.findings if f.kind == "suspect-timing"]
+        suspect += self.subject.audit_sizes(passed)
+        if suspect and result.verdict in ("healthy", "slow"):
+            summary = f"{self.subject.name} passes, but its timings cannot be trusted: {suspect[0].text}"
+            result, self._example = replace(result, verdict="suspect", summary=summary), passed[-1]
+        return replace(
+            result,
+            scale=scale.param if scale else None,
+            asked=int(scale.value(scale.high)) if scale else None,
+            notes=(*result.notes, *words.scale_hint(self.subject.counts)),
+            fits=self.series.fits() if self.series else (),
+            predicted_s=self.series.predicted_s(scale.high) if self.series and scale else None,
+            steps=(*self._climb_step(), *result.steps),
+            findings=(*result.findings, *suspect),
+            ending=result.ending if ending == "finished" else ending,
+            exit_status=int(result.verdict not in ("healthy", "slow")),
+        )
+
+    def smallest_failure(self) -> Attempt | None:
+        return self._inquiry.smallest if self._inquiry else self._example
+
+    @property
+    def example(self) -> Attempt | None:
+        return self._inquiry.example if self._inquiry else self._example
+
+    def _find_fault(self) -> Attempt | None:
+        scale = self.subject.scale
+        for self._position in scale.rungs() if scale else [0]:
+            if self.series and not self.series.affordable(self._position):
+                raise Stop("budget")
+            self.lab.status(f"climbing to {scale.setting(scale.high)}" if scale else "first run")
+            attempt = self._run("search")
+            if self._slow(self._position, attempt):
+                raise Stop("budget")
+            # Small values may fail checks that were never meant for them; but no value excuses a hang.
+            if is_hang(attempt.signature) and not self._finishes_after_all(attempt):
+                return attempt
+        while not (fault := self._fault_here()) and self._wants_more(
+            self.runs or FEWEST_RUNS, self.runs or MOST_RUNS
+        ):
+            self.lab.status(f"passed {counted(len(self._here()), 'time')}")
+            attempt = self._run("confirmation")
+            if self._slow(self._position, attempt):
+                raise Stop("budget")
+        return fault
+
+    def _fault_here(self) -> Attempt | None:
+        return next((attempt for attempt in self._here() if attempt.signature), None)
+
+    def _finishes_after_all(self, attempt: Attempt) -> bool:
+        """Its cost may rise faster than any fit foresaw. Only more time can show it."""
+        if attempt.run.stopped_for != "overdue":
+            return False
+        self.lab.status("overdue: running it again, with more time")
+        floor_s = _PATIENCE * attempt.run.duration_s / 10  # a run is overdue at ten times its prediction
+        patient = {
+            phase: max(_PATIENCE * seconds, floor_s) for phase, seconds in attempt.request.expected_s.items()
+        }
+        try:
+            self._run("confirmation", patient)
+        except Stop:
+            return False
+        return self._slow(self._position, attempt)
+
+    def _confirm(self, first: Attempt) -> None:
+        # Where runs are dear, the budget is better spent on the searches, which meet the fault again anyway.
+        dear = self.series is not None and first.run.duration_s > self.lab.left_s / 8
+        if first.run.stopped_for != "timeout" and not dear:
+            self.lab.status("confirming")
+            while self._wants_more(2, self.runs or (10 if self._mixed(first) else 2 if self.series else 6)):
+                self._run("confirmation").judge(first.signature)
+
+    def _mixed(self, first: Attempt) -> bool:
+        return any(attempt.judge(first.signature) == "passed" for attempt in self._here())
+
+    def _wants_more(self, fewest: int, most: int) -> bool:
+        runs = self._here()
+        spent_s, last_s = sum(attempt.run.duration_s for attempt in runs[1:]), runs[-1].run.duration_s
+        wanted = len(runs) < fewest or (len(runs) < most and spent_s + last_s < self._repeats_s)
+        return wanted and last_s < self.lab.left_s / 2
+
+    def _run(self, purpose: Purpose, expected_s: dict[str, float] | None = None) -> Attempt:
+        if self.series:
+            request = self.series.request(self._position, purpose)
+            request = replace(request, expected_s=expected_s or request.expected_s)
+            attempt = self.series.add(self._position, self.lab.run(request))
+        else:
+            attempt = self.lab.run(Request(purpose=purpose, setting="as given"))
+        attempt.judge(None)
+        self._attempts.append((self._position, attempt))
+        return attempt
+
+    def _slow(self, position: int, attempt: Attempt) -> bool:
+        return self.series is not None and self.series.merely_slow(position, attempt)
+
+    def _here(self) -> list[Attempt]:
+        return [one for x, one in self._attempts if x == self._position and not self._slow(x, one)]
+
+    def _climb_step(self) -> list[Step]:
+        scale = self.subject.scale
+        passed = [position for position, attempt in self._attempts if attempt.run.outcome == "passed"]
+        if not scale or not passed:
+            return []
+        values = ", ".join(str(scale.value(position)) for position in dict.fromkeys(passed))
+        text = f"Climbing towards {scale.setting(scale.high)}, it passed at {values}."
+        others = {
+            x: one.signature.text
+            for x, one in self._attempts
+            if one.signature and x < self._position and not self._slow(x, one)
+        }
+        text += "".join(f" At {scale.value(x)} it {fault}." for x, fault in others.items())
+        return [Step("climb", text)]
+
+    def _without_fault(self, ending: Ending) -> TriageResult:
+        name, scale = self.subject.name, self.subject.scale
+        passed = [(x, attempt) for x, attempt in self._attempts if attempt.run.outcome == "passed"]
+        top = [attempt for x, attempt in passed if x == (scale.high if scale else 0)]
+        if not top:
+            return self._not_reached(passed, ending)
+        result = TriageResult(runs=len(top), hang_rate=rate(0, len(top)))
+        at = f" at {scale.setting(scale.high)}" if scale else ""
+        clean = all_passed(len(top), at)
+        usual = min(top, key=lambda attempt: attempt.run.longest_stall_s)
+        growing = scale is not None and silences.grow_with_count([(x, one.run) for x, one in passed])
+        if paused := self._paused([one for _, one in passed], top, usual, growing):
+            self._example, stall = max(paused, key=lambda pair: silences.length_s(pair[1]))
+            summary = f"{name} finishes, but {words.pause(stall)}"
+            summary += f" It did so in {len(paused)} of {counted(len(passed), 'run')}."
+            return replace(result, verdict="stalls", summary=summary)
+        if growing and scale and usual.run.stalls:
+            summary = (
+                f"{name} is slow, not hung: it finishes in {format_duration(usual.run.duration_s)}{at}, "
+                f"and its silences grow with {scale.param}, to {format_duration(usual.run.longest_stall_s)}. "
+                f"{clean}"
+            )
+            return replace(result, verdict="slow", summary=summary)
+        summary = f"{name} is healthy: {clean}"
+        if stalled := max((one.run.longest_stall_s for _, one in passed if one.run.stalls), default=0):
+            when = "every run" if usual.run.stalls else "not every run"
+            summary += f" Its longest silence was {format_duration(stalled)}, and {when} has one."
+        return replace(result, verdict="healthy", summary=summary)
+
+    def _paused(
+        self, passed: list[Attempt], top: list[Attempt], usual: Attempt, growing: bool
+    ) -> list[tuple[Attempt, Stall]]:
+        """The runs that broke their own rhythm, or fell silent for far longer than their fellows."""
+        found = []
+        for attempt in top if growing else passed:
+            first = attempt is passed[0]  # it may have filled a cache
+            stall = next(iter(silences.pauses(attempt.run)), None)
+            if stall is None and not first and attempt.request.params == usual.request.params:
+                stall = silences.pause_beside(attempt.run, usual.run)
+            # A long silence that grows with the work is no pause, unless this run's is out of line.
+            in_line = growing and attempt.run.longest_stall_s < 3 * usual.run.longest_stall_s
+            if stall and not in_line and not (first and len(top) < len(passed)):
+                found.append((attempt, stall))
+        return found
+
+    def _not_reached(self, passed: list[tuple[int, Attempt]], ending: Ending) -> TriageResult:
+        name, scale = self.subject.name, self.subject.scale
+        if not (passed and scale and self.series):
+            return TriageResult(summary=f"Undecided: no run of {name} finished.")
+        (_, first), (reached, last) = passed[0], passed[-1]
+        predicted_s = self.series.predicted_s(scale.high) or 0
+        took = f"finishes in {format_duration(last.run.duration_s)} at {scale.setting(reached)}"
+        grows = predicted_s > 2 * min(first.run.duration_s, last.run.duration_s) and len(passed) > 1
+        if ending != "budget" or not grows:
+            return TriageResult(
+                summary=f"Undecided: {name} {took}, but did not get to {scale.setting(scale.high)}."
+            )
+        summary = (
+            f"{name} is slow, not hung, as far as it was run: it {took}, and the predicted time at "
+            f"{scale.setting(scale.high)} is {format_duration(predicted_s)}. "
+            "No trial had the time to finish that."
+        )
+        return TriageResult(verdict="slow", summary=summary)

@@ -1,0 +1,1 @@
+"""The program's output: relayed, read and stored."""

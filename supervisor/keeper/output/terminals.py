@@ -1,0 +1,87 @@
+"""The program's stdout, stderr and controlling terminal."""
+
+import contextlib
+import fcntl
+import os
+import termios
+from typing import NamedTuple
+
+from ...model.run import Stream
+from ..job import Job
+
+_DEFAULT_SIZE = (24, 80)
+
+
+class Line(NamedTuple):
+    ours: int
+    theirs: int  # we keep this open too, so that the program may close and reopen it
+
+
+def _pty() -> Line:
+    line = Line(*os.openpty())
+    attributes = termios.tcgetattr(line.theirs)
+    attributes[1] &= ~termios.OPOST  # or every newline would gain a carriage return
+    attributes[3] &= ~termios.ECHO
+    termios.tcsetattr(line.theirs, termios.TCSANOW, attributes)
+    return line
+
+
+def void(fd: int) -> None:
+    """Close it, but keep its number from being used again."""
+    null = os.open(os.devnull, os.O_RDWR)
+    os.dup2(null, fd, inheritable=False)
+    os.close(null)
+
+
+def share_a_destination() -> bool:
+    """As after 2>&1, where only one line for both streams keeps their order."""
+    return os.path.sameopenfile(1, 2) and not os.path.samestat(os.fstat(1), os.stat(os.devnull))
+
+
+def _wants_terminals(job: Job) -> bool | None:
+    """None: the program is to meet what it would meet bare."""
+    choices = (job.options.pty, job.plan.pty, None if job.options.relay else True)
+    return next((choice for choice in choices if choice is not None), None)
+
+
+class Terminals:
+    def __init__(self, job: Job) -> None:
+        """At a person's terminal the program stays on it. Otherwise we lead a session with one of its own:
+        if the program led it, its exit would hang up its children."""
+        wanted, plan = _wants_terminals(job), job.plan
+
+        def line_for(fd: int) -> Line:
+            return _pty() if wanted or (wanted is None and os.isatty(fd)) else Line(*os.pipe())
+
+        # A warning on stderr must not land in the middle of a metric's line.
+        self.merged = job.options.relay and not (plan.metrics or plan.phases) and share_a_destination()
+        self.lines: dict[Stream, Line] = {"stdout": line_for(1)}
+        self.lines["stderr"] = self.lines["stdout"] if self.merged else line_for(2)
+        self.piped = {stream for stream, line in self.lines.items() if not os.isatty(line.theirs)}
+        self.outlets: dict[Stream, int] = {"stdout": 1, "stderr": 2}
+        if job.group is None:
+            with contextlib.suppress(OSError):
+                self.outlets["tty"] = os.open("/dev/tty", os.O_WRONLY)
+            os.setsid()
+            # Where a bare run has none, a prompt for a password fails at once instead of waiting for ever.
+            if "tty" in self.outlets or wanted is not None or plan.answers:
+                self.lines["tty"] = _pty()
+                fcntl.ioctl(self.lines["tty"].theirs, termios.TIOCSCTTY, 0)
+        for line in self.lines.values():
+            os.set_blocking(line.ours, False)
+        self._size = (0, 0)
+        self.resize()
+
+    def let_go(self) -> None:
+        """From now on, stdout and stderr each end when the last of the program's processes closes it."""
+        for fd in {self.lines["stdout"].theirs, self.lines["stderr"].theirs}:
+            void(fd)
+
+    def resize(self) -> None:
+        """Follow the size of our own terminal."""
+        size = next((termios.tcgetwinsize(fd) for fd in (1, 2) if os.isatty(fd)), _DEFAULT_SIZE)
+        if size != self._size:
+            self._size = size
+            for line in self.lines.values():
+                with contextlib.suppress(termios.error):
+                    termios.tcsetwinsize(line.ours, size)

@@ -1,0 +1,1 @@
+"""The kernel's primitives: ptrace, procfs, libc and helper processes."""

@@ -1,0 +1,1 @@
+"""What running threads do: samples of registers, and watches on memory."""

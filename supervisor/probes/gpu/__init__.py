@@ -1,0 +1,1 @@
+"""GPUs, read without loading a driver."""

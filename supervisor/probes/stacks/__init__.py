@@ -1,0 +1,1 @@
+"""Stacks, symbols and core files."""

@@ -1,0 +1,105 @@
+"""Unwinds the stacks of one process from registers that the caller supplies. It stops nothing."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from ctypes import byref, c_bool
+from typing import Any, NamedTuple
+
+from ...linux.abi import Abi, abi_of
+from ...linux.memory import Memory
+from ...linux.ptrace import Registers
+from ...model.stacks import Frame
+from . import libdw
+from .libdw import Word
+from .symbols import Symbols
+
+_MOST_FRAMES = 256
+_BLOCK = 4096
+_COPIED_BYTES = 32 * _BLOCK
+_THREAD_START = re.compile(r"_*(start|clone3?|start_thread|thread_start|libc_start_main.*|GI___clone3?)$")
+
+
+class Start(NamedTuple):
+    """Where unwinding begins."""
+
+    pc: int
+    registers: Mapping[int, int]  # by DWARF number
+    blocks: Mapping[int, bytes] = {}  # the stack as it was, if the thread has run on since
+
+    @classmethod
+    def asleep(cls, abi: Abi, sp: int, pc: int) -> Start:
+        return cls(pc, {abi.dwarf.index(abi.sp): sp})
+
+    @classmethod
+    def stopped(cls, registers: Registers, memory: Memory) -> Start:
+        """Copies the top of the stack, so that the thread can go before we unwind."""
+        abi = registers.abi
+        low = registers.unsigned(abi.sp) // _BLOCK * _BLOCK
+        data = memory.read(low, _COPIED_BYTES)
+        return cls(
+            registers.unsigned(abi.pc),
+            {number: registers.unsigned(index) for number, index in enumerate(abi.dwarf)},
+            {low + at: data[at : at + _BLOCK] for at in range(0, len(data), _BLOCK)},
+        )
+
+
+class Unwinder:
+    def __init__(self, tid: int) -> None:
+        self._dw = libdw.library()
+        self._symbols = Symbols(tid)
+        self.abi = abi_of(tid)
+        self._callbacks = libdw.ThreadCallbacks(
+            libdw.NextThread(lambda *_: 0),
+            libdw.GetThread(lambda *_: True),
+            libdw.MemoryRead(self._read),
+            libdw.SetRegisters(self._set_registers),
+        )
+        self._attached = self._dw.dwfl_attach_state(
+            self._symbols.dwfl, libdw.architecture(self.abi), tid, byref(self._callbacks), None
+        )
+        self._on_frame = libdw.OnFrame(self._collect)
+        self._pc, self._interrupted = Word(), c_bool()
+        self._addresses: list[int] = []
+        self._blocks: dict[int, bytes] = {}
+
+    def close(self) -> None:
+        self._symbols.close()
+        del self._callbacks, self._on_frame  # as in Symbols.close
+
+    def refresh(self, tid: int) -> None:
+        self._symbols.refresh(tid)
+
+    def unwind(self, start: Start, memory: Memory, lines: bool = True) -> tuple[tuple[Frame, ...], bool]:
+        """The frames, and whether they stop short of the thread's first."""
+        self._start, self._memory, self._blocks, self._addresses = start, memory, dict(start.blocks), []
+        failed = not self._attached or self._dw.dwfl_getthread_frames(
+            self._symbols.dwfl, 1, self._on_frame, None
+        )
+        frames = tuple(self._symbols.frame(address, lines) for address in self._addresses or [start.pc])
+        # Without a frame pointer that it needs, libdw reports a clean end, so judge by the frames.
+        whole = any(_THREAD_START.match(frame.function or "") for frame in frames[-2:])
+        whole |= len(frames) > 3 and all(frame.in_c_runtime for frame in frames[-2:])
+        return frames, not whole and (bool(failed) or len(start.registers) == 1)
+
+    def _set_registers(self, thread: int, _: int) -> bool:
+        for number, value in self._start.registers.items():
+            self._dw.dwfl_thread_state_registers(thread, number, 1, byref(Word(value)))
+        self._dw.dwfl_thread_state_register_pc(thread, self._start.pc)
+        return True
+
+    def _read(self, _dwfl: int, address: int, result: Any, _: int) -> bool:
+        within, size = address % _BLOCK, self.abi.word_bytes
+        block = self._blocks.get(address - within)
+        if block is None:
+            block = self._blocks[address - within] = self._memory.read(address - within, _BLOCK)
+        result[0] = int.from_bytes(block[within : within + size], "little")
+        return len(block) >= within + size
+
+    def _collect(self, frame: int, _: int) -> int:
+        if not self._dw.dwfl_frame_pc(frame, byref(self._pc), byref(self._interrupted)) or not self._pc.value:
+            return 1
+        # A return address may be the first byte of the next function, or line.
+        self._addresses.append(self._pc.value - (not self._interrupted.value))
+        return len(self._addresses) >= _MOST_FRAMES

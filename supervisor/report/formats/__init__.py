@@ -1,0 +1,1 @@
+"""One file for each format. None knows one kind of result from another."""

@@ -1,0 +1,1 @@
+"""What each kind of result shows, in every format."""

@@ -1,0 +1,224 @@
+"""What the report of a search shows: its answer, and run time against the count."""
+
+from msgspec.structs import replace
+
+from ...model.base import Frozen, Scalar
+from ...model.searches import (
+    BisectResult,
+    Fit,
+    OrderResult,
+    Rate,
+    ReduceResult,
+    RepeatResult,
+    SearchResult,
+    TriageResult,
+    Trial,
+)
+from ...model.verdict import Finding
+from ...text.units import counted, format_duration
+from ..charts.axes import Scale, Tick, fitting
+from ..headline import Headline
+from ..words import number, percent, setting
+from . import runs
+
+_UNFINISHED = {
+    "budget": "The budget ran out first. Give a larger `--budget` with the same `--out` to go on.",
+    "interrupted": "It was interrupted. The same command with the same `--out` goes on from here.",
+    "wedged": "It stopped because the machine no longer gave trustworthy results.",
+    "paused": "It is waiting for a manual step. The same command with the same `--out` goes on from here.",
+    "running": "It was still running when this was written.",
+}
+_BISECT_WORDS = {
+    "threshold": ("threshold found", "bad"),
+    "gradual": ("gradual boundary", "bad"),
+    "no-fault": ("no fault", "good"),
+    "always": ("fails at every value", "bad"),
+    "undecided": ("undecided", "plain"),
+}
+_ORDER_WORDS = {
+    "polluted": ("broken by earlier tests", "bad"),
+    "dependent": ("needs earlier tests", "bad"),
+    "fails-anyway": ("fails in any order", "bad"),
+    "no-fault": ("no fault", "good"),
+    "undecided": ("undecided", "plain"),
+}
+
+
+class Dot(Frozen, frozen=True):
+    x: float
+    y: float
+    judgement: str
+    title: str
+
+
+class Chart(Frozen, frozen=True):
+    param: str
+    across: list[Tick]
+    up: list[Tick]
+    dots: list[Dot]
+    curve: str  # a path in a box 100 wide and 100 high
+    formula: str
+    boundary: tuple[float, float] | None  # its left edge and its width
+    logarithmic: str  # which axes are, as a sentence
+
+
+def headline(search: SearchResult) -> Headline:
+    word, tone = _verdict(search)
+    run = runs.headline(search.example) if search.example else Headline(word="", sentence="")
+    findings = list(search.findings) if isinstance(search, TriageResult) else []
+    if search.ending != "finished":
+        findings.insert(0, Finding("unfinished", _UNFINISHED[search.ending]))
+    return replace(
+        run,
+        word=word,
+        tone=tone,
+        sentence=search.summary or f"{search.name}: {word}.",
+        detail=search.notes,
+        facts=_facts(search),
+        findings=list(dict.fromkeys([*findings, *run.findings])),
+        # The example's own advice is to run a search, which this is.
+        next_step=(
+            "File a bug. `stallscope report DIR` writes the issue, with `--format markdown --redact`."
+            if search.reproducer and search.ending == "finished"
+            else ""
+        ),
+        smallest="" if isinstance(search, RepeatResult) else search.reproducer,
+        reproduce=search.reproduce,
+        environment=search.environment,
+    )
+
+
+def _verdict(search: SearchResult) -> tuple[str, str]:
+    """A word for the answer, and its tone unless that is the word's own."""
+    match search:
+        case BisectResult():
+            return _BISECT_WORDS.get(search.answer, ("no single threshold", "warn"))
+        case OrderResult():
+            return _ORDER_WORDS[search.answer]
+        case ReduceResult() if search.minimal is not None:
+            return "reduced", "bad"
+        case ReduceResult() if search.ending == "finished" and not search.signature:
+            return "no fault", "good"
+        case RepeatResult():
+            return search.outcome, ""
+        case TriageResult():
+            return search.verdict, ""
+    return "undecided", ""
+
+
+def _facts(search: SearchResult) -> list[tuple[str, str]]:
+    facts = []
+    if (found := part(search, "bisect")) and isinstance(found, BisectResult):
+        ends = (("Last good", found.last_good), ("First bad", found.first_bad))
+        facts += [(name, f"{found.param} = {value(end)}") for name, end in ends if end is not None]
+        if found.answer != "undecided":
+            facts.append(("Probability of this answer", percent(found.confidence)))
+    if (found := part(search, "reduce")) and isinstance(found, ReduceResult) and found.minimal is not None:
+        facts.append((f"Smallest {found.param}", setting(list(found.minimal))))
+    if (found := part(search, "order")) and isinstance(found, OrderResult) and found.victim:
+        facts.append(("Victim", found.victim))
+    if isinstance(search, RepeatResult):
+        low, high = search.hang_rate_interval
+        facts.append(
+            ("Hung (95% interval)", rate(Rate(search.hangs, search.runs, search.hang_rate, low, high)))
+        )
+    elif isinstance(search, TriageResult) and search.hang_rate:
+        facts.append(("Showed a fault (95% interval)", rate(search.hang_rate)))
+    if isinstance(search, BisectResult | TriageResult) and search.predicted_s and not search.signature:
+        count = search.predicted_at if isinstance(search, BisectResult) else search.asked
+        facts.append((f"Predicted for {number(count)}", format_duration(search.predicted_s)))
+    return [*facts, ("Took", f"{counted(len(trials(search)), 'run')}, {format_duration(search.duration_s)}")]
+
+
+def part(search: SearchResult, kind: str) -> SearchResult | None:
+    """The search of this kind: the result itself, or one within a triage."""
+    return search if search.kind == kind else getattr(search, kind, None)
+
+
+def trials(search: SearchResult) -> list[Trial]:
+    return sorted((*search.trials, *search.controls), key=lambda trial: trial.number)
+
+
+def value(scalar: Scalar) -> str:
+    return number(scalar) if type(scalar) is int else setting(scalar)
+
+
+def rate(found: Rate) -> str:
+    return f"{found.count:,} of {found.runs:,} ({percent(found.low)} to {percent(found.high)})"
+
+
+def ladder(search: BisectResult) -> list[tuple[Scalar, int, int]]:
+    """Each value tried, in order, with how often it passed and how often it showed the fault."""
+    tried: dict[Scalar, list[str]] = {choice: [] for choice in search.choices}
+    for trial in trials(search):
+        if not isinstance(used := trial.params.get(search.param, []), list):
+            tried.setdefault(used, []).append(trial.judgement)
+    order = list(tried) if search.choices else sorted(tried)
+    return [(used, tried[used].count("passed"), tried[used].count("reproduced")) for used in order]
+
+
+def subsets(search: ReduceResult) -> list[tuple[list[Scalar], Trial]]:
+    """The sets tried, smallest first."""
+    used = [(items, t) for t in search.trials if isinstance(items := t.params.get(search.param), list)]
+    return sorted(used, key=lambda row: len(row[0]))
+
+
+def chart(search: BisectResult | TriageResult) -> Chart | None:
+    """None unless a count was varied."""
+    param = search.param if isinstance(search, BisectResult) else search.scale or ""
+    bisect = search if isinstance(search, BisectResult) else search.bisect
+    # Within a triage, the other searches change more than the count.
+    inner = (search.reduce, search.order) if isinstance(search, TriageResult) else ()
+    others = {trial.number for found in inner if found for trial in trials(found)}
+    points = [
+        (count, trial)
+        for trial in trials(search)
+        if type(count := trial.params.get(param)) is int
+        and trial.purpose in ("search", "confirmation", "control")
+        and trial.number not in others
+    ]
+    if len({count for count, _ in points}) < 2:
+        return None
+    x = fitting([count for count, _ in points])
+    # Against a logarithmic count, a linear time would look as if it exploded.
+    y = fitting([max(trial.duration_s, 0.001) for _, trial in points], log=x.log)
+    fit = next((fit for fit in search.fits or (bisect.fits if bisect else ()) if not fit.phase), None)
+    boundary = None
+    if bisect and bisect.param == param and type(bisect.last_good) is int and type(bisect.first_bad) is int:
+        boundary = x(bisect.last_good), x.width(bisect.last_good, bisect.first_bad)
+    return Chart(
+        param=param,
+        across=[Tick(x(mark), _brief(mark)) for mark in x.marks() if mark == int(mark)],
+        up=y.time_ticks(),
+        dots=[
+            Dot(
+                x(n),
+                y(t.duration_s),
+                t.judgement,
+                f"{param} = {n:,}: {t.outcome}, {format_duration(t.duration_s)}",
+            )
+            for n, t in points[-1000:]
+        ],
+        curve=_curve(fit, x, y) if fit else "",
+        formula=_formula(fit, param) if fit else "",
+        boundary=boundary,
+        logarithmic="Both axes are logarithmic." if x.log else "Time is logarithmic." if y.log else "",
+    )
+
+
+def _brief(count: float) -> str:
+    for size, letter in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if count >= max(size, 1e4):
+            return f"{count / size:g}{letter}"
+    return number(count)
+
+
+def _curve(fit: Fit, x: Scale, y: Scale) -> str:
+    seconds = ((step / 2, fit.seconds(x.value_at(step / 2))) for step in range(201))
+    steps = [f"{at:g} {100 - y(s):.2f}" for at, s in seconds if y.low <= s <= y.high]
+    return "M" + "L".join(steps) if steps else ""
+
+
+def _formula(fit: Fit, param: str) -> str:
+    power = {1: "", 2: "²", 3: "³"}.get(fit.power, f"^{fit.power}")
+    return f"{fit.fixed_s:.3g} s" + (f" + {fit.each_s:.3g} s × {param}{power}" if fit.each_s else "")

@@ -1,0 +1,109 @@
+"""Starts a keeper and follows its journal, publishing the report while the run is still stalled."""
+
+import contextlib
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ..diagnosis.ending import OUR_ERROR, Stop, stopped
+from ..keeper.job import Job, Show
+from ..keeper.link import Link
+from ..model.errors import RecordError
+from ..model.events import Began, Ended, Event, StallSeen
+from ..model.run import RunResult
+from ..record import journal, store
+from ..record.fold import Fold
+from ..record.hiding import hidden
+from .publish import REPORT, publish, rescuing
+from .signals import linked, outlasting_terminal_stops
+
+Observer = Callable[[Event], Show | None]
+"""Sees each event as it happens, and may answer with text for the terminal."""
+
+_PUBLISH_GAP_S = 1.0
+_STOP_POLL_S = 0.1
+
+
+class Recording:
+    """One run's journal, and the result so far."""
+
+    def __init__(self, folder: Path, skeleton: RunResult, with_report: bool) -> None:
+        self.folder = folder
+        self.files = journal.Files.create(folder)
+        self._with_report = with_report
+        self.fold = Fold(Began(skeleton))
+        journal.Writer(self.files).write(Began(skeleton))
+
+    def add(self, event: Event) -> None:
+        """Only when the keeper has gone: until then the journal is its alone."""
+        journal.Writer(self.files).write(event)
+        self.fold.add(event)
+
+    def follow(
+        self, job: Job, received: list[int], observer: Observer | None, stop: threading.Event | None
+    ) -> None:
+        publish_at: float | None = None
+        published_at = 0.0
+        with outlasting_terminal_stops(job.group is not None), linked(Link(job)) as link:
+            if received:
+                link.interrupt_once(received[0])
+            if self._with_report:
+                import_module("..report.formats.html", __package__)  # while we would only wait
+            while link.open:
+                wait_s = None if publish_at is None else publish_at - time.monotonic()
+                for event in link.events(_STOP_POLL_S if stop else wait_s):
+                    self.fold.add(event)
+                    if observer and (show := observer(event)):
+                        link.send(show)
+                    if isinstance(event, StallSeen) and event.stall.cause and self._with_report:
+                        publish_at = published_at + _PUBLISH_GAP_S
+                if stop and stop.is_set():
+                    link.interrupt_once(signal.SIGINT)
+                if publish_at is not None and publish_at <= time.monotonic() and link.open:
+                    with contextlib.suppress(Exception):  # No reason to end a run. It is said at the end.
+                        self._save_in_place(self.fold.result())
+                    publish_at, published_at = None, time.monotonic()
+        ended = self.fold.ended
+        if ended and received and job.group is not None and not ended.stopped_for:
+            # The terminal signals the program and us at once, and the program was the quicker.
+            verdict = stopped(Stop("interrupted", signal=received[0]), ended.at_s, None, None)
+            self.add(replace(ended, **verdict._asdict(), stopped_for="interrupted"))
+        elif not ended:
+            summary = "Supervision failed: the keeper process was killed. The evidence up to then is kept."
+            self.add(
+                Ended(
+                    at_s=self.fold.result().duration_s,
+                    outcome="error",
+                    summary=summary,
+                    exit_status=OUR_ERROR,
+                    stopped_for="error",
+                )
+            )
+
+    def finish(self) -> RunResult:
+        result = hidden(self.fold.result())
+        try:
+            with rescuing(lambda folder: self._save(folder, result), f"the run itself: {result.summary}"):
+                self._save_in_place(result)
+        finally:
+            self.files.close()
+        return store.located(self.folder, result)
+
+    def _save_in_place(self, result: RunResult) -> None:
+        """The folder may have been emptied since, and used for something else."""
+        try:
+            ours = os.path.samestat(os.fstat(self.files.disk), os.stat(self.folder / journal.JOURNAL))
+        except OSError:
+            ours = not any(os.path.lexists(self.folder / name) for name in (store.RESULT, REPORT))
+        if not ours:
+            raise RecordError(f"{self.folder} was replaced during the run, and now holds other files")
+        self._save(self.folder, result)
+
+    def _save(self, folder: Path, result: RunResult) -> None:
+        (publish if self._with_report else store.save)(folder, result)

@@ -1,0 +1,42 @@
+"""Writes what every command leaves in its folder."""
+
+import gc
+import itertools
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from ..model.errors import RecordError
+from ..record import store
+from ..record.hiding import hidden
+from ..record.store import R
+
+REPORT = "report.html"
+_renders = itertools.count()
+
+
+def publish(folder: Path, result: R) -> R:
+    """Write result.json and report.html. The result that is returned knows its folder, and no secret."""
+    from ..report.formats import html
+
+    # A render leaves a few cycles that hold its whole page: too few to set the collector off by themselves.
+    if next(_renders):
+        gc.collect(1)
+    result = hidden(result)
+    store.save(folder, result)
+    store.write_whole(folder / REPORT, html.render(result).encode())
+    return store.located(folder, result)
+
+
+@contextmanager
+def rescuing(save: Callable[[Path], object], hint: str) -> Iterator[None]:
+    """If the results' own folder is full, gone or another's, the error says where they went instead."""
+    try:
+        yield
+    except RecordError as error:
+        with suppress(RecordError, OSError):
+            rescue = Path(tempfile.mkdtemp(prefix="stallscope-"))
+            save(rescue)
+            hint = f"the results are in {rescue} instead; {hint}"
+        raise RecordError(error.message, hint) from error

@@ -1,0 +1,174 @@
+"""One supervised run of a plan, with the steps before and after it."""
+
+import os
+import shlex
+import threading
+from collections.abc import Iterator
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from .. import __version__
+from ..diagnosis.ending import OUR_ERROR
+from ..diagnosis.growth import memory_growth
+from ..keeper.job import Job
+from ..keeper.link import at_persons_terminal
+from ..model.events import Ended, Noted, StallSeen, Wrote
+from ..model.limits import Options
+from ..model.plan import Plan
+from ..model.run import RunResult
+from ..model.verdict import Finding
+from ..probes.machine import environment
+from ..record.store import claim
+from ..text.secrets.known import KNOWN
+from .follow import Observer, Recording
+from .signals import Interrupted, forwarding
+
+_TROUBLE = ("failed", "crashed", "hung", "timeout", "running")
+
+
+def supervise(
+    plan: Plan,
+    folder: Path,
+    options: Options,
+    reproduce: str = "",
+    *,
+    observer: Observer | None = None,
+    watched: bool = False,
+    stop: threading.Event | None = None,
+) -> RunResult:
+    """Safe on any thread. A signal to this process, or setting `stop`, gives the outcome `interrupted`."""
+    KNOWN.learn_plan(plan)
+    with forwarding() as received:
+        result = _recorded(plan, folder, options, received, stop, reproduce, observer, watched)
+    # The caller must hear of a signal that came too late for the run.
+    if received and result.outcome != "interrupted":
+        raise Interrupted(128 + received[0], result)
+    return result
+
+
+def _recorded(
+    plan: Plan,
+    folder: Path,
+    options: Options,
+    received: list[int],
+    stop: threading.Event | None,
+    reproduce: str = "",
+    observer: Observer | None = None,
+    watched: bool = False,
+) -> RunResult:
+    recording = Recording(_made(folder), _skeleton(plan, reproduce), options.report)
+    steps = partial(_steps, plan, recording.folder, options)
+    if all(_prepared(recording, steps(kind, received, stop)) for kind in ("setup", "warmup")):
+        attended = options.stdin and not plan.answers and at_persons_terminal()
+        job = job_for(plan, options, recording)
+        recording.follow(
+            replace(job, group=os.getpgrp() if attended else None, watched=watched), received, observer, stop
+        )
+    for name, step in steps("cleanup", received, None):
+        if step.outcome != "passed":
+            recording.add(Noted(findings=(Finding("cleanup", f"The step {name} failed. {step.summary}"),)))
+    recording.add(Noted(findings=tuple(_findings(plan, recording.fold.result()))))
+    if not received:
+        add_details(recording, plan, options)
+    return recording.finish()
+
+
+def job_for(plan: Plan, options: Options, recording: Recording) -> Job:
+    found = recording.fold.result().environment
+    return Job(
+        plan=plan, options=options, folder=str(recording.folder), journal=recording.files, environment=found
+    )
+
+
+def add_details(recording: Recording, plan: Plan | None, options: Options) -> None:
+    result = recording.fold.result()
+    if options.details == "always" or (options.details == "trouble" and result.outcome in _TROUBLE):
+        recording.add(Noted(environment=environment.detail(result.environment, plan)))
+
+
+def started_now() -> str:
+    return datetime.now().astimezone().isoformat(timespec="seconds")
+
+
+def _made(folder: Path) -> Path:
+    return folder.absolute() if folder.is_dir() else claim(folder, "")
+
+
+def _skeleton(plan: Plan, reproduce: str) -> RunResult:
+    return RunResult(
+        version=__version__,
+        name=plan.name,
+        started_at=started_now(),
+        reproduce=reproduce or shlex.join(("stallscope", "run", "--", *plan.argv)),
+        outcome="running",
+        command=plan.argv,
+        cwd=os.path.abspath(plan.cwd or "."),
+        params=plan.params,
+        limits=plan.limits,
+        environment=environment.basic({**os.environ, **plan.env}, plan.env),
+    )
+
+
+def _steps(
+    plan: Plan, folder: Path, options: Options, kind: str, received: list[int], stop: threading.Event | None
+) -> Iterator[tuple[str, RunResult]]:
+    """Each step is supervised like the run itself, in a folder of its own, and its output is not shown."""
+    quiet = Options(pty=options.pty, passive=options.passive, details="never", report=False)
+    limits = replace(plan.limits, expected_s={})
+    for number, argv in enumerate(getattr(plan, kind), 1):
+        name = f"{kind}-{number}"
+        step = Plan(
+            name=name,
+            argv=argv,
+            cwd=plan.cwd,
+            env=plan.env,
+            limits=limits,
+            answers=plan.answers,
+            pty=plan.pty,
+        )
+        with forwarding() as heard:
+            if kind != "cleanup":  # A signal ends the clean-up step that it meets, and no other.
+                heard += received[:1]
+            result = _recorded(step, folder / name, quiet, heard, stop)
+        received += heard
+        yield name, result
+
+
+def _prepared(recording: Recording, steps: Iterator[tuple[str, RunResult]]) -> bool:
+    """If a step fails, its evidence becomes the run's. A warm-up's fault is the benchmark's own."""
+    for name, step in steps:
+        if step.outcome == "passed":
+            continue
+        own = name.startswith("warmup") or step.outcome == "interrupted"
+        for event in (Wrote(step.output), *map(StallSeen, step.stalls)):
+            recording.add(event)
+        recording.add(
+            Ended(
+                at_s=step.duration_s,
+                outcome=step.outcome if own else "error",
+                summary=f"The step {name}, `{shlex.join(step.command)}`, did not pass. {step.summary}",
+                exit_status=step.exit_status if own else OUR_ERROR,
+                stopped_for=step.stopped_for,
+                crash=step.crash,
+            )
+        )
+        return False
+    return True
+
+
+def _findings(plan: Plan, result: RunResult) -> Iterator[Finding]:
+    if result.stopped_for == "overdue":
+        yield Finding("overdue", result.summary.partition(". ")[0].removesuffix(".") + ".")
+    if result.stopped_for == "memory":
+        yield Finding("memory-limit", result.summary)
+    if growth := memory_growth(result.timeline):
+        yield growth
+    # The program's own clock ran on while ours stood still, or its output reached us late.
+    timely = all(pause.reason == "sampling" for pause in result.pauses)
+    if plan.metrics and timely and all(finding.kind != "slow-reader" for finding in result.findings):
+        from ..recipe.audit import audit
+
+        yield from audit(plan, result.metrics, result.phases, result.duration_s)

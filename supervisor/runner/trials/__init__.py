@@ -1,0 +1,1 @@
+"""Series of runs: resuming, controls, the budget and saving."""

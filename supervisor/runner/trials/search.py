@@ -1,0 +1,225 @@
+"""What every search does around its strategy: the folder, reports on the way, and the final result."""
+
+import hashlib
+import math
+import os
+import signal
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Generic, Protocol, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from ... import __version__
+from ...model.errors import StallscopeError
+from ...model.limits import Options
+from ...model.searches import SearchResult
+from ...probes.machine.environment import detail
+from ...record import store
+from ...text.units import format_duration, parse_duration
+from ..publish import publish
+from ..supervise import started_now
+from ..target import Duration, Target
+from .commands import supervised_command
+from .engine import Trials, Watcher
+from .request import Attempt, Request, Stop, tables
+from .resume import Resumable
+from .stdin import Input, our_stdin
+
+R = TypeVar("R", bound=SearchResult)
+R_co = TypeVar("R_co", bound=SearchResult, covariant=True)
+BUDGET_S = 30 * 60.0
+Folder = str | os.PathLike[str] | None
+
+
+class Strategy(Protocol[R_co]):
+    def search(self) -> R_co: ...
+
+    def smallest_failure(self) -> Attempt | None: ...
+
+
+@dataclass
+class Search(Generic[R]):
+    """One search of one target, checked and ready to run."""
+
+    target: Target
+    kind: type[R]
+    strategy: Callable[[Trials], Strategy[R]]
+    flags: Sequence[str] = ()  # those that say which search this is
+    budget_s: float = BUDGET_S
+    options: Options = field(default_factory=Options)
+    manual: bool = False  # a person swaps the software between trials
+    controls: bool = True  # whether a trial that passed can serve as a known-good case
+    folder: Path | None = None  # once it has begun
+
+    def run(self, out: Folder, watcher: Watcher | None = None) -> R:
+        verb = "run" if self.kind().kind == "repeat" else self.kind().kind
+        plan = self.target.plan()
+        identity = {
+            "command": self.kind().kind,
+            "options": [*self.flags] if verb != "run" else [],  # more repeats may follow
+            "recipe, parameters or limits": _digest(plan),
+            "working folder": os.getcwd(),
+        }
+        budget = [] if self.budget_s in (BUDGET_S, math.inf) else ["--budget", f"{self.budget_s:.10g}s"]
+        header = self.kind(
+            version=__version__,
+            name=self.target.name,
+            started_at=started_now(),
+            reproduce=self.target.command_line(verb, flags=[*self.flags, *budget]),
+        )
+        watcher = watcher or Watcher()
+        stdin = our_stdin(plan.limits.stall_after_s, watcher.notice) if self.options.stdin else Input()
+        header = replace(header, reproduce=header.reproduce + stdin.redirection)
+        folder = Path(out) if out else None
+        with Resumable.open(folder, self.target.name, identity, stdin, not self.manual) as place:
+            self.folder = place.folder
+            reporter = _Reporter(watcher, place, header)
+            reporter.trials = trials = Trials(
+                self.target, place, self.budget_s, self.options, reporter, self.controls and not self.manual
+            )
+            try:
+                result = self._finished_or_interrupted(trials, header)
+            except StallscopeError as error:
+                if trials.attempts:
+                    summary = f"Stopped: {error.message}."
+                    place.conclude(replace(reporter.so_far(), ending="interrupted", summary=summary))
+                raise
+            return place.conclude(result)
+
+    def _finished_or_interrupted(self, trials: Trials, header: R) -> R:
+        try:
+            return self._finished(trials, header)
+        except KeyboardInterrupt:
+            # It came between two trials. The strategy says what those so far come to.
+            trials.stopped = "interrupted"
+            trials.rewind()
+            return self._finished(trials, header)
+
+    def _finished(self, trials: Trials, header: R) -> R:
+        smallest = example = None
+        try:
+            strategy = self.strategy(trials)
+            result = strategy.search()
+            smallest = strategy.smallest_failure()
+            example = getattr(strategy, "example", None) or smallest
+        except Stop as stop:
+            result = self.kind(summary="Undecided: no trial finished.", ending=stop.ending, exit_status=1)
+        rows, controls = tables(trials.attempts)
+        result = replace(
+            result,
+            version=header.version,
+            name=header.name,
+            started_at=header.started_at,
+            reproduce=header.reproduce,
+            trials=rows,
+            controls=controls,
+            duration_s=sum(attempt.run.duration_s for attempt in trials.attempts),
+            ending="wedged" if trials.problem else result.ending,
+        )
+        if smallest:
+            supervised = supervised_command(self.target, smallest.request)
+            given = trials.place.stdin.redirection
+            result = replace(
+                result, reproducer=smallest.command + given, reproducer_supervised=supervised + given
+            )
+            if not given and (mark := trials.place.stdin.mark()) and mark[0]:
+                note = "Every trial read the same stdin. It is not stored: give it to the reproducer."
+                result = replace(result, notes=(*result.notes, note))
+        if shown := example or next(iter(trials.attempts), None):
+            run = trials.stored(shown)
+            environment = run.environment
+            if self.options.details == "always" or (example and result.ending in ("finished", "budget")):
+                environment = detail(environment, trials.plan(shown.request))
+            result = replace(result, environment=environment)
+            if example:
+                result = replace(
+                    result, example=replace(run, environment=environment), example_folder=example.folder
+                )
+        return self._with_ending(result, trials)
+
+    def _with_ending(self, result: R, trials: Trials) -> R:
+        resume = f"The same command with --out {trials.place.folder} resumes."
+        match result.ending:
+            case "budget":
+                note = (
+                    f"The budget of {format_duration(self.budget_s)} was not enough for everything. {resume}"
+                )
+                return replace(result, notes=(*result.notes, note))
+            case "interrupted":
+                return replace(
+                    result, notes=(*result.notes, f"Interrupted. {resume}"), exit_status=128 + signal.SIGINT
+                )
+            case "paused":
+                return replace(
+                    result, notes=(*result.notes, f"Paused for a manual step. {resume}"), exit_status=1
+                )
+            case "wedged":
+                notes = (
+                    f"Until then: {result.summary}",
+                    *result.notes,
+                    f"Reset the device, reboot, or remove the lock. {resume}",
+                )
+                return replace(
+                    result, summary=trials.problem, notes=notes, exit_status=result.exit_status or 1
+                )
+        return result
+
+
+class _Reporter(Watcher, Generic[R]):
+    """Keeps a report of the trials so far, for a search that a reboot or SIGKILL ends."""
+
+    trials: Trials
+
+    def __init__(self, watcher: Watcher, place: Resumable, header: R) -> None:
+        self._watcher, self._place, self._header = watcher, place, header
+        self._due_s = 0.0
+
+    def so_far(self) -> R:
+        for attempt in self.trials.attempts[-1:]:
+            attempt.judge(None)
+        rows, controls = tables(self.trials.attempts)
+        summary = (
+            "This search is still running, or was killed. The same command with the same --out resumes it."
+        )
+        return replace(
+            self._header, ending="running", exit_status=1, summary=summary, trials=rows, controls=controls
+        )
+
+    def notice(self, text: str) -> None:
+        self._watcher.notice(text)
+
+    def prepare(self, request: Request) -> bool:
+        return self._watcher.prepare(request)
+
+    def started(self, request: Request, status: str, left_s: float) -> None:
+        self._watcher.started(request, status, left_s)
+
+    def ended(self, attempt: Attempt) -> None:
+        if (began := time.monotonic()) > self._due_s:
+            publish(self._place.still_ours(), self.so_far())
+            self._due_s = began + max(5, 50 * (time.monotonic() - began))
+        else:
+            store.save(self._place.still_ours(), self.so_far())
+        self._watcher.ended(attempt)
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()
+
+
+def budget_seconds(budget: Duration) -> float:
+    seconds = BUDGET_S if budget is None else parse_duration(budget)
+    if seconds <= 0:
+        raise StallscopeError("the budget must be longer than 0")
+    return seconds
+
+
+def answered(result: R) -> R:
+    """For the Python API: Ctrl-C reaches the caller, once the partial result is saved."""
+    if result.ending == "interrupted":
+        raise KeyboardInterrupt
+    return result

@@ -1,1 +1,0 @@
-"""Pure strategies over one trial function."""

@@ -1,0 +1,1 @@
+"""Fits, rates and tests of significance."""

@@ -1,0 +1,1 @@
+"""Reading and writing text: terminal codes, patterns, units and secrets."""

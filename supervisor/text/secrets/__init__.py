@@ -1,0 +1,1 @@
+"""Tells credentials from settings, and finds them in text."""
