@@ -1,6 +1,6 @@
 """Supervises healthy and hung waits on a real NVIDIA GPU, and records them for the replay tests.
 
-    python benchmarks/nvidia_runs.py tests/machine/records [CASE...]
+    python benchmarks/nvidia_runs.py tests/probes/records [CASE...]
 
 It needs nvcc and an otherwise idle GPU, and takes about three minutes. No kernel is ever cut short.
 """

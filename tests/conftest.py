@@ -9,6 +9,8 @@ from hypothesis import settings
 
 from support import PROGRAMS, need
 
+pytest_plugins = ["fixtures.runs", "fixtures.searches", "fixtures.sweeps"]
+
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 # A shell's background jobs ignore SIGINT, and nohup's SIGHUP. The programs that we signal would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
