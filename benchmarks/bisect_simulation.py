@@ -14,7 +14,7 @@ import sys
 
 from simulated_lab import SimulatedLab, hung, passed
 
-from stallscope.experiments.bisect.scale import Axis, Series
+from stallscope.experiments.bisect.scale import Axis, CountSeries
 from stallscope.experiments.bisect.strategy import Bisection
 
 
@@ -57,7 +57,7 @@ def ours(fails, high):
         n = request.params["n"]
         return hung() if fails(n) else passed(1 + 60 * n / high)
 
-    return Bisection(Series(SimulatedLab(program), Axis("n", 1, high))).search()
+    return Bisection(CountSeries(SimulatedLab(program), Axis("n", 1, high))).search()
 
 
 def plain(fails, high):

@@ -5,7 +5,7 @@ import contextlib
 from stallscope.diagnosis.signature import signature
 from stallscope.model.run import RunResult
 from stallscope.model.verdict import Cause
-from stallscope.runner.trials.request import Attempt, Stop
+from stallscope.runner.trials.request import Attempt, NoMoreTrials
 
 
 def passed(seconds=1.0, **fields):
@@ -36,7 +36,7 @@ class SimulatedLab:
         run = self.program(request)
         if run.duration_s > self.left_s:
             self.spent_s = self.deadline_s
-            raise Stop("budget")
+            raise NoMoreTrials("budget")
         self.spent_s += run.duration_s
         self.attempts.append(Attempt(len(self.attempts) + 1, request, run, signature(run)))
         return self.attempts[-1]

@@ -97,7 +97,7 @@ def peak(
 ) -> None:
     """Measure bandwidth, arithmetic, transfers and latency."""
     from . import peak
-    from .device import Device
+    from .device import ComputeDevice
     from .timing import Pace
 
     if not tests or not widths:
@@ -108,7 +108,7 @@ def peak(
         tests = ["bandwidth", "single"] if source("tests") is ParameterSource.DEFAULT else tests
         widths = ["4"] if source("widths") is ParameterSource.DEFAULT else widths
         pace = Pace(iterations, wait == "each", iteration_s=0.002)
-    peak.run(Device(device, flags), tests, [int(width) for width in widths], pace, short)
+    peak.run(ComputeDevice(device, flags), tests, [int(width) for width in widths], pace, short)
 
 
 @program.command()
@@ -135,11 +135,11 @@ def photon(
     import numpy as np
 
     from . import photon
-    from .device import Device
+    from .device import ComputeDevice
 
     if save and not os.access(os.path.dirname(save) or ".", os.W_OK):
         raise click.BadParameter(f'the folder of "{save}" is missing or read-only', param_hint="--save")
-    outcome = photon.run(Device(device, flags), photon.Scene(reflect, sphere), photons, level, seed)
+    outcome = photon.run(ComputeDevice(device, flags), photon.Scene(reflect, sphere), photons, level, seed)
     if save:
         try:
             with open(save, "wb") as file:
@@ -156,9 +156,9 @@ def photon(
 def reduce(device: str, flags: str, iterations: int, size: int | None, element: str) -> None:
     """Time a sum in several passes, and test the driver's event times."""
     from . import reduce
-    from .device import Device
+    from .device import ComputeDevice
 
-    reduce.run(Device(device, flags), element, size, iterations)
+    reduce.run(ComputeDevice(device, flags), element, size, iterations)
 
 
 @program.command()
@@ -176,9 +176,9 @@ def faults(
 ) -> None:
     """Run a real bug, to learn stallscope on. Most of them never end."""
     from . import faults
-    from .device import Device
+    from .device import ComputeDevice
 
-    faults.run(Device(device, flags), fault, iterations, tests, risk_frozen_display)
+    faults.run(ComputeDevice(device, flags), fault, iterations, tests, risk_frozen_display)
 
 
 def main() -> None:

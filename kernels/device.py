@@ -13,7 +13,7 @@ from . import pypi_pocl
 from .errors import BadRequest, DeviceFault
 
 KINDS = {"gpu": cl.device_type.GPU, "cpu": cl.device_type.CPU, "accelerator": cl.device_type.ACCELERATOR}
-Launch = Callable[[], cl.Event]
+KernelLaunch = Callable[[], cl.Event]
 
 
 def all_devices() -> list[cl.Device]:
@@ -63,7 +63,7 @@ def choose(wanted: str) -> cl.Device:
     return matches[0]
 
 
-class Device:
+class ComputeDevice:
     """One device, with an in-order queue whose events carry times."""
 
     def __init__(self, wanted: str, flags: str = "") -> None:
@@ -89,7 +89,9 @@ class Device:
             raise DeviceFault(f"{file} did not build: {error}") from error
         return program
 
-    def launcher(self, program: cl.Program, name: str, items: int, group: int | None, *args: Any) -> Launch:
+    def launcher(
+        self, program: cl.Program, name: str, items: int, group: int | None, *args: Any
+    ) -> KernelLaunch:
         """A function that queues the kernel once."""
         kernel = cl.Kernel(program, name)
         kernel.set_args(*args)

@@ -7,14 +7,14 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import DTypeLike, NDArray
 
-from .device import Device
+from .device import ComputeDevice
 from .errors import BadRequest, DeviceFault
 
 EVENT_POOL = 64
 BATCH = 2**16
 
 
-def _run(device: Device, name: str, dtype: DTypeLike, *args: Any, groups: int = 1) -> NDArray[Any]:
+def _run(device: ComputeDevice, name: str, dtype: DTypeLike, *args: Any, groups: int = 1) -> NDArray[Any]:
     """Runs a kernel whose first arguments are its output and a count."""
     out = device.zeros(8 * groups)
     print("Building")
@@ -31,12 +31,12 @@ def _expect(what: str, got: float, expected: float) -> None:
         raise DeviceFault(f"{what} is {got}, not {expected}")
 
 
-def float_counter(device: Device, count: int) -> None:
+def float_counter(device: ComputeDevice, count: int) -> None:
     reached, _ = _run(device, "float_counter", np.float32, count)
     _expect("the counter", reached, float(np.float32(count)))
 
 
-def short_counter(device: Device, count: int) -> None:
+def short_counter(device: ComputeDevice, count: int) -> None:
     got, _ = _run(device, "short_counter", np.uint32, count)
     expected = 1
     for _ in range(count):
@@ -44,18 +44,18 @@ def short_counter(device: Device, count: int) -> None:
     _expect("the hash", got, expected)
 
 
-def build_flag(device: Device, count: int) -> None:
+def build_flag(device: ComputeDevice, count: int) -> None:
     travelled, _ = _run(device, "walk_to_wall", np.float32, count, np.float32(1), np.uint32(10))
     _expect("the distance", travelled, min(count, 2**24))
 
 
-def straggler(device: Device, count: int) -> None:
+def straggler(device: ComputeDevice, count: int) -> None:
     groups = 4 * device.info.max_compute_units
     hashes = _run(device, "uneven_rows", np.uint32, count, groups=groups)
     _expect("the number of different short rows", len(set(hashes[: groups - 1])), 1)
 
 
-def lost_event(device: Device, count: int) -> None:
+def lost_event(device: ComputeDevice, count: int) -> None:
     """Each batch waits for its own event, but the host releases only as many as its pool holds."""
     print("Building")
     total = device.zeros(4)
@@ -72,7 +72,7 @@ def lost_event(device: Device, count: int) -> None:
     _expect("the total", device.download(total, np.uint32)[0], count)
 
 
-def ordered_tests(device: Device, count: int, tests: Sequence[str]) -> None:
+def ordered_tests(device: ComputeDevice, count: int, tests: Sequence[str]) -> None:
     """Tests that share a scratch buffer. `scale` leaves it dirty, and `sum` assumes that it is clear."""
     print("Building")
     add = cl.Kernel(device.build("faults.cl"), "add")
@@ -103,7 +103,7 @@ ENDLESS = {
 }
 
 
-def run(device: Device, fault: str, count: int, tests: Sequence[str], any_device: bool) -> None:
+def run(device: ComputeDevice, fault: str, count: int, tests: Sequence[str], any_device: bool) -> None:
     if fault not in ENDLESS:
         ordered_tests(device, count, tests)
     elif device.is_cpu or any_device:

@@ -9,9 +9,9 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from .device import Device
+from .device import ComputeDevice
 from .errors import DeviceFault
-from .timing import Pace, Progress, time_s
+from .timing import Pace, ProgressPrinter, time_s
 
 MIB = 2**20
 STARTS = 64  # work-items start from this many different values
@@ -83,7 +83,7 @@ def _report(label: str, value: float, unit: str) -> None:
     print(f"  {label:<12} : {value:.{2 if value >= 1 else 6}f} {unit}")
 
 
-def _compute_shape(device: Device, vector_bytes: int, width: int) -> tuple[int, int, int]:
+def _compute_shape(device: ComputeDevice, vector_bytes: int, width: int) -> tuple[int, int, int]:
     """Work-group size, chains, and steps to a turn of the loop."""
     if device.is_cpu:
         # Twelve registers cover the latency of two multiply-add units, and leave room for the constants.
@@ -93,7 +93,7 @@ def _compute_shape(device: Device, vector_bytes: int, width: int) -> tuple[int, 
     return device.group_size(256), lanes // width, 1024 // lanes
 
 
-def compute(device: Device, kind: Arithmetic, width: int, pace: Pace) -> None:
+def compute(device: ComputeDevice, kind: Arithmetic, width: int, pace: Pace) -> None:
     label = _label(kind.label, width)
     group, chains, unroll = _compute_shape(device, kind.scalar_bytes * width, width)
     program = device.build(
@@ -127,13 +127,13 @@ def compute(device: Device, kind: Arithmetic, width: int, pace: Pace) -> None:
     _report(label, 2 * items * chains * width * kind.steps / launch_s / 1e9, kind.unit)
 
 
-def _buffer_bytes(device: Device, wanted: int) -> int:
+def _buffer_bytes(device: ComputeDevice, wanted: int) -> int:
     """The largest power of two, up to `wanted`, that leaves the device plenty of room."""
     most: int = min(wanted, device.info.max_mem_alloc_size, device.info.global_mem_size // 4)
     return 1 << most.bit_length() - 1
 
 
-def _bandwidth_shape(device: Device, width: int, size_bytes: int) -> tuple[int, int, int]:
+def _bandwidth_shape(device: ComputeDevice, width: int, size_bytes: int) -> tuple[int, int, int]:
     """Work-group size, streams, and vectors that an item reads from each."""
     if device.is_cpu:
         return 1, 4, 2**16 // width
@@ -141,7 +141,7 @@ def _bandwidth_shape(device: Device, width: int, size_bytes: int) -> tuple[int, 
     return device.group_size(256), 1, max(16, size_bytes // 4 // 2**19) // width
 
 
-def bandwidth(device: Device, widths: Sequence[int], pace: Pace, size_bytes: int) -> None:
+def bandwidth(device: ComputeDevice, widths: Sequence[int], pace: Pace, size_bytes: int) -> None:
     # Small whole numbers, so that every sum is exact.
     tile = np.random.default_rng(0).integers(1, 16, min(size_bytes, 4 * MIB) // 4).astype(np.float32)
     data = cl.Buffer(device.context, cl.mem_flags.READ_ONLY, size_bytes)
@@ -165,7 +165,7 @@ def bandwidth(device: Device, widths: Sequence[int], pace: Pace, size_bytes: int
         _report(label, size_bytes / launch_s / 1e9, "GB/s")
 
 
-def transfer(device: Device, pace: Pace, size_bytes: int) -> None:
+def transfer(device: ComputeDevice, pace: Pace, size_bytes: int) -> None:
     on_device = cl.Buffer(device.context, cl.mem_flags.READ_WRITE, size_bytes)
     staging = cl.Buffer(device.context, cl.mem_flags.ALLOC_HOST_PTR, size_bytes)
     both: Any = cl.map_flags.READ | cl.map_flags.WRITE
@@ -183,12 +183,12 @@ def transfer(device: Device, pace: Pace, size_bytes: int) -> None:
         _report(f"read{suffix}", size_bytes / read_s / 1e9, "GB/s")
 
 
-def latency(device: Device, pace: Pace) -> None:
+def latency(device: ComputeDevice, pace: Pace) -> None:
     counter = device.zeros(4)
     launch = device.launcher(device.build("peak.cl", SCALAR="float", WIDTH=1), "count_launch", 1, 1, counter)
     launch().wait()
     launches = pace.iterations * LAUNCHES_PER_ITERATION
-    progress, round_trip_s, queued_s = Progress(pace.iterations, "iterations"), 0.0, 0.0
+    progress, round_trip_s, queued_s = ProgressPrinter(pace.iterations, "iterations"), 0.0, 0.0
     for done in range(pace.iterations):
         round_trip_s += sum(time_s(launch) for _ in range(LAUNCHES_PER_ITERATION))
         if pace.wait_each:
@@ -203,7 +203,7 @@ def latency(device: Device, pace: Pace) -> None:
     _report("queued", queued_s / launches * 1e6, "us")
 
 
-def run(device: Device, tests: Sequence[str], widths: Sequence[int], pace: Pace, short: bool) -> None:
+def run(device: ComputeDevice, tests: Sequence[str], widths: Sequence[int], pace: Pace, short: bool) -> None:
     for test in tests:
         if test == "bandwidth":
             # Far more than any cache holds, unless it is only a health check.

@@ -8,9 +8,9 @@ import numpy as np
 import pyopencl as cl
 from numpy.typing import NDArray
 
-from .device import Device
+from .device import ComputeDevice
 from .errors import DeviceFault
-from .timing import Progress
+from .timing import ProgressPrinter
 
 EDGE = 60  # voxels of 1 mm
 SIDE = EDGE + 2  # with a border of air
@@ -51,14 +51,14 @@ KNOWN = {Scene(): 17.69, Scene(reflect=True): 27.24}
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Tally:
     fluence: NDArray[np.float64]  # per mm² and per packet launched, by z, y and x
     absorbed: float  # a share of the weight launched
     unabsorbed: float  # what left, or was still in flight when the gate closed
     elapsed_s: float
 
 
-def _shape(device: Device) -> tuple[int, int, int, int]:
+def _shape(device: ComputeDevice) -> tuple[int, int, int, int]:
     """Work-items, work-group size, copies of the sums, and packets claimed at a time."""
     units = device.info.max_compute_units
     if device.is_cpu:
@@ -67,7 +67,7 @@ def _shape(device: Device) -> tuple[int, int, int, int]:
     return units * 1024, device.group_size(128), 16, 4
 
 
-def simulate(device: Device, scene: Scene, photons: int, level: int = 3, seed: int = 0) -> Outcome:
+def simulate(device: ComputeDevice, scene: Scene, photons: int, level: int = 3, seed: int = 0) -> Tally:
     items, group, copies, claim = _shape(device)
     flags = " ".join(LEVELS[: level + 1]) + " -DREFLECT" * scene.reflect
     print(f"Building with {' '.join(f'{flags} {device.flags}'.split()) or 'no flags'}")
@@ -100,7 +100,7 @@ def simulate(device: Device, scene: Scene, photons: int, level: int = 3, seed: i
 
     launch(0, 0)  # some drivers finish compiling here
     print(f"Simulating {photons:,} photons")
-    progress, done, elapsed_s, count = Progress(photons, "photons"), 0, 0.0, 4 * items * claim
+    progress, done, elapsed_s, count = ProgressPrinter(photons, "photons"), 0, 0.0, 4 * items * claim
     while done < photons:
         count = min(count, photons - done, MOST_PER_LAUNCH)
         took_s = launch((seed << 32) + done, count)
@@ -113,10 +113,10 @@ def simulate(device: Device, scene: Scene, photons: int, level: int = 3, seed: i
     shares = sums[1:-1, 1:-1, 1:-1] / float(launched)
     mua = np.array([medium.mua for medium in media])[labels]
     remainder = int(device.download(unabsorbed, np.uint64).sum()) / launched
-    return Outcome(shares / mua, float(shares.sum()), remainder, elapsed_s)
+    return Tally(shares / mua, float(shares.sum()), remainder, elapsed_s)
 
 
-def check(scene: Scene, outcome: Outcome, photons: int) -> None:
+def check(scene: Scene, outcome: Tally, photons: int) -> None:
     if abs((total := outcome.absorbed + outcome.unabsorbed) - 1) > 1e-4:
         raise DeviceFault(f"wrong answer: energy is not conserved, {total:.4%} of it is accounted for")
     if known := KNOWN.get(scene):
@@ -126,7 +126,7 @@ def check(scene: Scene, outcome: Outcome, photons: int) -> None:
             raise DeviceFault(f"wrong answer: {outcome.absorbed:.2%} absorbed, not {known} ± {allowed:.2f}%")
 
 
-def run(device: Device, scene: Scene, photons: int, level: int, seed: int) -> Outcome:
+def run(device: ComputeDevice, scene: Scene, photons: int, level: int, seed: int) -> Tally:
     outcome = simulate(device, scene, photons, level, seed)
     check(scene, outcome, photons)
     print(f"  speed    : {photons / outcome.elapsed_s / 1000:.2f} photon/ms")

@@ -9,10 +9,10 @@ from time import perf_counter
 import numpy as np
 import pyopencl as cl
 
-from .device import Device, Launch
+from .device import ComputeDevice, KernelLaunch
 from .errors import BadRequest, DeviceFault
 from .events import Reading, judge
-from .timing import Progress
+from .timing import ProgressPrinter
 
 
 def _queued_s() -> float:
@@ -23,7 +23,7 @@ def _queued_s() -> float:
     return total_ns / 1e9
 
 
-def _read(passes: Sequence[Launch]) -> Reading:
+def _read(passes: Sequence[KernelLaunch]) -> Reading:
     queued_s = _queued_s()
     started = perf_counter()
     events = [launch() for launch in passes]
@@ -34,7 +34,7 @@ def _read(passes: Sequence[Launch]) -> Reading:
     )
 
 
-def run(device: Device, element: str, size: int | None, iterations: int) -> None:
+def run(device: ComputeDevice, element: str, size: int | None, iterations: int) -> None:
     group, reads = (1, 256) if device.is_cpu else (device.group_size(256), 8)
     block = 4 * group * reads
     most = device.info.max_mem_alloc_size // 4 // block * block
@@ -49,8 +49,8 @@ def run(device: Device, element: str, size: int | None, iterations: int) -> None
     values[:size] = np.random.default_rng(0).integers(1, 16, size, np.uint8)
     expected = int(values.sum(dtype=np.float64))
     source, left = device.upload(values), size
-    passes: list[Launch] = []
-    idle: list[Launch] = []
+    passes: list[KernelLaunch] = []
+    idle: list[KernelLaunch] = []
     while left > 1 or not passes:
         left = -(-left // block)
         out = device.zeros(4 * (left + -left % block))
@@ -60,7 +60,7 @@ def run(device: Device, element: str, size: int | None, iterations: int) -> None
     _read(passes + idle)
 
     print(f"Summing {size:,} {element}s in {len(passes)} {'pass' if len(passes) == 1 else 'passes'}")
-    progress, readings, overheads_s = Progress(iterations, "iterations"), [], []
+    progress, readings, overheads_s = ProgressPrinter(iterations, "iterations"), [], []
     got = np.zeros(1, dtype)
     for done in range(iterations):
         cl.enqueue_copy(device.queue, source, np.zeros(1, dtype))

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from time import perf_counter
 
-from .device import Launch
+from .device import KernelLaunch
 
 
-class Progress:
+class ProgressPrinter:
     """Prints how much is done, at most once a second."""
 
     def __init__(self, total: int, unit: str) -> None:
@@ -19,7 +19,7 @@ class Progress:
             self.printed_at = perf_counter()
 
 
-def time_s(launch: Launch, times: int = 1) -> float:
+def time_s(launch: KernelLaunch, times: int = 1) -> float:
     """Queues the work `times` times over, and waits once."""
     started = perf_counter()
     for _ in range(times - 1):
@@ -34,13 +34,13 @@ class Pace:
     wait_each: bool  # otherwise every iteration is queued before the one wait
     iteration_s: float = 0.02  # launches are grouped into iterations this long, to hide the cost of a wait
 
-    def launch_s(self, launch: Launch) -> float:
+    def launch_s(self, launch: KernelLaunch) -> float:
         """The mean time of one launch, after a warm-up."""
         time_s(launch)
         launches = max(1, int(self.iteration_s / time_s(launch)))
         if not self.wait_each:
             return time_s(launch, launches * self.iterations) / (launches * self.iterations)
-        progress, total_s = Progress(self.iterations, "iterations"), 0.0
+        progress, total_s = ProgressPrinter(self.iterations, "iterations"), 0.0
         for done in range(self.iterations):
             total_s += time_s(launch, launches)
             progress.reach(done + 1)

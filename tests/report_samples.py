@@ -381,7 +381,7 @@ def sweep(text="", benches=3):
             )
         )
     run = hung(text)
-    fault = sweeps.FaultGroup(
+    fault = sweeps.SweepFault(
         signature="hung, spinning" + text,
         outcome="hung",
         summary=run.summary,
@@ -441,7 +441,7 @@ def compare(text=""):
                 p_value=0.23,
             ),
         ),
-        differences=(sweeps.Difference("library libamdocl64.so" + text, "1.7" + text, None),),
+        differences=(sweeps.SideDifference("library libamdocl64.so" + text, "1.7" + text, None),),
     )
 
 

@@ -13,7 +13,7 @@ from ..model.verdict import Finding
 from ..recipe.checks import failures
 from ..recipe.load import builtin_names, find, load
 from ..recipe.params import Param
-from ..recipe.reader import Event, OutputReader
+from ..recipe.reader import Extracted, OutputReader
 from ..recipe.schema import json_schema
 from ..text.terminal import visible
 from ..text.units import counted
@@ -86,7 +86,7 @@ def check(source: str, against: Path | None, settings: tuple[str, ...]) -> int:
         _table(rows)
         return 0
     reader, tail = OutputReader(plan), ""
-    events: list[Event] = []
+    events: list[Extracted] = []
     with click.open_file(str(against), encoding="utf-8-sig", errors="replace") as log:
         log.reconfigure(newline="")  # type: ignore[attr-defined]
         while text := log.read(2**16):
@@ -113,7 +113,7 @@ def _describe(param: Param, value: Value) -> str:
     return f"{param.name}={as_text(value)}" + (f"  ({'; '.join(notes)})" if notes else "")
 
 
-def _row(event: Event) -> tuple[str, str]:
+def _row(event: Extracted) -> tuple[str, str]:
     if isinstance(event, Phase):
         return "phase", event.name
     if isinstance(event, Metric):

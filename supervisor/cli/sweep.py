@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from ..experiments.slurm import Slurm
-from ..experiments.sweep.api import Listener, Sweep
+from ..experiments.sweep.api import Sweep, SweepWatcher
 from ..model.base import Value, as_text
 from ..model.errors import StallscopeError
 from ..model.sweeps import DURATION, Cell, SweepResult, SweepTrial, label
@@ -30,7 +30,7 @@ _MOST_METRICS = 3
 _COLOURS = {"passed": "green", "hung": "red", "timeout": "red", "crashed": "red", "failed": "red"}
 
 
-class _Progress(Listener):
+class _Progress(SweepWatcher):
     """A line for each trial that did not pass, and one live line for the rest."""
 
     def __init__(self, sweep: Sweep) -> None:

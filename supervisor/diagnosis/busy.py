@@ -5,20 +5,20 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from ..model.evidence import Burst, Look
 from . import spin
-from .interval import Change, Interval
-from .spin import Reading, Shape
+from .interval import Interval, ThreadChange
+from .spin import SpinReading, SpinShape
 
 _BULK_PER_S = 1 << 20
 _MOST_CROWDING = 16  # less than that share of bulk is not even work
 _LEAST_TICKS_S = 0.05
 
 
-def _most_kernel_share(change: Change) -> float:
+def _most_kernel_share(change: ThreadChange) -> float:
     """With too few clock ticks to tell, it may all be the kernel's."""
     return change.kernel_share if change.user_s + change.kernel_s > _LEAST_TICKS_S else 1.0
 
 
-def moves_bulk(interval: Interval, change: Change) -> bool:
+def moves_bulk(interval: Interval, change: ThreadChange) -> bool:
     """A stop can cut a read or a write short, and such a thread plainly works."""
     io, wait = interval.io(change.process), change.wait
     # Nothing counts what goes through send and recv, but they come up short only where they would sleep.
@@ -31,13 +31,13 @@ def moves_bulk(interval: Interval, change: Change) -> bool:
     return io.read_bytes + io.written_bytes > _BULK_PER_S * span_s and _most_kernel_share(change) > 0.02
 
 
-def to_sample(interval: Interval) -> list[Change]:
+def to_sample(interval: Interval) -> list[ThreadChange]:
     """The busiest first. Of one that got no CPU, nothing says whether it moves bulk data."""
     busy = (c for c in interval.changes.values() if c.busy and c.cpu_s and c.thread.state not in "TtD")
     return sorted((c for c in busy if not moves_bulk(interval, c)), key=lambda change: -change.cpu_s)
 
 
-def shape(change: Change, burst: Burst) -> Shape:
+def shape(change: ThreadChange, burst: Burst) -> SpinShape:
     sleeps = change.wakes > 0 and change.share + change.queued_s / change.length_s < 0.9
     return spin.shape(burst, _most_kernel_share(change), sleeps)
 
@@ -46,7 +46,7 @@ def any_works(interval: Interval, bursts: Iterable[Burst]) -> bool:
     return any(shape(interval.changes[burst.tid], burst) == "advancing" for burst in bursts)
 
 
-def suspected(interval: Interval, bursts: Sequence[Burst]) -> list[Change]:
+def suspected(interval: Interval, bursts: Sequence[Burst]) -> list[ThreadChange]:
     """The threads that may be spinning. None, if any is seen to work: the rest need no closer look."""
     if any_works(interval, bursts):
         return []
@@ -54,7 +54,7 @@ def suspected(interval: Interval, bursts: Sequence[Burst]) -> list[Change]:
     return [changes[burst.tid] for burst in bursts if shape(changes[burst.tid], burst) != "too-few"]
 
 
-def readings(interval: Interval, look: Look, earlier: Mapping[int, frozenset[int]]) -> dict[int, Reading]:
+def readings(interval: Interval, look: Look, earlier: Mapping[int, frozenset[int]]) -> dict[int, SpinReading]:
     """`earlier`: the register states of each thread at the look before."""
     bursts = {burst.tid: burst for burst in look.bursts}
     memory = {watch.pid: watch for watch in look.memory}
@@ -68,14 +68,14 @@ def readings(interval: Interval, look: Look, earlier: Mapping[int, frozenset[int
         pid, burst = change.process.pid, bursts.get(tid)
         watch = memory.get(pid)
         if moves_bulk(interval, change):
-            found[tid] = Reading(False, "it may be moving data, so it was not stopped for samples")
+            found[tid] = SpinReading(False, "it may be moving data, so it was not stopped for samples")
             continue
         form = shape(change, burst) if burst else "too-few"
         if burst:
             handing_over = between_processes or bool(crowd[pid] > 1 and watch and watch.busy_private)
             found[tid] = spin.read(burst, form, watch, earlier.get(tid, ()), handing_over, beside_work)
         else:
-            found[tid] = Reading(None, "it was not stopped for samples")
+            found[tid] = SpinReading(None, "it was not stopped for samples")
         if found[tid].spins is None and form != "waiting" and change.works_between_waits:
-            found[tid] = Reading(False, "it runs in bursts between waits", inferred=True)
+            found[tid] = SpinReading(False, "it runs in bursts between waits", inferred=True)
     return found

@@ -15,7 +15,7 @@ from .interval import Interval
 from .proof import weighed
 from .rhythm import Rhythms
 from .situation import Situation
-from .suspects import Rank, culprit
+from .suspects import Suspicion, culprit
 from .work import WorkMeter
 
 _LONGEST_LULL_S = 60.0
@@ -77,7 +77,7 @@ class Diagnoser:
         )
         working = self._work.find(situation)
         suspect, chain = culprit(situation)
-        if suspect.rank == Rank.PROVEN:
+        if suspect.rank == Suspicion.PROVEN:
             return Assessment(weighed(situation, explain(situation, suspect, chain)), True, situation)
         cause = device_at_work(situation) or working
         if cause:

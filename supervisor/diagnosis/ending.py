@@ -17,7 +17,7 @@ class Stop(NamedTuple):
     signal: int = 0  # that interrupted us
 
 
-class Verdict(NamedTuple):
+class RunVerdict(NamedTuple):
     outcome: Outcome
     exit_status: int
     summary: str
@@ -28,26 +28,26 @@ def signal_name(number: int) -> str:
     return signal.Signals(number).name if number in set(signal.Signals) else f"signal {number}"
 
 
-def stopped(stop: Stop, at_s: float, cause: Cause | None, phase: str | None) -> Verdict:
+def stopped(stop: Stop, at_s: float, cause: Cause | None, phase: str | None) -> RunVerdict:
     when = f"after {format_duration(at_s)}" + (f' in "{phase}"' if phase else "")
     doing = f" {cause.summary}" if cause else ""
     match stop.reason:
         case "hung":
-            return Verdict("hung", TIMED_OUT, f"Hung {when}.{doing}")
+            return RunVerdict("hung", TIMED_OUT, f"Hung {when}.{doing}")
         case "timeout" | "overdue":
-            return Verdict("timeout", TIMED_OUT, f"Ended {when}: {stop.detail}.{doing}")
+            return RunVerdict("timeout", TIMED_OUT, f"Ended {when}: {stop.detail}.{doing}")
         case "memory":
-            return Verdict("failed", 1, f"Ended {when}: {stop.detail}.")
+            return RunVerdict("failed", 1, f"Ended {when}: {stop.detail}.")
         case "interrupted":
             why = f": {stop.detail}" if stop.detail else f" by {signal_name(stop.signal)}"
-            return Verdict("interrupted", 128 + stop.signal, f"Interrupted {when}{why}.{doing}")
+            return RunVerdict("interrupted", 128 + stop.signal, f"Interrupted {when}{why}.{doing}")
         case "error":
-            return Verdict("error", OUR_ERROR, f"Supervision failed {when}: {stop.detail}.")
+            return RunVerdict("error", OUR_ERROR, f"Supervision failed {when}: {stop.detail}.")
 
 
 def exited(
     code: int, at_s: float, failures: Sequence[Finding], caught: Crash | None, trouble: str | None
-) -> Verdict:
+) -> RunVerdict:
     """`caught`: a crash anywhere in the tree. `trouble`: what went wrong on our side."""
     after = f"after {format_duration(at_s)}"
     # A shell reports its command's death by signal N as status 128+N.
@@ -56,15 +56,15 @@ def exited(
         crash = caught if caught and caught.signal == number else Crash(number, signal_name(number))
         named = (frame.function for stack in crash.stacks for frame in stack.frames if not frame.in_c_runtime)
         place = next((f" in {function}" for function in named if function), "")
-        return Verdict("crashed", 128 + number, f"Killed by {crash.name}{place} {after}.", crash)
+        return RunVerdict("crashed", 128 + number, f"Killed by {crash.name}{place} {after}.", crash)
     why = f" {failures[0].text}" if failures else ""
     if code:
-        return Verdict("failed", code, f"Exited with status {code} {after}.{why}", caught)
+        return RunVerdict("failed", code, f"Exited with status {code} {after}.{why}", caught)
     if trouble:
-        return Verdict("error", OUR_ERROR, f"It exited with status 0 {after}, but {trouble}.")
+        return RunVerdict("error", OUR_ERROR, f"It exited with status 0 {after}, but {trouble}.")
     if failures:
-        return Verdict("failed", 1, f"Failed {after}, although it exited with status 0.{why}", caught)
-    return Verdict("passed", 0, f"Passed in {format_duration(at_s)}.")
+        return RunVerdict("failed", 1, f"Failed {after}, although it exited with status 0.{why}", caught)
+    return RunVerdict("passed", 0, f"Passed in {format_duration(at_s)}.")
 
 
 def for_git(status: int, usable: bool) -> int:

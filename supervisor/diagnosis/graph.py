@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from ..model.evidence import Process, Wait
 from ..model.stacks import Frame
 from ..model.verdict import Link
-from .interval import Change
+from .interval import ThreadChange
 
 Via = Literal["mutex", "join", "lock", "pipe", "child", "thread"]
 _JOINS = ("join", "_wait_for_tstate_lock", "_shutdown")
@@ -20,7 +20,7 @@ class Edge(NamedTuple):
 
 
 class WaitGraph:
-    def __init__(self, changes: Mapping[int, Change], python: Mapping[int, Sequence[Frame]]) -> None:
+    def __init__(self, changes: Mapping[int, ThreadChange], python: Mapping[int, Sequence[Frame]]) -> None:
         self._changes = changes
         self._python = python
         self.processes = {change.process.pid: change.process for change in changes.values()}
@@ -38,7 +38,7 @@ class WaitGraph:
     def _to(self, processes: Iterable[Process], via: Via, label: str) -> list[Edge]:
         return [Edge(tid, via, label.format(p.pid)) for p in processes for tid in self.leads(p)]
 
-    def _edges(self, change: Change, wait: Wait) -> list[Edge]:
+    def _edges(self, change: ThreadChange, wait: Wait) -> list[Edge]:
         process = change.process
         children = self.children[process.pid]
         if wait.kind in ("mutex", "join"):

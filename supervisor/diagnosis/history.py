@@ -10,7 +10,7 @@ from ..model.run import Activity, Lane, Profile, Stall, ThreadRow
 from ..model.stacks import Stack
 from ..model.verdict import Cause, CauseKind
 from .diagnoser import Assessment
-from .interval import Change
+from .interval import ThreadChange
 from .places import short_name
 from .situation import Situation
 
@@ -135,7 +135,7 @@ class StallHistory:
         )
 
 
-def _row(situation: Situation, change: Change) -> ThreadRow:
+def _row(situation: Situation, change: ThreadChange) -> ThreadRow:
     thread, reading = change.thread, situation.readings.get(change.thread.tid)
     activity: Activity = "waiting"
     if thread.state in "TtD":

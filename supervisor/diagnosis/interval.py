@@ -11,7 +11,7 @@ _BURST_S = 1e-3  # between two sleeps: far more than a poll takes
 _SOME_READING_PER_S = 64 << 10  # less may be a loop that rereads a status file
 
 
-class Change(NamedTuple):
+class ThreadChange(NamedTuple):
     """One thread over the interval."""
 
     process: Process
@@ -81,10 +81,10 @@ class Interval:
             for thread in process.threads
         }
 
-    def _change(self, process: Process, thread: Thread, earlier: Thread | None, stops: int) -> Change:
+    def _change(self, process: Process, thread: Thread, earlier: Thread | None, stops: int) -> ThreadChange:
         old = earlier or Thread(tid=0, inner_tid=0, name="", state="")
         wakes = max(thread.wakes - old.wakes - stops, 0)
-        return Change(
+        return ThreadChange(
             process=process,
             thread=thread,
             wait=thread.wait or (old.wait if wakes and old.wait and old.wait.timed else None),
@@ -145,7 +145,7 @@ class Interval:
         return next(filter(None, map(_received, self.changes.values())), None)
 
 
-def _received(change: Change) -> str | None:
+def _received(change: ThreadChange) -> str | None:
     """Sockets and disk flushes have no counters, but a wait without a deadline ends only for a reason."""
     wait = change.wait
     if change.new or not change.wakes or not wait:

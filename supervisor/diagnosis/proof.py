@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ..model.evidence import Channel, Wait
 from ..model.verdict import STUCK, Cause
 from ..vendors.runtimes import inside
-from .interval import Change
+from .interval import ThreadChange
 from .places import who
 from .situation import Situation
 from .spin import reads_clock
@@ -51,7 +51,7 @@ def _doubts(situation: Situation, culprit: int) -> Iterator[str]:
             yield f"{who(situation, tid)} {doubt}"
 
 
-def _doubt(situation: Situation, change: Change) -> str | None:
+def _doubt(situation: Situation, change: ThreadChange) -> str | None:
     thread, wait = change.thread, change.wait
     if thread.state in "Tt":
         return "may be continued"
@@ -68,7 +68,7 @@ def _doubt(situation: Situation, change: Change) -> str | None:
     return "waits for something outside the run" if _reaches_out(situation, change, wait) else None
 
 
-def _spin_doubt(situation: Situation, change: Change) -> str | None:
+def _spin_doubt(situation: Situation, change: ThreadChange) -> str | None:
     look, tid = situation.look, change.thread.tid
     samples = [sample for burst in look.bursts if burst.tid == tid for sample in burst.samples]
     if any(map(reads_clock, samples)):
@@ -82,7 +82,7 @@ def _spin_doubt(situation: Situation, change: Change) -> str | None:
     return "may be waiting for another machine" if change.process.remote_peers else None
 
 
-def _reaches_out(situation: Situation, change: Change, wait: Wait) -> bool:
+def _reaches_out(situation: Situation, change: ThreadChange, wait: Wait) -> bool:
     def leaves(channel: Channel) -> bool:
         outsiders = set(channel.peers) - situation.graph.processes.keys()
         open_to_all = channel.kind in ("listener", "terminal", "device") or channel.is_stdin

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from .interval import Change, Interval
+from .interval import Interval, ThreadChange
 
 _ROUNDS = 3  # a few sleeps in a row are a script, not a loop
 _MANY_WAKES = 6
@@ -37,12 +37,12 @@ class Rhythms:
                 history.last_woke_s = interval.after.at_s
             history.quiet_s = interval.after.at_s - history.last_woke_s
 
-    def loops(self, change: Change, timeout_s: float | None) -> bool:
+    def loops(self, change: ThreadChange, timeout_s: float | None) -> bool:
         """It has woken again and again, and a wait of this length is one more of the same."""
         history = self._threads[change.thread.tid]
         usual_s = _BACK_OFF * max(history.longest_gap_s, 0.1)
         return history.rounds >= _ROUNDS and max(history.quiet_s, timeout_s or 0) <= usual_s
 
-    def keeps_waking(self, change: Change) -> bool:
+    def keeps_waking(self, change: ThreadChange) -> bool:
         history = self._threads[change.thread.tid]
         return history.rounds > 1 and history.quiet_s <= _BACK_OFF * history.longest_gap_s

@@ -6,9 +6,9 @@ from ..model.base import Frozen
 from ..model.evidence import Look
 from ..model.stacks import Frame
 from .graph import WaitGraph
-from .interval import Change, Interval
+from .interval import Interval, ThreadChange
 from .rhythm import Rhythms
-from .spin import Reading
+from .spin import SpinReading
 
 
 class Situation(Frozen, frozen=True):
@@ -16,7 +16,7 @@ class Situation(Frozen, frozen=True):
     interval: Interval
     rhythms: Rhythms
     graph: WaitGraph
-    readings: Mapping[int, Reading]  # of the busy threads
+    readings: Mapping[int, SpinReading]  # of the busy threads
     native: Mapping[int, Sequence[Frame]]
     python: Mapping[int, Sequence[Frame]]
     # A deadline that is nearer than this is waited for, even if its thread may be a bystander.
@@ -24,7 +24,7 @@ class Situation(Frozen, frozen=True):
     age_s: float  # since the first look
 
     @property
-    def changes(self) -> Mapping[int, Change]:
+    def changes(self) -> Mapping[int, ThreadChange]:
         return self.interval.changes
 
     def frames(self, tid: int) -> Sequence[Frame]:

@@ -38,12 +38,12 @@ _CLOCK_FUNCTION = re.compile(
 )
 _INTERPRETER = re.compile(r"/(lib)?(python|bash|dash|perl|ruby|lua|tcl|zsh|busybox)[^/]*$")
 
-Shape = Literal["too-few", "advancing", "waiting", "repeating", "wandering"]
+SpinShape = Literal["too-few", "advancing", "waiting", "repeating", "wandering"]
 """advancing: work. The last three may be spins: it lies in wait calls; it is in a few exact states;
 or, like an interpreter's loop, in many, with no register that counts."""
 
 
-class Reading(NamedTuple):
+class SpinReading(NamedTuple):
     spins: bool | None  # None: the samples do not say
     evidence: str
     exact: bool = False  # its whole state repeats
@@ -84,7 +84,7 @@ def _telling(burst: Burst, sleeps: bool) -> list[Sample]:
     ]
 
 
-def shape(burst: Burst, kernel_share: float, sleeps: bool) -> Shape:
+def shape(burst: Burst, kernel_share: float, sleeps: bool) -> SpinShape:
     samples = _telling(burst, sleeps)
     if len(samples) < _LEAST_SAMPLES:
         return "too-few"
@@ -108,40 +108,42 @@ def shape(burst: Burst, kernel_share: float, sleeps: bool) -> Shape:
 
 def read(
     burst: Burst,
-    form: Shape,
+    form: SpinShape,
     memory: MemoryWatch | None,
     earlier_states: Collection[int],
     handing_over: bool,
     beside_work: bool = False,
-) -> Reading:
+) -> SpinReading:
     """`handing_over`: memory shows that this and other busy-waiting threads are passing work on.
     `beside_work`: another thread is seen to work, so no run is ended on this reading."""
     count = len(burst.samples)
     states = {sample.state for sample in burst.samples}
     if form == "too-few":
-        return Reading(None, burst.refused or "it ran too little to be sampled")
+        return SpinReading(None, burst.refused or "it ran too little to be sampled")
     if form == "advancing":
-        return Reading(False, f"{count} samples showed {len(states)} register states")
+        return SpinReading(False, f"{count} samples showed {len(states)} register states")
     if form == "waiting" and (memory or beside_work):
         if handing_over or (memory and memory.arithmetic):
-            return Reading(False, "it often waits, but its memory shows work between the waits")
+            return SpinReading(False, "it often waits, but its memory shows work between the waits")
         waiting = sum(map(_waits, burst.samples))
         text = f"{waiting} of {count} samples lie in calls that only wait: yield, pause, a clock, a poll"
-        return Reading(True, text, exact=len(states) <= count / 2)
+        return SpinReading(True, text, exact=len(states) <= count / 2)
     if memory is None:
-        return Reading(None, "it may be spinning, but its memory could not be watched")
+        return SpinReading(None, "it may be spinning, but its memory could not be watched")
     if memory.racing:
-        return Reading(False, "its registers repeat, but its memory keeps changing")
+        return SpinReading(False, "its registers repeat, but its memory keeps changing")
     if handing_over:
-        return Reading(False, "its registers repeat, but memory shows that it takes turns with others")
+        return SpinReading(False, "its registers repeat, but memory shows that it takes turns with others")
     if form == "repeating" and not _interpreted(burst):
         if earlier_states and states.isdisjoint(earlier_states):
-            return Reading(False, "its registers have moved on since the last look")
+            return SpinReading(False, "its registers have moved on since the last look")
         noun = "one register state" if len(states) == 1 else f"only {len(states)} register states"
-        return Reading(True, f"{count} samples showed {noun}, vector registers included", exact=True)
+        return SpinReading(True, f"{count} samples showed {noun}, vector registers included", exact=True)
     if not memory.complete or memory.creeping or memory.changing > _MOST_FLICKERING_WORDS:
-        return Reading(False, "its memory keeps changing" if memory.complete else "its state keeps changing")
-    return Reading(True, f"in {count} samples no register counted, and no word of its memory moved on")
+        return SpinReading(
+            False, "its memory keeps changing" if memory.complete else "its state keeps changing"
+        )
+    return SpinReading(True, f"in {count} samples no register counted, and no word of its memory moved on")
 
 
 def _interpreted(burst: Burst) -> bool:

@@ -10,7 +10,7 @@ from ..model.stacks import Frame
 from ..model.verdict import CauseKind
 from ..vendors.runtimes import inside, runtime_of
 from .graph import Edge, Via
-from .interval import Change
+from .interval import ThreadChange
 from .situation import Situation
 
 _OUTSIDER_FLOOR = 0.05  # of a core; less is a harness that waits for us
@@ -24,7 +24,7 @@ class Tier(IntEnum):
     SIDE = 2  # perhaps a service thread, perhaps the one that should wake the others
 
 
-class Rank(IntEnum):
+class Suspicion(IntEnum):
     """Lower wins."""
 
     PROVEN = 0
@@ -42,7 +42,7 @@ class Rank(IntEnum):
 
 
 class Suspect(NamedTuple):
-    rank: Rank
+    rank: Suspicion
     tier: Tier
     kind: CauseKind
     tid: int
@@ -60,7 +60,7 @@ def culprit(situation: Situation) -> tuple[Suspect, list[int]]:
         for tid, change in situation.changes.items()
         for suspect in _suspect(situation, change, Tier(2 - (tid in main) - (tid in led)), main)
     ]
-    suspects = _without_bystanders(situation, suspects)
+    suspects = _without_machine(situation, suspects)
     odd = _odd_ones(situation, suspects)
     chosen = min(
         suspects, key=lambda s: (s.rank, s.tid not in odd, s.tier, s.kind == "pipe-wait", not _writes(s))
@@ -68,22 +68,22 @@ def culprit(situation: Situation) -> tuple[Suspect, list[int]]:
     chain, reached = [chosen.tid], main if chosen.tid in main else led
     while (before := reached.get(chain[0])) is not None:
         chain.insert(0, before)
-    if chosen.kind in ("pipe-wait", "lock-wait") or chosen.rank == Rank.WRAPPER:
+    if chosen.kind in ("pipe-wait", "lock-wait") or chosen.rank == Suspicion.WRAPPER:
         # A deadline further up will break this wait.
         for change in map(situation.changes.__getitem__, chain):
             if change.wait and change.wait.timed and not _loops(situation, change):
                 tid = change.thread.tid
-                return Suspect(Rank.DOUBT, chosen.tier, "sleeping", tid), chain[: chain.index(tid) + 1]
+                return Suspect(Suspicion.DOUBT, chosen.tier, "sleeping", tid), chain[: chain.index(tid) + 1]
     change = situation.changes[chosen.tid]
     # An alarm may end any wait or loop. One that keeps ringing has had its chance.
     alarmed = change.process.has_timer and situation.age_s < situation.horizon_s
     if (
         alarmed
-        and chosen.rank >= Rank.SPIN
+        and chosen.rank >= Suspicion.SPIN
         and chosen.kind != "polling"
         and not situation.rhythms.keeps_waking(change)
     ):
-        return Suspect(Rank.DOUBT, chosen.tier, "sleeping", chosen.tid), chain
+        return Suspect(Suspicion.DOUBT, chosen.tier, "sleeping", chosen.tid), chain
     return chosen, chain
 
 
@@ -91,39 +91,43 @@ def _writes(suspect: Suspect) -> bool:
     return bool(suspect.channel and suspect.channel.writing)
 
 
-def _loops(situation: Situation, change: Change) -> bool:
+def _loops(situation: Situation, change: ThreadChange) -> bool:
     return situation.rhythms.loops(change, change.wait.timeout_s if change.wait else None)
 
 
-def _suspect(situation: Situation, change: Change, tier: Tier, main: dict[int, int | None]) -> list[Suspect]:
+def _suspect(
+    situation: Situation, change: ThreadChange, tier: Tier, main: dict[int, int | None]
+) -> list[Suspect]:
     """What this thread would be blamed for, if it were the one."""
     thread, wait, tid = change.thread, change.wait, change.thread.tid
 
-    def blame(rank: Rank, kind: CauseKind, channel: Channel | None = None) -> list[Suspect]:
+    def blame(rank: Suspicion, kind: CauseKind, channel: Channel | None = None) -> list[Suspect]:
         return [Suspect(rank, tier, kind, tid, channel)]
 
     if thread.state == "T":
-        return blame(Rank.STOPPED, "stopped")
+        return blame(Suspicion.STOPPED, "stopped")
     if reading := situation.readings.get(tid):
         if not reading.spins:
-            return blame(Rank.DOUBT, "unknown")
+            return blame(Suspicion.DOUBT, "unknown")
         if inside(situation.frames(tid), "mpi") and _has_ranks_elsewhere(situation, change):
-            return blame(Rank.DOUBT, "remote-wait")
+            return blame(Suspicion.DOUBT, "remote-wait")
         # A runtime that busy-waits for other ranks, or for its team, is a wrapper like any other.
         frames = situation.frames(tid)
         for_others = inside(frames, "mpi") or _waits_for_team(frames)
-        return blame(Rank.CROWD if for_others else Rank.SPIN, "spinning")
+        return blame(Suspicion.CROWD if for_others else Suspicion.SPIN, "spinning")
     edges = situation.graph.edges[tid]
     if thread.state == "D" and not edges:
         in_driver = bool(wait and any(channel.kind == "device" for channel in wait.channels))
-        return blame(Rank.KERNEL, "device-wait" if in_driver else "io-wait")
+        return blame(Suspicion.KERNEL, "device-wait" if in_driver else "io-wait")
     if thread.state == "t" or not wait or wait.kind == "other":
-        return blame(Rank.SERVICE if tier == Tier.SIDE else Rank.DOUBT, "unknown")
+        return blame(Suspicion.SERVICE if tier == Tier.SIDE else Suspicion.DOUBT, "unknown")
     if cycle := _lock_cycle(situation, tid):
         kind: CauseKind = "lock-wait" if wait.kind == "lock" else "deadlock"
         # A program may lock a mutex twice so as to wait for another thread to unlock it.
         proven = tid in main and (len(cycle) > 1 or len(change.process.threads) == 1)
-        return [Suspect(Rank.PROVEN if proven else Rank.CYCLE, tier, kind, tid, _first(wait), cycle)]
+        return [
+            Suspect(Suspicion.PROVEN if proven else Suspicion.CYCLE, tier, kind, tid, _first(wait), cycle)
+        ]
     found = [
         Suspect(rank, tier, kind, tid, channel)
         for channel in wait.channels
@@ -133,15 +137,15 @@ def _suspect(situation: Situation, change: Change, tier: Tier, main: dict[int, i
     if wait.timed and _loops(situation, change):
         return found + blame(_waiting_rank(situation, change, tier), "polling")
     if wait.kind in ("futex", "mutex") and not wait.timed and situation.rhythms.keeps_waking(change):
-        return blame(Rank.DOUBT, "unknown")  # as in a queue of jobs that mostly sleep
+        return blame(Suspicion.DOUBT, "unknown")  # as in a queue of jobs that mostly sleep
     if edges:
-        return found + blame(Rank.SERVICE, "sleeping" if wait.timed else "deadlock")
+        return found + blame(Suspicion.SERVICE, "sleeping" if wait.timed else "deadlock")
     if wait.timed or (wait.kind == "signal" and change.process.has_timer and tier != Tier.SIDE):
         return found + _sleeper(situation, change, tier)
     if wait.kind == "fifo":
-        return blame(Rank.WAIT, "pipe-wait")
+        return blame(Suspicion.WAIT, "pipe-wait")
     if wait.kind == "child":  # for one that has just ended
-        return blame(Rank.WRAPPER, "polling" if _loops(situation, change) else "unknown")
+        return blame(Suspicion.WRAPPER, "polling" if _loops(situation, change) else "unknown")
     return found + blame(_waiting_rank(situation, change, tier), "deadlock")
 
 
@@ -163,7 +167,7 @@ def _lock_cycle(situation: Situation, tid: int) -> tuple[int, ...]:
     return tuple(cycle) if still and alone else ()
 
 
-def _has_ranks_elsewhere(situation: Situation, change: Change) -> bool:
+def _has_ranks_elsewhere(situation: Situation, change: ThreadChange) -> bool:
     ranks = {c.process.pid for tid, c in situation.changes.items() if inside(situation.frames(tid), "mpi")}
     launched_elsewhere = change.process.pid == situation.look.snapshot.root and len(ranks) == 1
     return bool(change.process.remote_peers) or launched_elsewhere
@@ -171,29 +175,29 @@ def _has_ranks_elsewhere(situation: Situation, change: Change) -> bool:
 
 def _channel_causes(
     situation: Situation, wait: Wait, channel: Channel, tier: Tier, edges: list[Edge]
-) -> list[tuple[Rank, CauseKind]]:
+) -> list[tuple[Suspicion, CauseKind]]:
     # A launcher watches its input, and its port, besides its children.
     incidental = tier == Tier.SIDE or (wait.multiplexed and bool(edges))
     outside = [pid for pid in channel.peers if pid not in situation.graph.processes]
     elsewhere = bool(channel.remote) or any(_outsider_lives(situation, pid) for pid in outside)
     if channel.is_output:
-        return [(Rank.DOUBT, "remote-wait")]
+        return [(Suspicion.DOUBT, "remote-wait")]
     if channel.kind == "terminal" or (channel.is_stdin and not elsewhere):
         if incidental and wait.multiplexed:
             return []
-        return [(Rank.WAIT if incidental else Rank.INPUT, "input-wait")]
+        return [(Suspicion.WAIT if incidental else Suspicion.INPUT, "input-wait")]
     if channel.is_stdin:
-        return [] if incidental and wait.multiplexed else [(Rank.DOUBT, "remote-wait")]
+        return [] if incidental and wait.multiplexed else [(Suspicion.DOUBT, "remote-wait")]
     if wait.kind == "lock":
-        return [(Rank.DOUBT, "remote-wait")] if elsewhere else [(Rank.LOCK, "lock-wait")]
+        return [(Suspicion.DOUBT, "remote-wait")] if elsewhere else [(Suspicion.LOCK, "lock-wait")]
     if channel.remote or outside or (channel.kind == "listener" and not incidental):
-        return [(Rank.DOUBT, "remote-wait")]
+        return [(Suspicion.DOUBT, "remote-wait")]
     if channel.kind == "device" and not incidental and not wait.timed:
-        return [(Rank.KERNEL, "device-wait")]
+        return [(Suspicion.KERNEL, "device-wait")]
     if not wait.timed and any(edge.label == channel.target for edge in edges):
         # A helper process that waits for orders is idle; one that cannot write is not.
         helper = tier == Tier.SIDE or (tier == Tier.PROCESS and not channel.writing)
-        return [(Rank.SERVICE if helper else Rank.WAIT, "pipe-wait")]
+        return [(Suspicion.SERVICE if helper else Suspicion.WAIT, "pipe-wait")]
     return []
 
 
@@ -207,13 +211,13 @@ def _outsider_lives(situation: Situation, pid: int) -> bool:
     return napping or after.cpu_s - before.cpu_s > _OUTSIDER_FLOOR * interval.length_s + 0.02
 
 
-def _waiting_rank(situation: Situation, change: Change, tier: Tier) -> Rank:
+def _waiting_rank(situation: Situation, change: ThreadChange, tier: Tier) -> Suspicion:
     wait, frames = change.wait, situation.frames(change.thread.tid)
     # A member of an OpenMP team that waits in the program's own code holds the others up.
     if inside(frames, "openmp"):
-        return Rank.WRAPPER if _waits_for_team(frames) else Rank.WAIT
+        return Suspicion.WRAPPER if _waits_for_team(frames) else Suspicion.WAIT
     if tier == Tier.SIDE:
-        return Rank.SERVICE
+        return Suspicion.SERVICE
     has_children = any(
         not situation.changes[child.threads[0].tid].new
         for child in situation.graph.children[change.process.pid]
@@ -223,31 +227,33 @@ def _waiting_rank(situation: Situation, change: Change, tier: Tier) -> Rank:
         (wait.kind == "signal" and not beside_ranks)
         or (has_children and (wait.timed or wait.kind == "channel"))
     ):
-        return Rank.WRAPPER
-    return Rank.WAIT
+        return Suspicion.WRAPPER
+    return Suspicion.WAIT
 
 
-def _sleeper(situation: Situation, change: Change, tier: Tier) -> list[Suspect]:
+def _sleeper(situation: Situation, change: ThreadChange, tier: Tier) -> list[Suspect]:
     """One wait that has not expired, unless a loop in its parent starts such sleepers again and again."""
     timeout_s = change.wait.timeout_s if change.wait else None
     parent = situation.graph.processes.get(change.process.ppid)
     if parent and tier != Tier.SIDE:
         shell = situation.changes[parent.threads[0].tid]
         if shell.wait and not shell.wait.timed and situation.rhythms.loops(shell, timeout_s):
-            return [Suspect(Rank.WAIT, tier, "polling", shell.thread.tid)]
-    return [Suspect(Rank.DOUBT, tier, "sleeping", change.thread.tid)]
+            return [Suspect(Suspicion.WAIT, tier, "polling", shell.thread.tid)]
+    return [Suspect(Suspicion.DOUBT, tier, "sleeping", change.thread.tid)]
 
 
-def _without_bystanders(situation: Situation, suspects: list[Suspect]) -> list[Suspect]:
+def _without_machine(situation: Situation, suspects: list[Suspect]) -> list[Suspect]:
     """Where a thread is seen to be stuck, a far deadline or an open connection beside it is no excuse."""
-    strong = [s for s in suspects if Rank.STOPPED <= s.rank <= Rank.SPIN or s.rank == Rank.CROWD]
+    strong = [
+        s for s in suspects if Suspicion.STOPPED <= s.rank <= Suspicion.SPIN or s.rank == Suspicion.CROWD
+    ]
     evident = strong or [s for s in suspects if s.kind == "polling" and s.tier != Tier.SIDE]
     horizon_s = situation.horizon_s if evident else max(situation.horizon_s, _LEAST_PATIENCE_S)
 
     def bystander(suspect: Suspect) -> bool:
         wait = situation.changes[suspect.tid].wait
         if suspect.kind == "pipe-wait":  # a launcher that collects the output of ranks that busy-wait
-            return any(other.rank == Rank.CROWD for other in strong)
+            return any(other.rank == Suspicion.CROWD for other in strong)
         if suspect.kind == "sleeping" and suspect.tier != Tier.MAIN:
             return bool(wait and (wait.timeout_s or 0) > horizon_s)
         return (
@@ -257,7 +263,7 @@ def _without_bystanders(situation: Situation, suspects: list[Suspect]) -> list[S
             and suspect.tid not in situation.readings
         )
 
-    return [s._replace(rank=Rank.SERVICE) if bystander(s) else s for s in suspects]
+    return [s._replace(rank=Suspicion.SERVICE) if bystander(s) else s for s in suspects]
 
 
 def _odd_ones(situation: Situation, suspects: list[Suspect]) -> set[int]:

@@ -4,7 +4,7 @@ from ..model.verdict import Cause, CauseKind, Confidence
 from ..text.units import format_duration
 from ..vendors.runtimes import COMPILER_PROGRAMS, inside
 from .explain import SETTLE, sentence
-from .interval import WORK_FLOOR, Change
+from .interval import WORK_FLOOR, ThreadChange
 from .places import where, who
 from .situation import Situation
 
@@ -45,13 +45,13 @@ class WorkMeter:
 
 
 def _cause(
-    kind: CauseKind, confidence: Confidence, summary: str, evidence: list[str], by: Change | None = None
+    kind: CauseKind, confidence: Confidence, summary: str, evidence: list[str], by: ThreadChange | None = None
 ) -> Cause:
     pid, tid = (by.process.pid, by.thread.tid) if by else (None, None)
     return Cause(kind, confidence, summary, tuple(evidence), SETTLE, pid, tid)
 
 
-def _worker(situation: Situation, change: Change, moved: str | None) -> Cause:
+def _worker(situation: Situation, change: ThreadChange, moved: str | None) -> Cause:
     tid = change.thread.tid
     subject, place = sentence(who(situation, tid)), where(situation, tid)
     evidence = [f"It uses {min(change.share, 1):.0%} of a core, and {situation.readings[tid].evidence}."]

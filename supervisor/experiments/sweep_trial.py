@@ -14,7 +14,7 @@ from ..model.base import Value
 from ..model.limits import Options
 from ..model.plan import Plan
 from ..model.run import RunResult
-from ..model.sweeps import FaultGroup, SweepTrial
+from ..model.sweeps import SweepFault, SweepTrial
 from ..record import store
 from ..report.charts.stacks import telling_stack
 from ..runner.publish import publish
@@ -66,7 +66,7 @@ def entry(task: Task, result: RunResult) -> Finished:
     fault = None
     if found := signature(result):
         stack = telling_stack(result)
-        fault = FaultGroup(
+        fault = SweepFault(
             signature=found.text,
             outcome=result.outcome,
             summary=result.summary,

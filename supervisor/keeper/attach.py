@@ -11,7 +11,7 @@ from .mailbox import Mailbox
 from .watch import Watch
 
 
-def visit(job: Job, pid: int) -> None:
+def watch_attached(job: Job, pid: int) -> None:
     interrupts = 0
 
     def on_order(order: AnyOrder | None) -> None:
@@ -50,11 +50,11 @@ def visit(job: Job, pid: int) -> None:
         summary = f"Watched for {watched}. {cause.summary if cause else ''}".strip()
         end = Ended(at_s=at_s, outcome="running", summary=summary, exit_status=128 + number if number else 0)
         if job.options.dumps:
-            from .before_kill import asked_for, attend
+            from .before_kill import asked_for, carry_out
 
-            for rite in asked_for(job, cause.pid if cause and cause.pid else pid, None):
-                write(attend(rite, mailbox, hurried))
+            for step in asked_for(job, cause.pid if cause and cause.pid else pid, None):
+                write(carry_out(step, mailbox, hurried))
     watch.finish(at_s)
-    watch.bystanders.finish(at_s)
+    watch.machine.finish(at_s)
     write(end)
     mailbox.overflow.close()

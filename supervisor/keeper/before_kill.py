@@ -32,7 +32,7 @@ _GDB = (
 )
 
 
-class Rite(NamedTuple):
+class LastStep(NamedTuple):
     what: str
     perform: Callable[[Event], Noted]  # until the event cancels it
     finishes: bool = False  # once begun, whatever the user says
@@ -41,36 +41,36 @@ class Rite(NamedTuple):
         return Noted(gaps=(Gap(self.what, why),))
 
 
-def asked_for(job: Job, pid: int, tracer: Tracer | None) -> Iterator[Rite]:
+def asked_for(job: Job, pid: int, tracer: Tracer | None) -> Iterator[LastStep]:
     if "core" in job.options.dumps:
-        yield Rite(_CORE, partial(_dump_core, Path(job.folder), pid, tracer))
+        yield LastStep(_CORE, partial(_dump_core, Path(job.folder), pid, tracer))
     commands = {f"before-kill-{n}.txt": command for n, command in enumerate(job.plan.before_kill, 1)}
     if "gdb" in job.options.dumps:
         commands["gdb.txt"] = (*_GDB, "-p", str(pid))
     for name, command in commands.items():
         # A debugger that is cut off may leave a process stopped, and `attach` may send it no CONT.
-        yield Rite(_quoted(command), partial(_save_output, job, pid, name, command), bool(job.attach))
+        yield LastStep(_quoted(command), partial(_save_output, job, pid, name, command), bool(job.attach))
 
 
-def attend(rite: Rite, mailbox: Mailbox, hurried: Callable[[], bool]) -> Noted:
+def carry_out(step: LastStep, mailbox: Mailbox, hurried: Callable[[], bool]) -> Noted:
     """Cancels it if the user interrupts us. It runs on a thread that is abandoned if it blocks."""
     mailbox.wait(0)
     if hurried():
-        return rite.missed(_INTERRUPTED)
+        return step.missed(_INTERRUPTED)
     cancelled = Event()
-    future = Worker(mailbox).submit(partial(rite.perform, cancelled))
+    future = Worker(mailbox).submit(partial(step.perform, cancelled))
     deadline = time.monotonic() + _BLOCKED_S
     while not future.done():
-        if hurried() and not (rite.finishes or cancelled.is_set()):
+        if hurried() and not (step.finishes or cancelled.is_set()):
             cancelled.set()
             deadline = time.monotonic() + 3 * LEAVING_S
         if time.monotonic() > deadline:
             why = _INTERRUPTED if cancelled.is_set() else "it took too long"
             cancelled.set()
-            return rite.missed(why)
+            return step.missed(why)
         mailbox.wait(1)
     error = future.exception()
-    return rite.missed(f"stallscope failed with {error!r}") if error else future.result()
+    return step.missed(f"stallscope failed with {error!r}") if error else future.result()
 
 
 def _dump_core(folder: Path, pid: int, tracer: Tracer | None, cancelled: Event) -> Noted:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ..diagnosis import busy, spin
 from ..diagnosis.diagnoser import Assessment, Diagnoser
-from ..diagnosis.interval import Change, Interval
+from ..diagnosis.interval import Interval, ThreadChange
 from ..linux import cpus
 from ..linux.ptrace import Tracer, remedy
 from ..linux.tree import Tree
@@ -188,7 +188,7 @@ class Examiner:
         return doomed or bool(restartable) or thread.state == "T"
 
 
-def _watch_memory(suspected: Sequence[Change]) -> list[MemoryWatch]:
+def _watch_memory(suspected: Sequence[ThreadChange]) -> list[MemoryWatch]:
     watches = []
     processes = {change.process.pid: change.process for change in suspected}
     roam = len(suspected) > 1

@@ -4,7 +4,7 @@ import signal
 from collections.abc import Callable, Collection
 
 from ..diagnosis import ending
-from ..diagnosis.ending import Verdict
+from ..diagnosis.ending import RunVerdict
 from ..linux import procfs
 from ..model.events import Event, Measured, Noted
 from ..model.plan import Plan
@@ -18,7 +18,7 @@ _OOM_KILL = Finding(
 )
 
 
-class Ledger:
+class ExitFacts:
     def __init__(self, plan: Plan, write: Callable[[Event], None]) -> None:
         """Make it before the program starts."""
         self._plan = plan
@@ -41,7 +41,7 @@ class Ledger:
         for failure in failures(self._plan, self._metrics, last_text, unreadable):
             self.enter(failure)
 
-    def judge(self, code: int, at_s: float, caught: Crash | None, oom_logged: bool) -> Verdict:
+    def judge(self, code: int, at_s: float, caught: Crash | None, oom_logged: bool) -> RunVerdict:
         """`oom_logged`: the kernel log has already said that the program was killed for memory."""
         killed = code in (-signal.SIGKILL, 128 + signal.SIGKILL)
         if killed and not oom_logged and procfs.machine_count("oom_kill") > self._oom_kills:

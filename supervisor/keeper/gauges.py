@@ -10,7 +10,7 @@ from ..model.run import Point
 _SOME_READING = 256 << 10
 
 
-class Reading(NamedTuple):
+class GaugeReading(NamedTuple):
     point: Point
     active: bool
     debugged: bool  # someone outside the tree holds a member in a debugger
@@ -21,7 +21,9 @@ class Gauges:
         self._at_s = self._cpu_s = 0.0
         self._read = self._written = self._output = 0
 
-    def read(self, members: list[Stat], at_s: float, output_bytes: int, gpu_share: float | None) -> Reading:
+    def read(
+        self, members: list[Stat], at_s: float, output_bytes: int, gpu_share: float | None
+    ) -> GaugeReading:
         cpu_s = sum((procfs.cpu_s(m.pid) or m.user_s + m.kernel_s) + m.reaped_s for m in members)
         ios = [procfs.io(member.pid) for member in members]
         read, written = sum(io.read_bytes for io in ios), sum(io.written_bytes for io in ios) - output_bytes
@@ -38,4 +40,4 @@ class Gauges:
         )
         pids = {member.pid for member in members}
         debuggers = (procfs.debugger(procfs.status(m.pid)) for m in members if m.state == "t")
-        return Reading(point, active, any(debugger and debugger not in pids for debugger in debuggers))
+        return GaugeReading(point, active, any(debugger and debugger not in pids for debugger in debuggers))

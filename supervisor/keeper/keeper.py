@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..diagnosis import ending
-from ..diagnosis.ending import Stop, Verdict
+from ..diagnosis.ending import RunVerdict, Stop
 from ..linux import procfs
 from ..linux.libc import PR_SET_PDEATHSIG, prctl
 from ..linux.ptrace import remedy
@@ -21,7 +21,7 @@ from ..model.run import Crash, Phase, Stream
 from ..model.verdict import Cause, Finding, Gap
 from ..record.journal import Writer
 from . import program, teardown
-from .exit_facts import Ledger
+from .exit_facts import ExitFacts
 from .job import AnyOrder, Forward, Interrupt, Job, Show, Suspend, TerminalWanted
 from .mailbox import Mailbox
 from .output.listener import Heard, Listener
@@ -51,7 +51,7 @@ class Keeper:
         self._terminals = Terminals(job)
         self._tree = Tree(os.getpid())
         self._transcript = Transcript(Path(job.folder), self._write)
-        self._ledger = Ledger(job.plan, self._write)
+        self._exit_facts = ExitFacts(job.plan, self._write)
         self._watch = Watch(job, self._mailbox, self._write, self._tree)
         self._suspension = Suspension(job, self._tree, self._watch.clock)
         self._catcher: CrashCatcher | None = None
@@ -98,7 +98,7 @@ class Keeper:
         if leave:
             self._write(Noted(findings=(teardown.left_running(left),)))
         longest_s = watch.finish(at_s)
-        watch.bystanders.finish(watch.clock.now())
+        watch.machine.finish(watch.clock.now())
         verdict = ending.stopped(watch.stop, at_s, cause, watch.phase) if watch.stop else self._judge()
         if keep:
             self._write(_keeping(kept))
@@ -180,7 +180,7 @@ class Keeper:
                 if isinstance(item, Phase):
                     self._watch.enter(item, heard.phase_rule)
                 else:
-                    self._ledger.enter(item)
+                    self._exit_facts.enter(item)
 
     def _on_unflushed(self) -> None:
         if not self._exit:
@@ -210,8 +210,8 @@ class Keeper:
 
     def _on_lost_output(self, stream: Stream, error: OSError) -> None:
         if error.errno != errno.EPIPE:
-            self._ledger.trouble = (
-                self._ledger.trouble or f"its {stream} could not be passed on: {error.strerror}"
+            self._exit_facts.trouble = (
+                self._exit_facts.trouble or f"its {stream} could not be passed on: {error.strerror}"
             )
             return
         self._unread = Stop("interrupted", f"the reader of its {stream} has gone", signal.SIGPIPE)
@@ -224,7 +224,7 @@ class Keeper:
         return lambda: len(self._interrupts) > before
 
     def _examine(self, doomed: bool) -> Cause | None:
-        """The last look at a program that has met a limit, and its last rites."""
+        """The last look at a program that has met a limit, and what is to be done before the kill."""
         self._transcript.flush()
         interrupted = self._hurry_from_now()
 
@@ -233,10 +233,10 @@ class Keeper:
 
         cause = self._watch.dump(doomed=doomed, hurried=hurried)
         if self._job.plan.before_kill or self._job.options.dumps:
-            from .before_kill import asked_for, attend
+            from .before_kill import asked_for, carry_out
 
-            for rite in asked_for(self._job, cause.pid if cause and cause.pid else self._pid, self._catcher):
-                self._write(attend(rite, self._mailbox, hurried))
+            for step in asked_for(self._job, cause.pid if cause and cause.pid else self._pid, self._catcher):
+                self._write(carry_out(step, self._mailbox, hurried))
         return cause
 
     def _tender(self) -> Callable[[], bool]:
@@ -266,7 +266,7 @@ class Keeper:
         stopped = self._watch.stop
         while not (drained := self._relay.drained.is_set()):
             if hurried() or self._watch.stop is not stopped or time.monotonic() > deadline:
-                self._ledger.trouble = "our reader did not take the last of its output"
+                self._exit_facts.trouble = "our reader did not take the last of its output"
                 self._relay.salvage()
                 break
             self._mailbox.wait(0.5)
@@ -275,21 +275,21 @@ class Keeper:
             self._on_heard([self._listener.finish(at_s)])
         self._transcript.flush()
 
-    def _judge(self) -> Verdict:
+    def _judge(self) -> RunVerdict:
         assert self._exit
         code, at_s = self._exit
         if self._unread and code in (-signal.SIGPIPE, 128 + signal.SIGPIPE):
             return ending.stopped(self._unread, at_s, None, self._watch.phase)
         if code == 0:
-            self._ledger.check(self._transcript.last_text, self._listener.unreadable)
-        return self._ledger.judge(code, at_s, self._caught(code), self._watch.bystanders.saw_oom_kill)
+            self._exit_facts.check(self._transcript.last_text, self._listener.unreadable)
+        return self._exit_facts.judge(code, at_s, self._caught(code), self._watch.machine.saw_oom_kill)
 
     def _caught(self, code: int) -> Crash | None:
         if not self._catcher:
             return None
         return self._catcher.fault_of(self._pid, -code) or next(reversed(self._catcher.crashes), None)
 
-    def _end(self, verdict: Verdict, at_s: float, longest_s: float) -> None:
+    def _end(self, verdict: RunVerdict, at_s: float, longest_s: float) -> None:
         self._write(
             Ended(
                 at_s=at_s,

@@ -42,7 +42,7 @@ def _become_warden(job: Job) -> NoReturn:
         os._exit(1)
 
 
-class Link:
+class KeeperLink:
     def __init__(self, job: Job) -> None:
         self._socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         self._follower = Follower(job.journal.disk)

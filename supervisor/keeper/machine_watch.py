@@ -21,7 +21,7 @@ _OBSERVING_S, _DUMP_WRITTEN_S, _COPY_S = 0.5, 2.0, 30.0
 _MOST_OBSERVED = 32  # processes
 
 
-class Bystanders:
+class MachineWatch:
     def __init__(self, job: Job, mailbox: Mailbox, write: Callable[[Event], None], tree: Tree) -> None:
         self._job = job
         self._mailbox = mailbox

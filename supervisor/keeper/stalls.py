@@ -38,7 +38,7 @@ class Stalls:
         """`examiner` makes one, given whether it must be wary."""
         self._mailbox = mailbox
         self._write = write
-        self._looks = looks.Writer(folder)
+        self._looks = looks.LookWriter(folder)
         self._new_examiner = examiner
         self._examiner, self._worker = examiner(False), Worker(mailbox)
         self._history: StallHistory | None = None

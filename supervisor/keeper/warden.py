@@ -44,9 +44,9 @@ def _keep(job: Job, warden: int) -> None:
         # libdw would ask these servers for symbols. The program still gets the variable.
         servers = None if job.options.debuginfod else os.environ.pop("DEBUGINFOD_URLS", None)
         if job.attach:
-            from .attach import visit
+            from .attach import watch_attached
 
-            visit(job, job.attach)
+            watch_attached(job, job.attach)
         else:
             Keeper(job, {"DEBUGINFOD_URLS": servers} if servers else {}).run()
 

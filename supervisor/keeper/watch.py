@@ -22,7 +22,7 @@ from ..model.verdict import Cause
 from .clock import HEARTBEAT_S, RunClock
 from .gauges import Gauges
 from .job import Job
-from .machine_watch import Bystanders
+from .machine_watch import MachineWatch
 from .mailbox import Mailbox
 from .output.back_pressure import BackPressure
 from .output.relay import Relay
@@ -48,7 +48,7 @@ class Watch:
         self._back_pressure = BackPressure(write)
         self.stalled = False
         self.dog = dog.Watchdog(job.plan.limits, job.plan.phases, attended=job.group is not None)
-        self.bystanders = Bystanders(job, mailbox, write, tree)
+        self.machine = MachineWatch(job, mailbox, write, tree)
         self.clock = RunClock(lambda pause: write(Paused(pause)))
         self.stop: Stop | None = None
         self.on_sample: Callable[[float], None] = lambda at_s: None
@@ -124,8 +124,8 @@ class Watch:
         self._write(Sampled(reading.point, round(now_s - self.dog.progress_s, 3)))
         if job.watched or self.stalled:
             self._mailbox.poke_caller()
-        self.bystanders.read_log(now_s)
-        self.bystanders.observe(members, now_s)
+        self.machine.read_log(now_s)
+        self.machine.observe(members, now_s)
         self._obey(self.dog.on_sample(now_s, reading.active, reading.point.rss_bytes))
 
     def dump(self, doomed: bool, hurried: Callable[[], bool]) -> Cause | None:
@@ -133,7 +133,7 @@ class Watch:
         self.sample(self.clock.now())
         if not self.stalled:
             self._obey([dog.OpenStall(self.dog.progress_s, None, self.dog.hang_after_s, self.dog.end_on)])
-        return self.stalls.conclude(doomed, self.bystanders.fault_since(self.dog.progress_s), hurried)
+        return self.stalls.conclude(doomed, self.machine.fault_since(self.dog.progress_s), hurried)
 
     def finish(self, at_s: float) -> float:
         """Close what is open, if the program ended by itself. Returns the longest time without progress."""
@@ -191,13 +191,13 @@ class Watch:
                         ),
                         hang_after_s,
                     )
-                    self.bystanders.observe(self._tree.scan(), start_s, anyway=True)
+                    self.machine.observe(self._tree.scan(), start_s, anyway=True)
                 case dog.CloseStall(end_s):
                     self.stalled = False
                     self.stalls.close(end_s)
                 case dog.Examine():
-                    self.bystanders.read_log(self.clock.now())
-                    self.stalls.examine(self.bystanders.fault_since(self.dog.progress_s))
+                    self.machine.read_log(self.clock.now())
+                    self.stalls.examine(self.machine.fault_since(self.dog.progress_s))
                 case dog.Reassure() if cause := self.stalls.cause:
                     self._write(Announced(cause))
                     self._mailbox.poke_caller()

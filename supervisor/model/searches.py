@@ -23,7 +23,9 @@ Purpose = Literal[
 RERUNS: tuple[Purpose, ...] = ("debug", "crash", "checker", "device")  # these change what is run
 # Why a search ended. `running` is a report written on the way; `paused` waits for a manual step.
 Ending = Literal["finished", "budget", "interrupted", "wedged", "paused", "running"]
-Verdict = Literal["healthy", "slow", "stalls", "hung", "flaky", "failed", "crashed", "suspect", "undecided"]
+TriageVerdict = Literal[
+    "healthy", "slow", "stalls", "hung", "flaky", "failed", "crashed", "suspect", "undecided"
+]
 BisectAnswer = Literal[
     "threshold",  # exact if last_good and first_bad are neighbours, otherwise an interval
     "gradual",  # a boundary that moves from run to run, between last_good and first_bad
@@ -172,7 +174,7 @@ class Step(Frozen, frozen=True):
 class TriageResult(SearchResult, frozen=True, kw_only=True, tag="triage"):
     """`trials` and `controls` hold every run, those of the searches within it too."""
 
-    verdict: Verdict = "undecided"
+    verdict: TriageVerdict = "undecided"
     scale: str | None = None  # the parameter climbed
     asked: int | None = None  # the value that it climbed towards
     fits: tuple[Fit, ...] = ()

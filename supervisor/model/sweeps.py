@@ -14,7 +14,7 @@ from .stacks import Frame, Stack
 from .verdict import Cause, CauseKind, Outcome
 
 Better = Literal["higher", "lower"]
-Judgement = Literal["better", "worse", "same", "unknown"]
+ChangeVerdict = Literal["better", "worse", "same", "unknown"]
 
 FAULTS: tuple[Outcome, ...] = ("hung", "timeout", "crashed", "failed")
 """The outcomes that are the benchmark's doing, worst first."""
@@ -91,7 +91,7 @@ class Rule(Frozen, frozen=True, kw_only=True):
     exact: bool = True  # every trial agrees; otherwise the text says how many do
 
 
-class FaultGroup(Frozen, frozen=True, kw_only=True):
+class SweepFault(Frozen, frozen=True, kw_only=True):
     """The trials that share a signature."""
 
     signature: str
@@ -120,7 +120,7 @@ class SweepResult(Result, frozen=True, kw_only=True, tag="sweep"):
     warmups: tuple[SweepTrial, ...] = ()  # in no cell, rule or comparison
     cells: tuple[Cell, ...] = ()
     rules: tuple[Rule, ...] = ()
-    faults: tuple[FaultGroup, ...] = ()
+    faults: tuple[SweepFault, ...] = ()
     odd_nodes: tuple[OddNode, ...] = ()
     notes: tuple[str, ...] = ()
     environment: Environment = Environment()
@@ -149,7 +149,7 @@ class Change(Frozen, frozen=True, kw_only=True):
 
     metric: str
     ratio: float | None  # new/old; None if a side has no value, or the old one is zero
-    verdict: Judgement
+    verdict: ChangeVerdict
     side: str = ""  # the new side's name
     params: dict[str, Value] = {}  # the combination, when sweeps are compared
     phase: str | None = None
@@ -169,7 +169,7 @@ class RateChange(Frozen, frozen=True, kw_only=True):
     """How often runs hung (timeouts included) or failed (crashes included), on a new side against the old."""
 
     fault: Literal["hang", "failure"]
-    verdict: Judgement
+    verdict: ChangeVerdict
     side: str = ""
     params: dict[str, Value] = {}  # empty: over every combination that the two sides share
     old_faults: int
@@ -180,7 +180,7 @@ class RateChange(Frozen, frozen=True, kw_only=True):
     more_runs: int | None = None
 
 
-class Difference(Frozen, frozen=True):
+class SideDifference(Frozen, frozen=True):
     """Something underneath that is not the same on a new side as on the old one."""
 
     what: str
@@ -195,7 +195,7 @@ class CompareResult(Result, frozen=True, kw_only=True, tag="compare"):
     sides: tuple[Side, ...] = ()  # the old one first
     changes: tuple[Change, ...] = ()
     rates: tuple[RateChange, ...] = ()  # only where some run had the fault
-    differences: tuple[Difference, ...] = ()
+    differences: tuple[SideDifference, ...] = ()
     notes: tuple[str, ...] = ()
     problems: tuple[str, ...] = ()  # why the gate fails, a sentence each
 

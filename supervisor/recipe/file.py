@@ -13,7 +13,7 @@ from .params import Param, number, typed
 from .planning import Spec, find_program, make_plan
 from .recipe import Recipe
 from .references import check_references
-from .shapes import Condition
+from .shapes import Truth
 from .templates import is_template
 from .variables import variables
 
@@ -72,7 +72,7 @@ class RecipeFile(Recipe):
     def excludes(self, params: Mapping[str, Value]) -> bool:
         values = self.resolve(params)
         return any(
-            Condition().fill(entry, self._variables(values))
+            Truth().fill(entry, self._variables(values))
             if isinstance(entry, Text)
             else all(values[name] in map(self.params[name].parse, options) for name, options in entry.items())
             for entry in self._exclusions

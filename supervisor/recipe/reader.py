@@ -24,7 +24,7 @@ from .sieve import needles
 if TYPE_CHECKING:
     from regex import Match
 
-Event = Phase | Metric | Finding
+Extracted = Phase | Metric | Finding
 
 LINE_END = 4096  # of a longer line, this many characters are read at each end
 MAX_FAILURES = 10
@@ -70,7 +70,7 @@ class OutputReader:
         wanted = [self._needles[source] for source in sources]
         self._sieve = frozenset().union(*filter(None, wanted)) if all(wanted) else None
         self._lines: dict[str, _Line] = {}
-        self._events: list[Event] = []
+        self._events: list[Extracted] = []
         self._phase: str | None = None
         self.phase_rule: str | None = None  # the name of the rule that began the current phase
         self._phase_unit: str | None = None
@@ -79,7 +79,7 @@ class OutputReader:
         self.unreadable: set[str] = set()  # the metric rules for which a failure says why they gave no value
         self._overflow: dict[tuple[str, str | None], tuple[Metric, Metric, Metric]] = {}
 
-    def feed(self, at_s: float, stream: str, text: str) -> list[Event]:
+    def feed(self, at_s: float, stream: str, text: str) -> list[Extracted]:
         """What this output adds. A Phase marks a start, and a Finding is a failure."""
         if self._sieve == frozenset():
             return []
@@ -97,7 +97,7 @@ class OutputReader:
             self._peek(at_s, line)
         return self._take()
 
-    def finish(self, at_s: float, even_stale: bool = False) -> list[Event]:
+    def finish(self, at_s: float, even_stale: bool = False) -> list[Extracted]:
         """What is left in unfinished lines and in result files."""
         for line in self._lines.values():
             self._end(at_s, line)
@@ -110,7 +110,7 @@ class OutputReader:
         self._overflow.clear()
         return self._take()
 
-    def _take(self) -> list[Event]:
+    def _take(self) -> list[Extracted]:
         events, self._events = self._events, []
         return events
 

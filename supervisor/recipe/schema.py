@@ -7,7 +7,7 @@ from ..model.errors import RecipeError
 from ..text.quantities import parse_bandwidth, parse_size
 from ..text.units import parse_duration
 from .params import SWITCHES, number, suggestion
-from .shapes import Commands, Condition, Either, Json, Leaf, ListOf, MapOf, Raw, Record, Unfilled, Words
+from .shapes import Commands, Either, Json, Leaf, ListOf, MapOf, Raw, Record, Truth, Unfilled, Words
 from .vetting import vetted
 
 
@@ -79,7 +79,7 @@ _DURATION = _positive(parse_duration)
 _WORDS = Words()
 _STEPS = Commands(_WORDS)
 ENV = MapOf(Leaf(_variable), r"[^=\s\x00]+", "write NAME: value")
-_WHEN = (Condition(), "a condition on the parameters; if it is false, this entry is left out")
+_WHEN = (Truth(), "a condition on the parameters; if it is false, this entry is left out")
 _VALUES = MapOf(Raw())
 _FAIL_ON = ListOf(
     Record(
@@ -202,7 +202,7 @@ _CATCH_CRASH = Record({"args": (_WORDS, "further arguments"), "env": (ENV, "furt
 _MATRIX = Record(
     {
         "vary": (MapOf(ListOf(Raw())), "the values of each parameter"),
-        "exclude": (ListOf(Either(_VALUES, Condition())), "combinations, or conditions, to leave out"),
+        "exclude": (ListOf(Either(_VALUES, Truth())), "combinations, or conditions, to leave out"),
     }
 )
 

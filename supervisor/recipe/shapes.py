@@ -75,7 +75,7 @@ class Leaf(Shape):
         return self.schema
 
 
-class Condition(Leaf):
+class Truth(Leaf):
     def read(self, node: Node, key: str, params: Collection[str]) -> Any:
         if isinstance(node, Text):
             with node.place.blamed():

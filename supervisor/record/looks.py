@@ -21,7 +21,7 @@ class _Line(Frozen, frozen=True):
     look: Look
 
 
-class Writer:
+class LookWriter:
     """Looks are a bonus: they stop at a size limit, on a full disk, or where the file is not ours."""
 
     def __init__(self, folder: Path) -> None:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from ..diagnosis.ending import OUR_ERROR, Stop, stopped
 from ..keeper.job import Job, Show
-from ..keeper.link import Link
+from ..keeper.link import KeeperLink
 from ..model.errors import RecordError
 from ..model.events import Began, Ended, Event, StallSeen
 from ..model.run import RunResult
@@ -50,7 +50,7 @@ class Recording:
     ) -> None:
         publish_at: float | None = None
         published_at = 0.0
-        with outlasting_terminal_stops(job.group is not None), linked(Link(job)) as link:
+        with outlasting_terminal_stops(job.group is not None), linked(KeeperLink(job)) as link:
             if received:
                 link.interrupt_once(received[0])
             if self._with_report:

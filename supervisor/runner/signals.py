@@ -8,11 +8,11 @@ from contextlib import contextmanager
 from types import FrameType
 
 from ..keeper.job import ENDING, PROGRAMS_OWN, Forward, Interrupt, Order, Suspend, TerminalWanted
-from ..keeper.link import Link
+from ..keeper.link import KeeperLink
 from ..model.run import RunResult
 
 _FORWARDED = (*ENDING, *PROGRAMS_OWN, signal.SIGTSTP)
-_links: set[Link] = set()
+_links: set[KeeperLink] = set()
 leaving = threading.Event()  # This process is to end, and must not wait for ever on its way out.
 
 
@@ -96,7 +96,7 @@ def outlasting_terminal_stops(shares_our_group: bool) -> Iterator[None]:
 
 
 @contextmanager
-def linked(link: Link) -> Iterator[Link]:
+def linked(link: KeeperLink) -> Iterator[KeeperLink]:
     _links.add(link)
     try:
         yield link

@@ -10,7 +10,7 @@ from typing import Literal
 MIN_RUNS = 2  # fewer have no spread to judge by
 _MORE_RUNS = sorted({int(float(f"{1.15**step:.2g}")) for step in range(67)})  # round numbers, up to 10,000
 
-Table = tuple[int, int, int, int]
+FaultCounts = tuple[int, int, int, int]
 """Old faults, old runs, new faults, new runs."""
 
 
@@ -110,7 +110,7 @@ def _log_ways(n: int, k: int) -> float:
     return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
 
 
-def exact_test(tables: Iterable[Table]) -> tuple[float, float]:
+def exact_test(tables: Iterable[FaultCounts]) -> tuple[float, float]:
     """Fisher's test: the two-sided p-value, and how many more faults the new side has than chance expects.
 
     Several tables are strata: faults are shuffled between the sides within each, so that a side cannot
@@ -133,7 +133,7 @@ def exact_test(tables: Iterable[Table]) -> tuple[float, float]:
 
 
 @lru_cache(maxsize=1024)
-def more_runs_for_rates(table: Table, alpha: float) -> int | None:
+def more_runs_for_rates(table: FaultCounts, alpha: float) -> int | None:
     """How many more runs a side would show a difference, if the rates stayed."""
     old_faults, old_runs, new_faults, new_runs = table
     for more in _MORE_RUNS:

@@ -3,7 +3,7 @@
 from ..model.base import Frozen
 
 
-class Rule(Frozen, frozen=True):
+class LogRule(Frozen, frozen=True):
     kind: str
     key: str  # literal text that the line holds; far cheaper to look for than the pattern
     pattern: str  # its groups `pid`, `tid` and `comm` name a process; the others fill the explanation
@@ -24,9 +24,9 @@ CONTINUATION = r"[Pp]rocess (?P<comm>.{0,15}?) pid (?P<pid>\d+) thread .{0,15}? 
 COMMON_NAMES = r"python[\d.]*|pt_\w+|java|julia|node|R|MATLAB|main|a\.out"
 
 
-def _xid(codes: str, meaning: str, *, gpu_fault: bool = True, bystander: bool = False) -> Rule:
+def _xid(codes: str, meaning: str, *, gpu_fault: bool = True, bystander: bool = False) -> LogRule:
     explanation = f"NVIDIA Xid {{code}}: {meaning}"
-    return Rule("nvidia-xid", "Xid", _XID.format(codes), explanation, gpu_fault, bystander=bystander)
+    return LogRule("nvidia-xid", "Xid", _XID.format(codes), explanation, gpu_fault, bystander=bystander)
 
 
 _I915_RESET = (
@@ -47,7 +47,7 @@ _DEAD = "The driver gave up on this GPU. It needs the driver reloaded, or a rebo
 
 # The first rule that matches wins.
 RULES = (
-    Rule(
+    LogRule(
         "i915-fence-expiry",
         "Fence expiration",
         rf"Fence expiration time out (?:i915-[\da-f:]+\.\d:{_TASK})?",
@@ -56,7 +56,7 @@ RULES = (
         "the module parameter i915.request_timeout_ms (0 turns the limit off).",
         gpu_fault=True,
     ),
-    Rule(
+    LogRule(
         "i915-gpu-hang",
         "GPU HANG",
         r"GPU HANG: ecode \S+(?: in (?P<comm>.{1,15}) \[(?P<tid>\d+)\])?",
@@ -64,16 +64,18 @@ RULES = (
         "/sys/class/drm/card*/error.",
         gpu_fault=True,
     ),
-    Rule("i915-context-reset", "context reset", _FIRST + " context reset due to GPU hang", _I915_RESET, True),
-    Rule(
+    LogRule(
+        "i915-context-reset", "context reset", _FIRST + " context reset due to GPU hang", _I915_RESET, True
+    ),
+    LogRule(
         "i915-reset",
         "Resetting",
         r"Resetting \S+ for (?:preemption time out|\w+ heartbeat)",
         _I915_RESET,
         True,
     ),
-    Rule("i915-reset-failed", "Failed to reset chip", "", _DEAD, True),
-    Rule(
+    LogRule("i915-reset-failed", "Failed to reset chip", "", _DEAD, True),
+    LogRule(
         "xe-job-timeout",
         "Timedout job",
         r"Timedout job: (?:.* in (?P<comm>.{1,15}) \[(?P<pid>\d+)\])?",
@@ -81,18 +83,18 @@ RULES = (
         "/sys/class/drm/card*/device/tile*/gt*/engines/.",
         gpu_fault=True,
     ),
-    Rule("xe-reset", "Engine reset: engine_class", "", _XE_RESET, True),
-    Rule(
+    LogRule("xe-reset", "Engine reset: engine_class", "", _XE_RESET, True),
+    LogRule(
         "xe-memory-error",
         "Engine memory ",
         r"Engine memory (?:CAT|cat) error",
         "A kernel on the Intel GPU made an access that could not be served: look for a bad index or pointer.",
         gpu_fault=True,
     ),
-    Rule("xe-reset", "reset", r"(?:GT\d+: |\bxe .*)(?:trying reset|reset (?:started|done))", _XE_RESET),
-    Rule("xe-reset-failed", "reset failed (", r"(?:GT\d+: |\bxe .*)reset failed", _DEAD, True),
-    Rule("xe-wedged", "Xe has declared device", "", _DEAD, True),
-    Rule(
+    LogRule("xe-reset", "reset", r"(?:GT\d+: |\bxe .*)(?:trying reset|reset (?:started|done))", _XE_RESET),
+    LogRule("xe-reset-failed", "reset failed (", r"(?:GT\d+: |\bxe .*)reset failed", _DEAD, True),
+    LogRule("xe-wedged", "Xe has declared device", "", _DEAD, True),
+    LogRule(
         "amdgpu-soft-recovery",
         "soft recovered",
         r"ring (?P<ring>\S+) timeout",
@@ -100,7 +102,7 @@ RULES = (
         "are not to be trusted.",
         continued=True,
     ),
-    Rule(
+    LogRule(
         "amdgpu-ring-timeout",
         "timeout, signaled seq",
         r"ring (?P<ring>\S+) timeout",
@@ -109,28 +111,28 @@ RULES = (
         gpu_fault=True,
         continued=True,
     ),
-    Rule(
+    LogRule(
         "amdgpu-retry-fault",
         "] retry page fault (src_id",
         "",
         "A kernel on the AMD GPU touched memory that was not mapped. The GPU tries again, and may succeed.",
         continued=True,
     ),
-    Rule("amdgpu-page-fault", "page fault (src_id", "", _AMD_FAULT, True, continued=True),
-    Rule("amdgpu-page-fault", "GPU fault detected", "", _AMD_FAULT, True, continued=True),
-    Rule("amdgpu-page-fault", "VM fault (0x", "", _AMD_FAULT, True, continued=True),
-    Rule("amdgpu-reset-failed", "GPU reset(", r"GPU reset\(\d+\) failed", _DEAD, True),
-    Rule(
+    LogRule("amdgpu-page-fault", "page fault (src_id", "", _AMD_FAULT, True, continued=True),
+    LogRule("amdgpu-page-fault", "GPU fault detected", "", _AMD_FAULT, True, continued=True),
+    LogRule("amdgpu-page-fault", "VM fault (0x", "", _AMD_FAULT, True, continued=True),
+    LogRule("amdgpu-reset-failed", "GPU reset(", r"GPU reset\(\d+\) failed", _DEAD, True),
+    LogRule(
         "amdgpu-reset", "GPU reset", r"GPU reset(?: begin|\(\d+\) succeeded)|VRAM is lost", _AMD_RESET, True
     ),
-    Rule("amdgpu-reset", "ring reset", r"Starting \S+ ring reset", _AMD_RESET, True),
-    Rule("amdkfd-preemption", "qcm fence wait loop timeout expired", "", _KFD, True),
-    Rule("amdkfd-preemption", "cp might be in an unrecoverable state", "", _KFD, True),
-    Rule("amdkfd-preemption", " preemption ", r"[Qq]ueue preemption (?:time out|failed)", _KFD, True),
-    Rule("amdkfd-preemption", "Failed to evict process queues", "", _KFD, True),
-    Rule("amdkfd-preemption", "Failed to quiesce KFD", "", _KFD, True),
-    Rule("amdkfd-preemption", "MES failed", r"MES failed to (?:respond to|response) msg", _KFD, True),
-    Rule(
+    LogRule("amdgpu-reset", "ring reset", r"Starting \S+ ring reset", _AMD_RESET, True),
+    LogRule("amdkfd-preemption", "qcm fence wait loop timeout expired", "", _KFD, True),
+    LogRule("amdkfd-preemption", "cp might be in an unrecoverable state", "", _KFD, True),
+    LogRule("amdkfd-preemption", " preemption ", r"[Qq]ueue preemption (?:time out|failed)", _KFD, True),
+    LogRule("amdkfd-preemption", "Failed to evict process queues", "", _KFD, True),
+    LogRule("amdkfd-preemption", "Failed to quiesce KFD", "", _KFD, True),
+    LogRule("amdkfd-preemption", "MES failed", r"MES failed to (?:respond to|response) msg", _KFD, True),
+    LogRule(
         "amdkfd-preemption",
         "Failed to suspend process",
         r"suspend process (?:pid (?P<pid>\d+)|0x)",
@@ -148,39 +150,39 @@ RULES = (
     _xid("79", "the GPU fell off the bus. Check its power, cooling and seating.", bystander=True),
     _xid("119", "the GPU's GSP firmware did not answer in time. The GPU needs a reset.", bystander=True),
     _xid(r"\d+", "see NVIDIA's Xid catalog. Some codes are only notices.", gpu_fault=False, bystander=True),
-    Rule(
+    LogRule(
         "hung-task",
         "blocked for more than",
         r"task (?P<comm>.{1,15}):(?P<tid>\d+) blocked for more than (?P<seconds>\d+)",
         "The thread has slept in the kernel, beyond the reach of signals, for over {seconds} s. The kernel's "
         "log has its kernel stack next; by default only ten such reports are made per boot.",
     ),
-    Rule(
+    LogRule(
         "soft-lockup",
         "soft lockup",
         r"CPU#(?P<cpu>\d+) stuck for (?P<seconds>\d+)s! \[(?P<comm>.{1,15}):(?P<tid>\d+)\]",
         "CPU {cpu} ran kernel code for {seconds} s without a break: a driver is looping, or a hypervisor "
         "withheld the CPU.",
     ),
-    Rule(
+    LogRule(
         "oom-kill",
         "Memory cgroup out of memory",
         r"Killed process (?P<pid>\d+) \((?P<comm>.{1,15})\)",
         "The memory limit of a container or job was reached, and the kernel killed this process.",
     ),
-    Rule(
+    LogRule(
         "oom-kill",
         "Killed process",
         r"Killed process (?P<pid>\d+) \((?P<comm>.{1,15})\)",
         "The machine ran out of memory, and the kernel killed this process.",
     ),
-    Rule(
+    LogRule(
         "segfault",
         "segfault at",
         _FIRST + r": segfault at (?P<address>[\da-f]+)",
         "The thread touched address 0x{address}, which it may not.",
     ),
-    Rule(
+    LogRule(
         "trap",
         "traps: ",
         rf"traps: {_TASK} (?:trap )?(?P<trap>.+?) ip:",

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from simulated_lab import SimulatedLab, failed, hung, passed
 
-from stallscope.experiments.bisect.scale import Axis, Series
+from stallscope.experiments.bisect.scale import Axis, CountSeries
 from stallscope.experiments.bisect.strategy import Bisection
 from stallscope.experiments.order.frameworks import ListedTests
 from stallscope.experiments.order.strategy import OrderSearch
@@ -26,7 +26,7 @@ seeded = settings(max_examples=20, phases=[Stage.generate])
 
 def bisect(program, low=1, high=1000, budget_s=math.inf, **axis):
     lab = SimulatedLab(lambda request: program(request.params["n"]), budget_s)
-    return Bisection(Series(lab, Axis("n", low, high, **axis))).search()
+    return Bisection(CountSeries(lab, Axis("n", low, high, **axis))).search()
 
 
 def watched(seconds):
@@ -99,7 +99,7 @@ def test_a_program_that_only_gets_slower_is_never_hung(power, fixed_s, each_s, c
             watched(lambda n: fixed_s + each_s * n**power + (extra.pop() if extra else 0)), 1e12
         )
 
-    assert Bisection(Series(slow(), Axis("n", 1, 5000))).search().answer == "no-fault"
+    assert Bisection(CountSeries(slow(), Axis("n", 1, 5000))).search().answer == "no-fault"
     assert Triage(slow(), Subject("bench", Axis("n", 1, 5000))).search().verdict in ("healthy", "slow")
 
 

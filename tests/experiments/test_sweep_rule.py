@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from stallscope.experiments.sweep.rule import Row, fit
+from stallscope.experiments.sweep.rule import Observation, fit
 
 AXES = {"bench": ["a", "b", "c"], "opt": [0, 1, 2, 3], "driver": ["1.7", "1.8", "pro"]}
 
@@ -14,7 +14,7 @@ def cells(axes):
 
 
 def when(faults, axes=AXES, runs=1):
-    return fit(axes, [Row(cell, int(faults(**cell)), runs) for cell in cells(axes)]).when
+    return fit(axes, [Observation(cell, int(faults(**cell)), runs) for cell in cells(axes)]).when
 
 
 @pytest.mark.parametrize(
@@ -56,8 +56,15 @@ def test_scattered_faults_get_no_rule():
 
 
 def test_combinations_that_never_ran_say_nothing():
-    rows = [Row({"a": 0, "b": 0}, 0, 1), Row({"a": 0, "b": 1}, 0, 1), Row({"a": 1, "b": 0}, 1, 1)]
-    assert fit({"a": [0, 1], "b": [0, 1]}, [*rows, Row({"a": 1, "b": 1}, 0, 0)]).when == "exactly when a=1"
+    rows = [
+        Observation({"a": 0, "b": 0}, 0, 1),
+        Observation({"a": 0, "b": 1}, 0, 1),
+        Observation({"a": 1, "b": 0}, 1, 1),
+    ]
+    assert (
+        fit({"a": [0, 1], "b": [0, 1]}, [*rows, Observation({"a": 1, "b": 1}, 0, 0)]).when
+        == "exactly when a=1"
+    )
 
 
 def test_finds_a_boundary_among_a_thousand_sizes():
@@ -67,7 +74,7 @@ def test_finds_a_boundary_among_a_thousand_sizes():
 @settings(max_examples=60)
 @given(st.dictionaries(st.integers(0, 35), st.integers(1, 2), min_size=1))
 def test_every_rule_is_true_of_the_table(faults):
-    rows = [Row(cell, faults.get(index, 0), 2) for index, cell in enumerate(cells(AXES))]
+    rows = [Observation(cell, faults.get(index, 0), 2) for index, cell in enumerate(cells(AXES))]
     found = fit(AXES, rows)
     for row in rows if found.clauses else []:
         inside = any(all(row.params[axis] in allowed for axis, allowed in c.items()) for c in found.clauses)

@@ -8,7 +8,7 @@ import pytest
 from simulated_lab import SimulatedLab, hung, passed
 
 from stallscope.experiments.bisect.condition import Condition
-from stallscope.experiments.bisect.scale import Axis, Series
+from stallscope.experiments.bisect.scale import Axis, CountSeries
 from stallscope.experiments.bisect.strategy import Bisection
 from stallscope.model.run import Phase
 from support import STALLSCOPE
@@ -16,7 +16,7 @@ from support import STALLSCOPE
 
 def bisect(program, high, condition=None):
     lab = SimulatedLab(lambda request: program(request.params["n"]))
-    return Bisection(Series(lab, Axis("n", 1, high)), condition=condition).search()
+    return Bisection(CountSeries(lab, Axis("n", 1, high)), condition=condition).search()
 
 
 def test_a_boundary_sharper_than_any_clock_is_a_count():

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from stallscope.keeper.output.batch import Batch, Piece, Source
-from stallscope.keeper.output.flood import Skimmer
+from stallscope.keeper.output.batch import Batch, Inlet, Piece
+from stallscope.keeper.output.flood import FloodFilter
 from stallscope.keeper.output.listener import Listener
 from stallscope.keeper.output.transcript import Transcript
 from stallscope.model.plan import Plan
@@ -23,7 +23,7 @@ def through_a_batch(writes):
         if batch.full:
             pieces += [piece._replace(data=bytes(piece.data)) for piece in batch.take()]
         os.write(theirs, data)
-        assert batch.read(Source(ours, stream), at_s) == data
+        assert batch.read(Inlet(ours, stream), at_s) == data
     os.close(ours)
     os.close(theirs)
     return pieces + batch.take()
@@ -41,7 +41,7 @@ def test_pieces_keep_every_byte_with_its_stream_and_in_order(sizes):
 
 @given(st.lists(st.tuples(st.sampled_from(["stdout"] * 30 + ["stderr"]), st.integers(1, 12)), min_size=1))
 def test_a_skimmed_flood_ends_as_it_was_written_and_counts_what_is_left_out(bursts):
-    batch, skimmer, (ours, theirs) = Batch(), Skimmer(), os.pipe2(os.O_NONBLOCK)
+    batch, skimmer, (ours, theirs) = Batch(), FloodFilter(), os.pipe2(os.O_NONBLOCK)
     skimmer.allow(0)
     written, at = {"stdout": b"", "stderr": b""}, {"stdout": 0, "stderr": 0}
 
@@ -55,7 +55,7 @@ def test_a_skimmed_flood_ends_as_it_was_written_and_counts_what_is_left_out(burs
             if batch.full:
                 read(overflowed=True)
             sink.write(bytes([number]) * 60_000)
-            written[stream] += batch.read(Source(ours, stream), 0)
+            written[stream] += batch.read(Inlet(ours, stream), 0)
     read(overflowed=False)
     assert at == {stream: len(data) for stream, data in written.items()}
 
@@ -82,7 +82,7 @@ def test_a_flood_is_logged_whole_and_stored_by_its_ends(start, tmp_path, termina
 def test_only_a_flood_is_waited_for_and_only_a_few_times(first_bytes, lulls):
     ours, theirs = os.pipe2(os.O_NONBLOCK)
     with io.FileIO(ours), io.FileIO(theirs, "w") as sink:
-        source = Source(ours, "stdout")
+        source = Inlet(ours, "stdout")
         source.ready_within_ms = lambda _: sink.write(b"!")  # a trickle that would never end
         sink.write(bytes(first_bytes))
         assert Batch().read(source, 0) == bytes(first_bytes) + b"!" * lulls

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from stallscope.kernels.errors import DeviceFault
-from stallscope.kernels.photon import Outcome, Scene, check
+from stallscope.kernels.photon import Scene, Tally, check
 from support import PROGRAMS
 
 long = pytest.mark.long
@@ -22,7 +22,7 @@ def test_the_standard_case_saves_the_fluence_that_it_reports(kernels, tmp_path):
 
 def test_lost_energy_is_a_wrong_answer():
     with pytest.raises(DeviceFault, match=r"not conserved, 99\.9000%"):
-        check(Scene(sphere=True), Outcome(np.zeros(1), 0.2, 0.799, 1), 10**6)
+        check(Scene(sphere=True), Tally(np.zeros(1), 0.2, 0.799, 1), 10**6)
 
 
 @long

@@ -6,7 +6,7 @@ import psutil
 import pytest
 
 from stallscope.probes.activity import memory_watch
-from stallscope.probes.activity.pace import Pace
+from stallscope.probes.activity.pace import Pacer
 from support import eventually, need
 
 
@@ -21,15 +21,15 @@ def watch_late_start(launch, build, monkeypatch):
     def watch(scene):
         # The kernel writes the number of a thread's CPU into its memory whenever it moves.
         child = launch(*on_one_cpu(), build("run/late_start.c"), scene)
-        let_run = Pace.let_run
+        let_run = Pacer.let_run
 
         def go(pace, cpu_s):
-            monkeypatch.setattr(Pace, "let_run", let_run)
+            monkeypatch.setattr(Pacer, "let_run", let_run)
             child.stdin.write(b"\n")
             assert child.stdout.readline() == b"going\n"
             return let_run(pace, cpu_s)
 
-        monkeypatch.setattr(Pace, "let_run", go)
+        monkeypatch.setattr(Pacer, "let_run", go)
         return memory_watch.watch(child.pid, child.pid, [], 60)
 
     return watch

@@ -14,7 +14,7 @@ from ...runner.target import Duration, Source, Target
 from ...runner.trials.search import Folder, Search, answered, budget_seconds
 from ...runner.varying import varied
 from .condition import Condition
-from .scale import Axis, Series
+from .scale import Axis, CountSeries
 from .strategy import Bisection
 
 
@@ -82,7 +82,7 @@ def prepare(
     return Search(
         target,
         BisectResult,
-        lambda trials: Bisection(Series(trials, axis), condition=condition),
+        lambda trials: Bisection(CountSeries(trials, axis), condition=condition),
         flags + ["--pause"] * pause,
         budget_seconds(budget),
         options or Options(),

@@ -41,7 +41,7 @@ _MEASURED_PRIOR = _PRIOR | {"gradual": 0.2, "chance-per-iteration": 0.04}
 _ROUND_SHARE = 0.3  # of the prior lies close to powers of two, where counters and buffers give out
 
 
-class Interval(NamedTuple):
+class Bracket(NamedTuple):
     last_good: int
     first_bad: int
     probability: float
@@ -96,11 +96,11 @@ class Belief:
         bad = min(x for x in self.tried if self.tallies[x].failures)
         return (good, bad) if good is not None and good < bad else None
 
-    def likeliest(self) -> Interval | None:
+    def likeliest(self) -> Bracket | None:
         by_cell = self._weights["threshold"].sum(axis=1)
-        return Interval(*self.cells[int(by_cell.argmax())], float(by_cell.max())) if self.cells else None
+        return Bracket(*self.cells[int(by_cell.argmax())], float(by_cell.max())) if self.cells else None
 
-    def interval(self) -> Interval:
+    def interval(self) -> Bracket:
         """The cells around the likeliest that hold 95% of the belief in a boundary of either kind."""
         by_cell = self._weights["threshold"].sum(axis=1) + self._weights["gradual"].sum(axis=1)
         first = last = int(by_cell.argmax())
@@ -109,7 +109,7 @@ class Belief:
                 first -= 1
             else:
                 last += 1
-        return Interval(self.cells[first][0], self.cells[last][1], float(by_cell[first : last + 1].sum()))
+        return Bracket(self.cells[first][0], self.cells[last][1], float(by_cell[first : last + 1].sum()))
 
     def next_value(self, skipped: Collection[int], cost: Callable[[int, float], float]) -> int | None:
         """The value that teaches most for its `cost(value, chance of failing)`. None once it is settled."""

@@ -49,7 +49,7 @@ class Axis:
         yield self.high
 
 
-class Series:
+class CountSeries:
     """No fit carries over to other flags or drivers, so each setting of the rest has its own series."""
 
     def __init__(self, lab: Lab, axis: Axis, base: Mapping[str, Value] | None = None) -> None:

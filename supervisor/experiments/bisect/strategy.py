@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 from ...diagnosis.signature import is_hang, only_wrong_values
 from ...model.searches import BisectAnswer, BisectResult, Ending, Purpose, Signature
-from ...runner.trials.request import Attempt, Stop, tables
+from ...runner.trials.request import Attempt, NoMoreTrials, tables
 from ...stats.fit import REACH
 from ...stats.rates import rate
 from . import words as words
 from .condition import Condition
-from .scale import Series, Tally
+from .scale import CountSeries, Tally
 
 if TYPE_CHECKING:
     from .changepoint import Belief
@@ -28,7 +28,7 @@ class Bisection:
     """Carries on from whatever `series` already holds. Without `fault`, it finds out which one matters."""
 
     def __init__(
-        self, series: Series, fault: Signature | None = None, condition: Condition | None = None
+        self, series: CountSeries, fault: Signature | None = None, condition: Condition | None = None
     ) -> None:
         self.series, self.axis, self.lab, self.condition = series, series.axis, series.lab, condition
         self.fault = condition.signature if condition else fault
@@ -44,11 +44,11 @@ class Bisection:
         try:
             while (step := self._next()) is not None:
                 if len(self.series.attempts) >= MOST_TRIALS:
-                    raise Stop("budget")
+                    raise NoMoreTrials("budget")
                 attempt = self.series.run(*step)
                 if self.condition and attempt.run.outcome == "passed" and not self.tallies:
                     self.condition.check(attempt.run)
-        except Stop as stop:
+        except NoMoreTrials as stop:
             ending = stop.ending
         self._judge()
         return self._result("budget" if self._out_of_time and ending == "finished" else ending)

@@ -13,7 +13,7 @@ from ...stats.rates import in_words, percent
 from ...text.units import counted, format_duration
 from ..words import does
 from .condition import Condition
-from .scale import Axis, Series, Tally
+from .scale import Axis, CountSeries, Tally
 
 if TYPE_CHECKING:
     from .changepoint import Belief
@@ -47,7 +47,7 @@ def growth(fit: Fit, param: str) -> str:
 
 def explained(
     result: BisectResult,
-    series: Series,
+    series: CountSeries,
     tallies: Mapping[int, Tally],
     belief: Belief | None,
     ends: tuple[int, int] | None,
@@ -87,7 +87,7 @@ def explained(
 
 
 def _summary(
-    result: BisectResult, series: Series, tallies: Mapping[int, Tally], belief: Belief | None
+    result: BisectResult, series: CountSeries, tallies: Mapping[int, Tally], belief: Belief | None
 ) -> str:
     axis, param, verb = series.axis, result.param, does(result.signature)
     seen = in_words(result.failure_rate) if result.failure_rate else ""
@@ -126,7 +126,7 @@ def _summary(
     return f"{text} The fault struck {seen}."
 
 
-def unchecked_below(series: Series) -> str:
+def unchecked_below(series: CountSeries) -> str:
     """A check's `when` draws a boundary of its own, which is not the program's."""
     failing = [(x, one) for x, one in series.attempts if one.judgement == "reproduced"]
     if not failing:
@@ -141,7 +141,7 @@ def unchecked_below(series: Series) -> str:
     )
 
 
-def _no_fault(result: BisectResult, series: Series, tallies: Mapping[int, Tally]) -> str:
+def _no_fault(result: BisectResult, series: CountSeries, tallies: Mapping[int, Tally]) -> str:
     axis, top = series.axis, max(tallies)
     passed = f"passed up to {axis.setting(top)} ({counted(tallies[top].passes, 'run')} there)"
     if not result.fits or result.predicted_at is None or result.predicted_s is None:
@@ -156,7 +156,7 @@ def _no_fault(result: BisectResult, series: Series, tallies: Mapping[int, Tally]
     )
 
 
-def _failing_phases(series: Series) -> dict[str, int]:
+def _failing_phases(series: CountSeries) -> dict[str, int]:
     """Each phase in which the fault struck, with the smallest value at which it did."""
     phases: dict[str, int] = {}
     for position, attempt in sorted(series.attempts, key=lambda pair: pair[0]):
@@ -166,7 +166,7 @@ def _failing_phases(series: Series) -> dict[str, int]:
 
 
 def _length_of_time(
-    result: BisectResult, series: Series, last_good: int, first_bad: int
+    result: BisectResult, series: CountSeries, last_good: int, first_bad: int
 ) -> tuple[float | None, str] | None:
     """A count and a length of time draw the same boundary. Only further evidence says which it is."""
     if result.answer == "threshold" and first_bad - last_good < last_good * _STEADIEST:

@@ -14,7 +14,7 @@ from ...model.environment import Environment
 from ...model.errors import StallscopeError
 from ...model.run import RunResult
 from ...model.searches import RepeatResult
-from ...model.sweeps import CompareResult, Difference, SweepResult, SweepTrial
+from ...model.sweeps import CompareResult, SideDifference, SweepResult, SweepTrial
 from ...record import store
 from ...runner.publish import publish
 from ...runner.supervise import started_now
@@ -79,12 +79,12 @@ def compare_into(
     )
     (_, old), *others = sides.items()
     underneath = [
-        Difference(difference.what, difference.old, difference.new, name)
+        SideDifference(difference.what, difference.old, difference.new, name)
         for name, new in others
         for difference in environment_differences(old.environment, new.environment)
     ]
     programs = [
-        Difference("benchmark", old.name, new.name, name) for name, new in others if new.name != old.name
+        SideDifference("benchmark", old.name, new.name, name) for name, new in others if new.name != old.name
     ]
     flags = [
         *(["--by", by] if by else []),

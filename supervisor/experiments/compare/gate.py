@@ -12,18 +12,18 @@ from ...model.errors import StallscopeError
 from ...model.sweeps import (
     DURATION,
     Change,
+    ChangeVerdict,
     CompareResult,
-    Difference,
-    Judgement,
     RateChange,
     Side,
+    SideDifference,
     SweepTrial,
     label,
     tally,
 )
 from ...model.verdict import Outcome
 from ...stats.series import Measure, Series, judged, series
-from ...stats.significance import MIN_RUNS, Table, exact_test, more_runs_for_rates, shift
+from ...stats.significance import MIN_RUNS, FaultCounts, exact_test, more_runs_for_rates, shift
 from ...text.changes import describe, place, summary
 from ...text.units import counted
 
@@ -56,7 +56,7 @@ def compare_runs(
     (old_name, old), *others = sides.items()
     pairs: list[Pair] = []
     notes: list[str] = []
-    differences: list[Difference] = []
+    differences: list[SideDifference] = []
     for name, new in others:
         shared, alone = _pair_up(name, old, new)
         if not shared:
@@ -117,10 +117,10 @@ def _pair_up(side: str, old: Sequence[SweepTrial], new: Sequence[SweepTrial]) ->
     return shared, [name for name, (_, before, after) in cells.items() if not (before and after)]
 
 
-def _parameter_differences(pair: Pair) -> list[Difference]:
+def _parameter_differences(pair: Pair) -> list[SideDifference]:
     old, new = ({name: as_text(v) for name, v in runs[0].params.items()} for runs in (pair.old, pair.new))
     return [
-        Difference(f"parameter {name}", old.get(name), new.get(name), pair.side)
+        SideDifference(f"parameter {name}", old.get(name), new.get(name), pair.side)
         for name in old | new
         if old.get(name) != new.get(name)
     ]
@@ -163,7 +163,7 @@ def _change(
         note = f"not reported on the {which} side" if passed else f"no run passed on the {which} side"
         return replace(change, note=note)
     found = shift(old.values, new.values, threshold=threshold, alpha=alpha)
-    verdict: Judgement = "unknown"
+    verdict: ChangeVerdict = "unknown"
     note = ""
     if found.direction == "same":
         verdict = "same"
@@ -200,14 +200,14 @@ def _wall_clock_notes(pairs: Sequence[Pair], changes: Sequence[Change], threshol
     ]
 
 
-def _table(pair: Pair, outcomes: Sequence[Outcome]) -> Table:
+def _table(pair: Pair, outcomes: Sequence[Outcome]) -> FaultCounts:
     old, new = (sum(run.outcome in outcomes for run in runs) for runs in (pair.old, pair.new))
     return old, len(pair.old), new, len(pair.new)
 
 
 def _rates(pairs: Sequence[Pair]) -> list[RateChange]:
     """One row for each side and kind of fault, and for sweeps one more for each combination that had it."""
-    overall: list[tuple[str, Fault, dict[str, Value], list[Table]]] = []
+    overall: list[tuple[str, Fault, dict[str, Value], list[FaultCounts]]] = []
     single = overall.copy()
     for side in dict.fromkeys(pair.side for pair in pairs):
         for fault, outcomes in _RATES.items():
@@ -220,12 +220,14 @@ def _rates(pairs: Sequence[Pair]) -> list[RateChange]:
     return [_rate(*row, ALPHA / len(rows)) for rows in (overall, single) for row in rows]
 
 
-def _rate(side: str, fault: Fault, params: dict[str, Value], tables: list[Table], alpha: float) -> RateChange:
+def _rate(
+    side: str, fault: Fault, params: dict[str, Value], tables: list[FaultCounts], alpha: float
+) -> RateChange:
     p_value, excess = exact_test(tables)
     old_faults, old_runs, new_faults, new_runs = map(sum, zip(*tables, strict=True))
     # A combination that always has the fault, or never, says nothing about the sides.
     mixed = [table for table in tables if 0 < table[0] + table[2] < table[1] + table[3]]
-    verdict: Judgement = "unknown"
+    verdict: ChangeVerdict = "unknown"
     if p_value <= alpha:
         verdict = "worse" if excess > 0 else "better"
     elif not mixed:

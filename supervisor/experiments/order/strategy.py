@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from ...model.errors import StallscopeError
 from ...model.searches import Ending, OrderResult, Purpose, Signature
-from ...runner.trials.request import Attempt, Lab, Request, Stop, tables
+from ...runner.trials.request import Attempt, Lab, NoMoreTrials, Request, tables
 from ...text.units import counted
 from ..reduce.shrink import Oracle, shrink
 from ..words import does, listed
 from .frameworks import Seen, Suite, Tests
 
-Answer = Literal["polluted", "dependent", "fails-anyway", "no-fault", "undecided"]
+OrderAnswer = Literal["polluted", "dependent", "fails-anyway", "no-fault", "undecided"]
 
 
 class OrderSearch:
@@ -33,7 +33,7 @@ class OrderSearch:
         self._echoed: set[str] = set()  # tests that a program with no known format mentions as it runs them
         self._oracle = Oracle(self._after)  # keyed by the tests before the victim
         self._ran_is_known = False
-        self._answer: Answer = "undecided"
+        self._answer: OrderAnswer = "undecided"
         self._culprits: Tests = ()
         self._passing: Attempt | None = None
         self._notes: list[str] = []
@@ -42,7 +42,7 @@ class OrderSearch:
         ending: Ending = "finished"
         try:
             self._solve()
-        except Stop as stop:
+        except NoMoreTrials as stop:
             ending = stop.ending
         return self._result(ending)
 

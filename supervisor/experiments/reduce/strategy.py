@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from ...diagnosis.signature import is_hang
 from ...model.base import Scalar, Value
 from ...model.searches import Ending, Purpose, ReduceResult, Signature
-from ...runner.trials.request import Attempt, Lab, Request, Stop, tables
+from ...runner.trials.request import Attempt, Lab, NoMoreTrials, Request, tables
 from ...text.units import counted
 from ..words import does, listed
 from .shrink import Oracle, shrink, subsets
@@ -44,7 +44,7 @@ class Reduction:
             if (faulty := self._first_faulty()) is not None:
                 self.oracle.confirm(faulty, 2)
                 self._solve(faulty)
-        except Stop as stop:
+        except NoMoreTrials as stop:
             ending = stop.ending
         return self._result(ending)
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from ...diagnosis.signature import same_fault
 from ...model.searches import Ending, FaultGroup, RepeatResult, Signature
 from ...model.verdict import Outcome
-from ...runner.trials.request import Attempt, Lab, Request, Stop, tables
+from ...runner.trials.request import Attempt, Lab, NoMoreTrials, Request, tables
 from ...stats.rates import in_words, rate
 from ...text.units import counted
 from ..words import all_passed
@@ -43,7 +43,7 @@ class Repetition:
                 self.attempts[-1].judge(None)
                 if self.attempts[0].run.outcome == "error":
                     break  # it cannot be started
-        except Stop as stop:
+        except NoMoreTrials as stop:
             ending = stop.ending
         return self._result(ending)
 

@@ -71,7 +71,7 @@ def sweep(
     ).run(None if out is None else Path(out))
 
 
-class Listener:
+class SweepWatcher:
     """Hears how a sweep is going."""
 
     def notice(self, text: str) -> None: ...
@@ -141,8 +141,8 @@ class Sweep:
             )
         return []
 
-    def run(self, out: Path | None, listener: Listener | None = None, stdin: bool = False) -> SweepResult:
-        listener = listener or Listener()
+    def run(self, out: Path | None, listener: SweepWatcher | None = None, stdin: bool = False) -> SweepResult:
+        listener = listener or SweepWatcher()
         limits = self.layout.task(self._slots()[0]).plan.limits
         given = our_stdin(limits.stall_after_s, listener.notice) if stdin else Input()
         self._blank = replace(self._blank, reproduce=self._blank.reproduce + given.redirection)
@@ -191,7 +191,7 @@ class Sweep:
             if entry and entry.trial.judged:
                 self._done[slot] = entry
 
-    def _resume(self, root: Path, listener: Listener) -> list[Slot]:
+    def _resume(self, root: Path, listener: SweepWatcher) -> list[Slot]:
         """The runs still to make. What is left is warmed up again, since the caches may have gone cold."""
         self._collect(root)
         slots = self._slots()
@@ -251,7 +251,7 @@ class Sweep:
         yield from cluster.run(work)
 
     def _here(
-        self, place: Resumable, left: Sequence[Slot], listener: Listener
+        self, place: Resumable, left: Sequence[Slot], listener: SweepWatcher
     ) -> Generator[Finished, None, None]:
         layout = self.layout
         jobs = self._jobs or len(layout.devices) or 1

@@ -21,14 +21,14 @@ Clause = dict[str, frozenset[int]]
 """For some axes, the positions of the values allowed."""
 
 
-class Row(NamedTuple):
+class Observation(NamedTuple):
     params: Mapping[str, Value]
     faults: int
     runs: int
 
 
 @dataclass(frozen=True)
-class Fit:
+class RuleFit:
     when: str  # "exactly when opt=1"; empty if no simple rule fits
     clauses: tuple[dict[str, tuple[Value, ...]], ...] = ()
     exact: bool = False
@@ -37,7 +37,7 @@ class Fit:
 class _Grid:
     """A set of rows is an integer, with a bit for each row."""
 
-    def __init__(self, axes: Mapping[str, Sequence[Value]], rows: Sequence[Row]) -> None:
+    def __init__(self, axes: Mapping[str, Sequence[Value]], rows: Sequence[Observation]) -> None:
         self.axes, self.rows = axes, rows
         places = {
             axis: {as_text(value): n for n, value in enumerate(values)} for axis, values in axes.items()
@@ -159,7 +159,7 @@ def _necessary(grid: _Grid) -> Clause:
     return clause
 
 
-def fit(axes: Mapping[str, Sequence[Value]], rows: Sequence[Row]) -> Fit:
+def fit(axes: Mapping[str, Sequence[Value]], rows: Sequence[Observation]) -> RuleFit:
     """A rule for the rows that have a fault; at least one must. Rows with no runs say nothing."""
     grid = _Grid(axes, [row for row in rows if row.runs])
     clauses = _exact_cover(grid)
@@ -169,13 +169,13 @@ def fit(axes: Mapping[str, Sequence[Value]], rows: Sequence[Row]) -> Fit:
         rivals = [[_necessary(grid)], *([clauses] if clauses else [])]
         clauses = min(rivals, key=lambda rule: _cost(grid, rule))
     if not any(clauses):
-        return Fit("in every trial", ({},), exact=True) if exact else Fit("")
+        return RuleFit("in every trial", ({},), exact=True) if exact else RuleFit("")
     parts = [
         " and ".join(grid.condition(*condition)[0] for condition in clause.items()) for clause in clauses
     ]
     text = ", or when ".join(parts)
     faults, runs = grid.count(clauses)
-    return Fit(
+    return RuleFit(
         f"exactly when {text}" if exact else f"only when {text} (in {faults} of those {runs} trials)",
         tuple({axis: tuple(axes[axis][p] for p in sorted(at)) for axis, at in c.items()} for c in clauses),
         exact,

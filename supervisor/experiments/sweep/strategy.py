@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from ...diagnosis.signature import same_fault
 from ...model.base import Frozen, Value, as_text
 from ...model.searches import Signature
-from ...model.sweeps import FAULTS, Cell, FaultGroup, Rule, Spread, SweepResult, SweepTrial, tally
+from ...model.sweeps import FAULTS, Cell, Rule, Spread, SweepFault, SweepResult, SweepTrial, tally
 from ...model.verdict import Outcome
 from ...stats.series import series
 from ...text.units import counted
 from .nodes import odd_nodes
-from .rule import Fit, Row, fit
+from .rule import Observation, RuleFit, fit
 
 Params = dict[str, Value]
 _VERBS = {"hung": "hangs", "timeout": "times out", "crashed": "crashes", "failed": "fails"}
@@ -36,7 +36,7 @@ class Finished(Frozen, frozen=True):
     slot: Slot
     trial: SweepTrial
     signature: Signature | None = None
-    fault: FaultGroup | None = None  # of this trial alone
+    fault: SweepFault | None = None  # of this trial alone
 
 
 def combinations(axes: Mapping[str, Sequence[Value]]) -> Iterator[Params]:
@@ -95,10 +95,12 @@ def _cell(cell: Cell, indexes: Sequence[int], runs: Sequence[SweepTrial]) -> Cel
     )
 
 
-def _fit(result: SweepResult, faulty: Collection[int]) -> Fit:
+def _fit(result: SweepResult, faulty: Collection[int]) -> RuleFit:
     faults = Counter(result.trials[index].cell for index in faulty)
     runs = Counter(trial.cell for trial in result.trials if trial.judged)
-    return fit(result.axes, [Row(cell.params, faults[n], runs[n]) for n, cell in enumerate(result.cells)])
+    return fit(
+        result.axes, [Observation(cell.params, faults[n], runs[n]) for n, cell in enumerate(result.cells)]
+    )
 
 
 def _rule(result: SweepResult, outcome: Outcome) -> Rule:
@@ -108,8 +110,8 @@ def _rule(result: SweepResult, outcome: Outcome) -> Rule:
     return Rule(outcome=outcome, text=f"{_VERBS[outcome]} {when}", clauses=found.clauses, exact=found.exact)
 
 
-def _faults(result: SweepResult, measured: Sequence[Finished]) -> Iterator[FaultGroup]:
-    groups: list[tuple[Signature, FaultGroup, list[int]]] = []
+def _faults(result: SweepResult, measured: Sequence[Finished]) -> Iterator[SweepFault]:
+    groups: list[tuple[Signature, SweepFault, list[int]]] = []
     for index, entry in enumerate(measured):
         if not (entry.signature and entry.fault):
             continue

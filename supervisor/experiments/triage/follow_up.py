@@ -16,14 +16,14 @@ from ...model.searches import (
     ReduceResult,
     Step,
     TriageResult,
-    Verdict,
+    TriageVerdict,
 )
 from ...model.sweeps import label
 from ...model.verdict import Finding
-from ...runner.trials.request import Attempt, Lab, Request, Stop
+from ...runner.trials.request import Attempt, Lab, NoMoreTrials, Request
 from ...stats.rates import in_words, rate
 from ...text.units import counted
-from ..bisect.scale import Axis, Series
+from ..bisect.scale import Axis, CountSeries
 from ..bisect.strategy import Bisection
 from ..bisect.words import unchecked_below
 from ..order.frameworks import Suite
@@ -54,11 +54,11 @@ class Subject:
     audit_sizes: Callable[[Sequence[Attempt]], list[Finding]] = lambda attempts: []
 
 
-class Inquiry:
+class FollowUp:
     """Each step has a share of what is left of the budget, so that no step starves the rest."""
 
     def __init__(
-        self, lab: Lab, subject: Subject, first: Attempt, series: Series | None, position: int
+        self, lab: Lab, subject: Subject, first: Attempt, series: CountSeries | None, position: int
     ) -> None:
         assert first.signature is not None
         self.lab, self.subject, self.fault = lab, subject, first.signature
@@ -90,7 +90,7 @@ class Inquiry:
             try:
                 with self.lab.share(part):
                     step()
-            except Stop as stop:
+            except NoMoreTrials as stop:
                 if stop.ending != "budget":
                     raise
                 self._ending = "budget"
@@ -101,7 +101,7 @@ class Inquiry:
         if result.ending == "budget":
             self._ending = "budget"
         elif result.ending != "finished":
-            raise Stop(result.ending)
+            raise NoMoreTrials(result.ending)
 
     def _try(
         self, changed: Mapping[str, Value], purpose: Purpose, expected_s: dict[str, float] | None = None
@@ -147,7 +147,7 @@ class Inquiry:
             text = f'The phase "{phase}" alone shows the fault ({attempt.request.setting}).'
             self.smallest = self._robust = attempt
             if self._series:
-                self._series = Series(self.lab, self._series.axis, only)
+                self._series = CountSeries(self.lab, self._series.axis, only)
                 self._series.add(self._position, attempt)
                 self._series.run(self._series.axis.low)
         self._steps.append(Step("narrow", text, attempt.folder))
@@ -256,7 +256,7 @@ class Inquiry:
                 )
             )
 
-    def _verdict(self) -> Verdict:
+    def _verdict(self) -> TriageVerdict:
         run = self.first.run
         if self.bisect and self.bisect.answer == "no-fault":
             return "slow"

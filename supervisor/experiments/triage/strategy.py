@@ -1,18 +1,18 @@
-"""Climbs to the value asked for and says how the program fares. inquiry.py follows up any fault."""
+"""Climbs to the value asked for and says how the program fares. follow_up.py follows up any fault."""
 
 from msgspec.structs import replace
 
 from ...diagnosis.signature import is_hang
 from ...model.run import Stall
 from ...model.searches import Ending, Purpose, Step, TriageResult
-from ...runner.trials.request import Attempt, Lab, Request, Stop
+from ...runner.trials.request import Attempt, Lab, NoMoreTrials, Request
 from ...stats.rates import rate
 from ...text.units import counted, format_duration
-from ..bisect.scale import Series
+from ..bisect.scale import CountSeries
 from ..words import all_passed
 from . import silences
 from . import words as words
-from .follow_up import Inquiry, Subject
+from .follow_up import FollowUp, Subject
 
 FEWEST_RUNS, MOST_RUNS = 3, 20
 _PATIENCE = 3  # an overdue run is confirmed with this many times as long
@@ -21,26 +21,26 @@ _PATIENCE = 3  # an overdue run is confirmed with this many times as long
 class Triage:
     def __init__(self, lab: Lab, subject: Subject, runs: int | None = None) -> None:
         self.lab, self.subject, self.runs = lab, subject, runs
-        self.series = Series(lab, subject.scale) if subject.scale else None
+        self.series = CountSeries(lab, subject.scale) if subject.scale else None
         self._repeats_s = min(30.0, lab.left_s / 6)  # for each round of repeats beyond the fewest
         self._position = subject.scale.low if subject.scale else 0
         self._attempts: list[tuple[int, Attempt]] = []
-        self._inquiry: Inquiry | None = None
+        self._follow_up: FollowUp | None = None
         self._example: Attempt | None = None
 
     def search(self) -> TriageResult:
         ending: Ending = "finished"
         try:
             if first := self._find_fault():
-                self._inquiry = Inquiry(self.lab, self.subject, first, self.series, self._position)
+                self._follow_up = FollowUp(self.lab, self.subject, first, self.series, self._position)
                 self._confirm(first)
-                self._inquiry.pursue(self._here())
-        except Stop as stop:
+                self._follow_up.pursue(self._here())
+        except NoMoreTrials as stop:
             ending = stop.ending
         for position, attempt in self._attempts:
-            if self._inquiry is None and attempt.judgement == "reproduced":
+            if self._follow_up is None and attempt.judgement == "reproduced":
                 attempt.judgement = "unusable" if self._slow(position, attempt) else "different"
-        result = self._inquiry.result(self._here()) if self._inquiry else self._without_fault(ending)
+        result = self._follow_up.result(self._here()) if self._follow_up else self._without_fault(ending)
         scale = self.subject.scale
         passed = [attempt for _, attempt in self._attempts if attempt.run.outcome == "passed"]
         suspect = [f for attempt in passed[-1:] for f in attempt.run.findings if f.kind == "suspect-timing"]
@@ -62,21 +62,21 @@ class Triage:
         )
 
     def smallest_failure(self) -> Attempt | None:
-        return self._inquiry.smallest if self._inquiry else self._example
+        return self._follow_up.smallest if self._follow_up else self._example
 
     @property
     def example(self) -> Attempt | None:
-        return self._inquiry.example if self._inquiry else self._example
+        return self._follow_up.example if self._follow_up else self._example
 
     def _find_fault(self) -> Attempt | None:
         scale = self.subject.scale
         for self._position in scale.rungs() if scale else [0]:
             if self.series and not self.series.affordable(self._position):
-                raise Stop("budget")
+                raise NoMoreTrials("budget")
             self.lab.status(f"climbing to {scale.setting(scale.high)}" if scale else "first run")
             attempt = self._run("search")
             if self._slow(self._position, attempt):
-                raise Stop("budget")
+                raise NoMoreTrials("budget")
             # Small values may fail checks that were never meant for them; but no value excuses a hang.
             if is_hang(attempt.signature) and not self._finishes_after_all(attempt):
                 return attempt
@@ -86,7 +86,7 @@ class Triage:
             self.lab.status(f"passed {counted(len(self._here()), 'time')}")
             attempt = self._run("confirmation")
             if self._slow(self._position, attempt):
-                raise Stop("budget")
+                raise NoMoreTrials("budget")
         return fault
 
     def _fault_here(self) -> Attempt | None:
@@ -103,7 +103,7 @@ class Triage:
         }
         try:
             self._run("confirmation", patient)
-        except Stop:
+        except NoMoreTrials:
             return False
         return self._slow(self._position, attempt)
 

@@ -29,7 +29,7 @@ class Piece(NamedTuple):
     skipped_bytes: int = 0  # of its stream, just before it, that will not be read
 
 
-class Source:
+class Inlet:
     """A non-blocking descriptor, which stays its owner's."""
 
     def __init__(self, fd: int, stream: Stream) -> None:
@@ -53,7 +53,7 @@ class Batch:
         """It must be taken before the next read."""
         return self._filled >= _FULL_BYTES
 
-    def read(self, source: Source, at_s: float) -> memoryview:
+    def read(self, source: Inlet, at_s: float) -> memoryview:
         """What the source has ready, and in a flood what follows it closely."""
         buffer, stream, readinto = self._buffer, source.stream, source.readinto
         start = end = self._filled

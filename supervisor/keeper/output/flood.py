@@ -9,7 +9,7 @@ from .batch import Piece
 _GAP_S = 0.1  # between the batches of a flood that are read
 
 
-class Skimmer:
+class FloodFilter:
     def __init__(self) -> None:
         self._due_s = 0.0
         self._held: Piece | None = None

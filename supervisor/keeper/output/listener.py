@@ -11,7 +11,7 @@ from ...model.run import Chunk, Metric, Phase, Stream
 from ...model.verdict import Finding
 from ...recipe.reader import OutputReader
 from .batch import Piece
-from .flood import Skimmer
+from .flood import FloodFilter
 from .transcript import Transcript
 
 _STREAMS: tuple[Stream, ...] = ("stdout", "stderr", "tty")
@@ -38,14 +38,14 @@ class Listener:
         self._decoders = {stream: codecs.getincrementaldecoder("utf-8")("replace") for stream in _STREAMS}
         self._meters = {stream: ProgressMeter(plan.progress, plan.ignore) for stream in _STREAMS}
         self._reader = OutputReader(plan)
-        self._skimmer = Skimmer()
+        self._flood = FloodFilter()
         self._may_skim = not (plan.phases or plan.metrics or plan.fail_on or plan.progress or plan.ignore)
         self.unreadable = self._reader.unreadable
 
     def examine(self, pieces: list[Piece], overflowed: bool) -> None:
         for piece in pieces:
             self._transcript.log(piece.stream, piece.data)
-        if not (pieces := self._skimmer.to_read(pieces, overflowed)):
+        if not (pieces := self._flood.to_read(pieces, overflowed)):
             return
         try:
             heard = [self._hear(piece) for piece in pieces]
@@ -74,7 +74,7 @@ class Listener:
             self._meters = {stream: ProgressMeter() for stream in _STREAMS}
             progress, items = True, [*items, Finding("slow-pattern", f"{error.message}; {error.hint}.")]
         if progress and self._may_skim and self._transcript.has_head:
-            self._skimmer.allow(at_s)
+            self._flood.allow(at_s)
         return Heard(at_s, progress or skipped_bytes > 0, items, self._reader.phase_rule)
 
     def finish(self, at_s: float) -> Heard:

@@ -15,7 +15,7 @@ from ...model.run import Stream
 from ..clock import RunClock
 from ..job import Show
 from .back_pressure import WriteTimer
-from .batch import Batch, Piece, Source
+from .batch import Batch, Inlet, Piece
 from .screen import Screen
 from .terminals import Terminals, void
 
@@ -34,7 +34,7 @@ class Relay:
     ) -> None:
         """`examine` is told whether its batch overflowed. If so, it will soon be called again."""
         lines = reversed(terminals.lines.items())  # Of two streams that share a line, the first names it.
-        self._sources = {line.ours: Source(line.ours, stream) for stream, line in lines}
+        self._sources = {line.ours: Inlet(line.ours, stream) for stream, line in lines}
         self._outlets = dict(terminals.outlets) if copy else {}
         self._terminals = terminals
         self._poller = select.poll()

@@ -12,13 +12,13 @@ from ..job import Job
 _DEFAULT_SIZE = (24, 80)
 
 
-class Line(NamedTuple):
+class Ends(NamedTuple):
     ours: int
     theirs: int  # we keep this open too, so that the program may close and reopen it
 
 
-def _pty() -> Line:
-    line = Line(*os.openpty())
+def _pty() -> Ends:
+    line = Ends(*os.openpty())
     attributes = termios.tcgetattr(line.theirs)
     attributes[1] &= ~termios.OPOST  # or every newline would gain a carriage return
     attributes[3] &= ~termios.ECHO
@@ -50,12 +50,12 @@ class Terminals:
         if the program led it, its exit would hang up its children."""
         wanted, plan = _wants_terminals(job), job.plan
 
-        def line_for(fd: int) -> Line:
-            return _pty() if wanted or (wanted is None and os.isatty(fd)) else Line(*os.pipe())
+        def line_for(fd: int) -> Ends:
+            return _pty() if wanted or (wanted is None and os.isatty(fd)) else Ends(*os.pipe())
 
         # A warning on stderr must not land in the middle of a metric's line.
         self.merged = job.options.relay and not (plan.metrics or plan.phases) and share_a_destination()
-        self.lines: dict[Stream, Line] = {"stdout": line_for(1)}
+        self.lines: dict[Stream, Ends] = {"stdout": line_for(1)}
         self.lines["stderr"] = self.lines["stdout"] if self.merged else line_for(2)
         self.piped = {stream for stream, line in self.lines.items() if not os.isatty(line.theirs)}
         self.outlets: dict[Stream, int] = {"stdout": 1, "stderr": 2}

@@ -9,7 +9,7 @@ from ...linux.memory import Mapping, Memory, is_plain, mappings, resident_runs
 from ...linux.procfs import PAGE
 from ...model.evidence import MemoryWatch
 from .movement import movement
-from .pace import PATIENCE_S, Pace
+from .pace import PATIENCE_S, Pacer
 
 _MOST_RESIDENT_BYTES = 96 << 20
 _MOST_VIRTUAL_BYTES = 8 << 30
@@ -43,7 +43,7 @@ def watch(
     """None if the memory is closed to us, or if `tid` or one of the `others` had too little CPU.
     The stacks of idle threads are left out. `roam` is for threads that may work in step: see `Pace`."""
     layout = _survey(tid, idle_sps)
-    pace = Pace(pid, {tid, *others}, budget_s, roam)
+    pace = Pacer(pid, {tid, *others}, budget_s, roam)
     with Memory(tid) as memory:
         before = dict(_digests(memory, layout.runs))
         changed: set[int] = set()

@@ -12,7 +12,7 @@ _LONGEST_ROUND_S = 0.02  # a turn each for two threads, at the slowest scheduler
 _CROWD = 10  # it gets under a tenth of a core
 
 
-class Pace:
+class Pacer:
     def __init__(self, pid: int, tids: Collection[int], budget_s: float, roam: bool = False) -> None:
         """`roam`: make each read from another CPU than the last. A reader takes the CPU of one thread, and
         those that work in step with it then wait for it. From there, it is always that thread's turn."""

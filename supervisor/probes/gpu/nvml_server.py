@@ -26,7 +26,7 @@ def optional(call: Callable[..., Any], *args: object) -> Any:
         return None
 
 
-class Gpu:
+class NvmlGpu:
     def __init__(self, handle: object) -> None:
         self.handle = handle
         self.last_sample_us: int | None = None
@@ -113,7 +113,7 @@ def serve() -> None:
     nvml.nvmlInit()
     handles = [optional(nvml.nvmlDeviceGetHandleByIndex, index) for index in range(nvml.nvmlDeviceGetCount())]
     by_minor = {optional(nvml.nvmlDeviceGetMinorNumber, handle): handle for handle in handles if handle}
-    gpus: dict[int, Gpu] = {}
+    gpus: dict[int, NvmlGpu] = {}
     asked_at = time.monotonic()
     while time.monotonic() - asked_at < UNASKED_S:
         if not select.select([sys.stdin], [], [], DRAIN_S)[0]:
@@ -123,7 +123,7 @@ def serve() -> None:
         if not (line := sys.stdin.readline()):
             return
         minors = [minor for minor in json.loads(line) if minor in by_minor]
-        gpus = {minor: gpus.get(minor) or Gpu(by_minor[minor]) for minor in minors}
+        gpus = {minor: gpus.get(minor) or NvmlGpu(by_minor[minor]) for minor in minors}
         print(json.dumps([{"minor": minor, **gpu.read()} for minor, gpu in gpus.items()]), flush=True)
         asked_at = time.monotonic()
 

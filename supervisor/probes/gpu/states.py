@@ -11,7 +11,7 @@ _OWN_TRAFFIC_MIB = 1.0
 _OWN_TRAFFIC_MIB_S = 0.5
 _ASLEEP_SHARE = 0.9
 
-Verdict = tuple[DeviceState, str]
+StateAndWhy = tuple[DeviceState, str]
 
 
 class NvmlReading(Frozen, frozen=True, kw_only=True):
@@ -70,7 +70,7 @@ def nvidia_devices(readings: Sequence[NvmlReading], ours: Collection[int]) -> li
     return devices
 
 
-def _nvidia_state(reading: NvmlReading, ours: Collection[int], share: float | None) -> Verdict:
+def _nvidia_state(reading: NvmlReading, ours: Collection[int], share: float | None) -> StateAndWhy:
     span = format_duration(reading.interval_s)
     traffic_mib_s = max(reading.sent_mib_s, reading.received_mib_s)
     if share:
@@ -134,7 +134,7 @@ def _our_share(before: DrmReading, now: DrmReading) -> float | None:
     return min(max(shares.values()), 1.0) if shares else None
 
 
-def _drm_state(before: DrmReading | None, now: DrmReading, share: float | None) -> Verdict:
+def _drm_state(before: DrmReading | None, now: DrmReading, share: float | None) -> StateAndWhy:
     if share:
         return "busy-for-us", f"The driver counts {_percent(share)} of an engine's time as ours."
     if now.rocm_waves:
@@ -175,7 +175,7 @@ def _device(
     reading: NvmlReading | DrmReading,
     name: str,
     source: str,
-    verdict: Verdict,
+    verdict: StateAndWhy,
     share: float | None,
     power_w: float | None,
 ) -> Device:

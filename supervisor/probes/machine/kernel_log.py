@@ -15,7 +15,7 @@ from ...linux.helper import Helper
 from ...model.machine import KernelLog, KernelMessage
 from ...text.units import counted
 from ..gpu.inventory import addresses_open_in
-from .kernel_messages import Recogniser, Record, Sighting, parse_record, whose
+from .kernel_messages import LogRecord, Recogniser, Sighting, parse_record, whose
 
 KMSG = "/dev/kmsg"
 JOURNALS = ("/var/log/journal/*/system.journal", "/run/log/journal/*/system.journal")
@@ -79,7 +79,7 @@ class KernelLogReader:
         if self._source:
             self._source.close()
 
-    def _when(self, record: Record, offset_s: float, now_s: float) -> float:
+    def _when(self, record: LogRecord, offset_s: float, now_s: float) -> float:
         # The log's clock drifts from ours, by seconds after weeks. We know that the line is new.
         at_s = now_s if record.stamp_s is None else record.stamp_s + offset_s
         return max(at_s, self._read_at_s) if self._read_at_s - 1 <= at_s <= now_s else now_s
@@ -135,7 +135,7 @@ class _Stream:
     def readable(self) -> bool:
         return not self._failed
 
-    def records(self) -> Iterator[Record | None]:
+    def records(self) -> Iterator[LogRecord | None]:
         if self._regular and os.fstat(self._descriptor).st_size < os.lseek(self._descriptor, 0, os.SEEK_CUR):
             os.lseek(self._descriptor, 0, os.SEEK_SET)  # It was truncated.
         while not self._failed:
@@ -193,7 +193,7 @@ class _Journal:
             self.problem = f"{KMSG} is closed, and the journal shows no kernel messages"
         return self._heard
 
-    def records(self) -> Iterator[Record | None]:
+    def records(self) -> Iterator[LogRecord | None]:
         while (line := self._first or self._helper.receive(0)) is not None:
             self._first, self._heard, self.problem = None, True, None
             try:
@@ -203,7 +203,7 @@ class _Journal:
                 continue
             text = entry.text if isinstance(entry.text, str) else bytes(entry.text).decode(errors="replace")
             stamp_s = entry.received_us / 1e6
-            yield Record(text, stamp_s) if stamp_s >= self._opened_s else None
+            yield LogRecord(text, stamp_s) if stamp_s >= self._opened_s else None
         if self._helper.ended:
             self.problem = "journalctl ended before the run did"
 

@@ -14,7 +14,7 @@ _TEXT_LIMIT = 1024  # the kernel's own
 _CONTINUED_WITHIN_S = 5.0
 
 
-class Record(Frozen, frozen=True):
+class LogRecord(Frozen, frozen=True):
     text: str
     stamp_s: float | None = None  # on the kernel's clock
 
@@ -27,15 +27,15 @@ class Sighting(Frozen, frozen=True):
     bystander: bool = False
 
 
-def parse_record(line: str) -> Record | None:
+def parse_record(line: str) -> LogRecord | None:
     """A line of /dev/kmsg, dmesg or a syslog file. None for one that is not the kernel's own text."""
     if header := re.match(r"(\d{1,4}),\d+,(\d{1,20}),[^;]*;", line):
         if int(header[1]) >> 3:  # Only the kernel can write facility 0.
             return None
         # Every byte outside printable ASCII comes escaped.
         text = re.sub(r"(?:\\x[\da-f]{2})+", _unescape, line[header.end() :])
-        return Record(text, int(header[2]) / 1e6)
-    return None if line.startswith(" ") else Record(line)
+        return LogRecord(text, int(header[2]) / 1e6)
+    return None if line.startswith(" ") else LogRecord(line)
 
 
 class Recogniser:

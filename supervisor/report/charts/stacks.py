@@ -58,7 +58,7 @@ class Branch(Frozen, frozen=True):
         return list(dict.fromkeys(group.stack.process for group in self.groups if group.stack.process))
 
 
-class Tree(Frozen, frozen=True):
+class StackTree(Frozen, frozen=True):
     branches: list[Branch]
     modules: list[tuple[str, str]]  # the path and build id of each object with a frame that has no name
 
@@ -92,7 +92,7 @@ def telling_stack(run: RunResult) -> Stack | None:
     return min(culprits, key=lambda stack: stack.language != "python", default=None)
 
 
-def tree(groups: Iterable[Group], max_frames: int = 4000) -> Tree:
+def tree(groups: Iterable[Group], max_frames: int = 4000) -> StackTree:
     """Merged from the outermost frames in. The most important stacks that fit in max_frames are shown."""
     paths = []
     for group in by_importance(groups):
@@ -101,7 +101,7 @@ def tree(groups: Iterable[Group], max_frames: int = 4000) -> Tree:
         max_frames -= len(frames) + 5
     unnamed = (frame for group, frames in paths if group.shown for frame in frames if not frame.function)
     modules = {frame.module: frame.build_id for frame in unnamed if frame.build_id}
-    return Tree(_merge(paths, 0), list(modules.items())[:50])
+    return StackTree(_merge(paths, 0), list(modules.items())[:50])
 
 
 def shortened(frames: Sequence[Frame]) -> list[Frame]:

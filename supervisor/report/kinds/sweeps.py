@@ -37,7 +37,7 @@ class Grid(Frozen, frozen=True):
     metric: Spread | None  # the one shown in the cells
 
 
-class Interval(Frozen, frozen=True):
+class ForestRow(Frozen, frozen=True):
     change: Change
     point: float | None
     at: float
@@ -45,7 +45,7 @@ class Interval(Frozen, frozen=True):
 
 
 class Forest(Frozen, frozen=True):
-    rows: list[Interval]
+    rows: list[ForestRow]
     same: float  # where the band of `same` starts. 1× is at the middle.
     reach: float  # the ratio at the right edge
 
@@ -216,7 +216,7 @@ def forest(comparison: CompareResult) -> Forest:
     reach = math.exp(1.1 * min(max(needed, wanted), 2.5 * needed))
     x = Scale(1 / reach, reach, log=True)
     rows = [
-        Interval(c, None if c.ratio is None else x(c.ratio), x(c.low or 0), x.width(c.low or 0, c.high or 0))
+        ForestRow(c, None if c.ratio is None else x(c.ratio), x(c.low or 0), x.width(c.low or 0, c.high or 0))
         for c in changes
     ]
     return Forest(rows, x(1 / (1 + comparison.threshold)), reach)

@@ -33,7 +33,7 @@ from ...text.units import counted
 from ..supervise import supervise
 from ..target import Target
 from .commands import own_command, plan_for, supervised_command
-from .request import Attempt, Request, Stop
+from .request import Attempt, NoMoreTrials, Request
 from .resume import Resumable
 from .saved import load_run, survivors
 
@@ -127,7 +127,7 @@ class Trials:
             return attempt
         self._replaying = False
         if self.stopped or self.left_s <= 0:
-            raise Stop(self.stopped or "budget")
+            raise NoMoreTrials(self.stopped or "budget")
         if not self.watcher.prepare(request):
             raise self._stop("paused")
         if self._killed and self._controls and request.purpose != "device":
@@ -160,9 +160,9 @@ class Trials:
     def plan(self, request: Request) -> Plan:
         return plan_for(self.target, request)
 
-    def _stop(self, ending: Ending) -> Stop:
+    def _stop(self, ending: Ending) -> NoMoreTrials:
         self.stopped = ending
-        return Stop(ending)
+        return NoMoreTrials(ending)
 
     def _fresh(self, request: Request) -> Attempt:
         plan, left_s = self.plan(request), self._end_s - time.monotonic()
@@ -275,7 +275,7 @@ class Trials:
                     f"trial {killed.number} was killed, and has failed {counted(len(tries), 'time')} since. "
                     f"{control.run.summary}"
                 )
-        raise Stop(self.stopped)
+        raise NoMoreTrials(self.stopped)
 
     def _load(self) -> None:
         paths = (self.place.folder / TRIALS).glob("*")

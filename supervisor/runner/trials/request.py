@@ -1,4 +1,4 @@
-"""The one thing that a strategy can do: ask for a trial. experiments/trials.py really runs them."""
+"""The one thing that a strategy can do: ask for a trial. engine.py really runs them."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager
@@ -83,7 +83,7 @@ class Attempt:
         )
 
 
-class Stop(Exception):
+class NoMoreTrials(Exception):
     """No further trial can be had. A strategy answers with what it has."""
 
     def __init__(self, ending: Ending) -> None:

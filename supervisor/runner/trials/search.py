@@ -25,7 +25,7 @@ from ..supervise import started_now
 from ..target import Duration, Target
 from .commands import supervised_command
 from .engine import Trials, Watcher
-from .request import Attempt, Request, Stop, tables
+from .request import Attempt, NoMoreTrials, Request, tables
 from .resume import Resumable
 from .stdin import Input, our_stdin
 
@@ -106,7 +106,7 @@ class Search(Generic[R]):
             result = strategy.search()
             smallest = strategy.smallest_failure()
             example = getattr(strategy, "example", None) or smallest
-        except Stop as stop:
+        except NoMoreTrials as stop:
             result = self.kind(summary="Undecided: no trial finished.", ending=stop.ending, exit_status=1)
         rows, controls = tables(trials.attempts)
         result = replace(

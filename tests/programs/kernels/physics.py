@@ -4,7 +4,7 @@ import sys
 
 import numpy as np
 
-from stallscope.kernels.device import Device
+from stallscope.kernels.device import ComputeDevice
 from stallscope.kernels.photon import Medium, Scene, simulate
 
 CLEAR = Medium(mua=0.02, mus=1e-9, g=0)
@@ -25,6 +25,6 @@ SCENES = {
     ),
 }
 
-device = Device("cpu")
+device = ComputeDevice("cpu")
 outcomes = {name: simulate(device, scene, photons) for name, (scene, photons) in SCENES.items()}
 np.savez(sys.argv[1], **{name: outcome.fluence for name, outcome in outcomes.items()})
