@@ -4,9 +4,10 @@ import itertools
 
 from msgspec.structs import replace
 
-from stallscope.model import searches, sweeps
+from stallscope.model import comparisons, searches, sweeps
 from stallscope.model.environment import Collected, Environment, Gpu, Library, ProcessVariables
 from stallscope.model.machine import Device, KernelLog, KernelMessage
+from stallscope.model.ranks import Rank, RanksResult, RankStack
 from stallscope.model.run import (
     AttachResult,
     Chunk,
@@ -406,7 +407,7 @@ def sweep(text="", benches=3):
 def compare(text=""):
     def change(metric, verdict, ratio, spread, **more):
         ends = {"low": ratio / spread, "high": ratio * spread, "old": 1500, "new": 1500 * ratio}
-        return sweeps.Change(
+        return comparisons.Change(
             metric=metric + text,
             ratio=ratio,
             verdict=verdict,
@@ -417,21 +418,23 @@ def compare(text=""):
             **more,
         )
 
-    return sweeps.CompareResult(
+    return comparisons.CompareResult(
         summary="Worse: float4 went from 1500 to 930 GB/s." + text,
         sides=(
-            sweeps.Side(name="1.7" + text, host="gpu7", counts={"passed": 5}),
-            sweeps.Side(name="2.0", folder="/home/ada/new", counts={"hung": 3, "passed": 5}),
+            comparisons.Side(name="1.7" + text, host="gpu7", counts={"passed": 5}),
+            comparisons.Side(name="2.0", folder="/home/ada/new", counts={"hung": 3, "passed": 5}),
         ),
         changes=(
             change("float", "same", 1.01, 1.02),
             change("float2", "unknown", 0.95, 1.2, more_runs=12),
             change("float4", "worse", 0.62, 1.05, params={"opt": "1" + text}),
             change("float8", "better", 1.3, 1.04),
-            sweeps.Change(metric="half", ratio=None, verdict="unknown", note="not reported on the new side"),
+            comparisons.Change(
+                metric="half", ratio=None, verdict="unknown", note="not reported on the new side"
+            ),
         ),
         rates=(
-            sweeps.RateChange(
+            comparisons.RateChange(
                 fault="hang",
                 verdict="unknown",
                 old_faults=0,
@@ -441,7 +444,7 @@ def compare(text=""):
                 p_value=0.23,
             ),
         ),
-        differences=(sweeps.SideDifference("library libamdocl64.so" + text, "1.7" + text, None),),
+        differences=(comparisons.SideDifference("library libamdocl64.so" + text, "1.7" + text, None),),
     )
 
 
@@ -451,11 +454,11 @@ def ranks(text=""):
         9, (9,), frames("opal_progress", "MPI_Barrier", module="libmpi.so.40") + main, role="culprit"
     )
     stuck = Stack(9, (9,), frames("read", "load" + text) + main, role="culprit")
-    return sweeps.RanksResult(
+    return RanksResult(
         summary="Rank 5 on node1 is not where the rest are." + text,
         outcome="hung",
         ranks=tuple(
-            sweeps.Rank(
+            Rank(
                 rank=n,
                 folder=f"rank-{n}-of-8",
                 outcome="hung",
@@ -464,7 +467,7 @@ def ranks(text=""):
             )
             for n in range(8)
         ),
-        stacks=(sweeps.RankStack((5,), 1, stuck), sweeps.RankStack((0, 1, 2, 3, 4, 6, 7), 7, barrier)),
+        stacks=(RankStack((5,), 1, stuck), RankStack((0, 1, 2, 3, 4, 6, 7), 7, barrier)),
         odd_ranks=(5,),
     )
 

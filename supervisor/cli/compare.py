@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from ..experiments.compare.api import compare_into
-from ..model.sweeps import Change, CompareResult, RateChange
+from ..model.comparisons import Change, CompareResult, RateChange
 from ..text.changes import describe, place
 from ..text.terminal import visible
 from .options import conclude, junit_option, out_option

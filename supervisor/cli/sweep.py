@@ -12,9 +12,10 @@ import click
 
 from ..experiments.slurm import Slurm
 from ..experiments.sweep.api import Sweep, SweepWatcher
-from ..model.base import Value, as_text
+from ..model.base import Value, as_text, label
 from ..model.errors import StallscopeError
-from ..model.sweeps import DURATION, Cell, SweepResult, SweepTrial, label
+from ..model.run import DURATION
+from ..model.sweeps import Cell, SweepResult, SweepTrial
 from ..record.store import write_whole
 from ..report.formats import csv_table
 from ..report.words import number

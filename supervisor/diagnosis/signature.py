@@ -5,7 +5,7 @@ import re
 from typing import Literal
 
 from ..model.run import RunResult
-from ..model.searches import Signature
+from ..model.signature import Signature
 from ..model.stacks import Stack
 from .error_kinds import error_kinds
 

@@ -6,9 +6,9 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
-from ..model.base import Value, as_text
+from ..model.base import Value, as_text, label
 from ..model.errors import StallscopeError
-from ..model.sweeps import SweepTrial, label
+from ..model.sweeps import SweepTrial
 from ..runner.signals import Interrupted, forwarding
 from ..runner.trials.resume import Resumable
 from . import sweep_trial

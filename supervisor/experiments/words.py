@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..model.searches import Signature
+from ..model.signature import Signature
 from ..stats.rates import percent, rate
 from ..text.units import counted
 

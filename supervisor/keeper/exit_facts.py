@@ -8,7 +8,7 @@ from ..diagnosis.ending import RunVerdict
 from ..linux import procfs
 from ..model.events import Event, Measured, Noted
 from ..model.plan import Plan
-from ..model.run import FAULTS, Crash, Metric
+from ..model.run import FAULT_SIGNALS, Crash, Metric
 from ..model.verdict import Finding, Gap
 from ..recipe.checks import failures
 
@@ -47,6 +47,6 @@ class ExitFacts:
         if killed and not oom_logged and procfs.machine_count("oom_kill") > self._oom_kills:
             self._write(Noted(findings=(_OOM_KILL,)))
         verdict = ending.exited(code, at_s, self._failures, caught, self.trouble)
-        if verdict.crash and not verdict.crash.stacks and verdict.crash.signal in FAULTS:
+        if verdict.crash and not verdict.crash.stacks and verdict.crash.signal in FAULT_SIGNALS:
             self._write(Noted(gaps=(_UNTRACED,)))
         return verdict

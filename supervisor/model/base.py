@@ -1,5 +1,7 @@
 """The bases of every stored type."""
 
+from collections.abc import Mapping
+
 import msgspec
 
 FORMAT = 1
@@ -33,3 +35,7 @@ class Result(Frozen, frozen=True, kw_only=True, tag_field="kind"):
     @property
     def kind(self) -> str:
         return str(self.__struct_config__.tag)
+
+
+def label(params: Mapping[str, Value]) -> str:
+    return ", ".join(f"{name}={as_text(value) or '(none)'}" for name, value in params.items())

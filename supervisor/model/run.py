@@ -13,7 +13,7 @@ from .verdict import Cause, Finding, Gap, Outcome
 Stream = Literal["stdout", "stderr", "tty"]
 StopReason = Literal["hung", "timeout", "overdue", "memory", "interrupted", "error"]
 Activity = Literal["working", "spinning", "polling", "waiting", "blocked", "stopped"]
-FAULTS = frozenset(
+FAULT_SIGNALS = frozenset(
     (
         signal.SIGSEGV,
         signal.SIGBUS,
@@ -158,3 +158,9 @@ class RunResult(Result, frozen=True, kw_only=True, tag="run"):
 
 class AttachResult(RunResult, frozen=True, kw_only=True, tag="attach"):
     """A look at a process that we did not start."""
+
+
+Better = Literal["higher", "lower"]
+
+DURATION = "duration_s"
+"""The metric that every passing run has."""

@@ -1,41 +1,16 @@
-"""Results made of many runs: a sweep, a comparison, and the ranks of one parallel job.
+"""What a sweep found.
 
 Folders are relative to the one that holds the result, so that it can be moved.
 """
 
-from collections import Counter
-from collections.abc import Iterable, Mapping
-from typing import Literal
-
-from .base import Frozen, Result, Value, as_text
+from .base import Frozen, Result, Value
 from .environment import Environment
-from .run import Metric
-from .stacks import Frame, Stack
-from .verdict import Cause, CauseKind, Outcome
-
-Better = Literal["higher", "lower"]
-ChangeVerdict = Literal["better", "worse", "same", "unknown"]
-
-FAULTS: tuple[Outcome, ...] = ("hung", "timeout", "crashed", "failed")
-"""The outcomes that are the benchmark's doing, worst first."""
-
-WORST_FIRST: tuple[Outcome, ...] = (*FAULTS, "error", "interrupted", "running", "passed")
-
-DURATION = "duration_s"
-"""The metric that every passing run has."""
+from .run import Better, Metric
+from .stacks import Frame
+from .verdict import FAULTS, Cause, CauseKind, Outcome
 
 NODE = "node"
 """The axis that a list of nodes adds to a sweep."""
-
-
-def label(params: Mapping[str, Value]) -> str:
-    return ", ".join(f"{name}={as_text(value) or '(none)'}" for name, value in params.items())
-
-
-def tally(outcomes: Iterable[Outcome]) -> dict[Outcome, int]:
-    """How many of each, worst first."""
-    counts = Counter(outcomes)
-    return {outcome: counts[outcome] for outcome in WORST_FIRST if counts[outcome]}
 
 
 class SweepTrial(Frozen, frozen=True, kw_only=True):
@@ -134,98 +109,3 @@ class SweepResult(Result, frozen=True, kw_only=True, tag="sweep"):
     def never_ran(self) -> bool:
         """Whether every trial was tried and could not be run, as when the program is missing."""
         return sum(t.outcome == "error" and not t.scheduler for t in self.trials) == self.planned > 0
-
-
-class Side(Frozen, frozen=True, kw_only=True):
-    name: str
-    folder: str = ""  # as it was given
-    started_at: str = ""
-    host: str = ""
-    counts: dict[Outcome, int] = {}
-
-
-class Change(Frozen, frozen=True, kw_only=True):
-    """One metric on a new side against the old one, from passing runs only."""
-
-    metric: str
-    ratio: float | None  # new/old; None if a side has no value, or the old one is zero
-    verdict: ChangeVerdict
-    side: str = ""  # the new side's name
-    params: dict[str, Value] = {}  # the combination, when sweeps are compared
-    phase: str | None = None
-    unit: str | None = None
-    better: Better | None = None  # None: not known, so a clear change is still `unknown`
-    low: float | None = None  # the ratio's interval. All of a comparison's hold together, 95% of the time.
-    high: float | None = None
-    old: float | None = None  # geometric means; arithmetic ones if a value is not positive
-    new: float | None = None
-    old_runs: int = 0
-    new_runs: int = 0
-    more_runs: int | None = None  # for `unknown`: about how many more on each side would settle it
-    note: str = ""
-
-
-class RateChange(Frozen, frozen=True, kw_only=True):
-    """How often runs hung (timeouts included) or failed (crashes included), on a new side against the old."""
-
-    fault: Literal["hang", "failure"]
-    verdict: ChangeVerdict
-    side: str = ""
-    params: dict[str, Value] = {}  # empty: over every combination that the two sides share
-    old_faults: int
-    old_runs: int
-    new_faults: int
-    new_runs: int
-    p_value: float  # two-sided, by Fisher's exact test
-    more_runs: int | None = None
-
-
-class SideDifference(Frozen, frozen=True):
-    """Something underneath that is not the same on a new side as on the old one."""
-
-    what: str
-    old: str | None
-    new: str | None
-    side: str = ""
-
-
-class CompareResult(Result, frozen=True, kw_only=True, tag="compare"):
-    summary: str = ""
-    threshold: float = 0.05  # a change inside ±this is `same`
-    sides: tuple[Side, ...] = ()  # the old one first
-    changes: tuple[Change, ...] = ()
-    rates: tuple[RateChange, ...] = ()  # only where some run had the fault
-    differences: tuple[SideDifference, ...] = ()
-    notes: tuple[str, ...] = ()
-    problems: tuple[str, ...] = ()  # why the gate fails, a sentence each
-
-    @property
-    def trouble(self) -> bool:
-        return bool(self.problems)
-
-
-class Rank(Frozen, frozen=True, kw_only=True):
-    rank: int
-    folder: str
-    outcome: Outcome
-    host: str = ""
-    summary: str = ""
-    cause: Cause | None = None
-    duration_s: float = 0.0
-
-
-class RankStack(Frozen, frozen=True):
-    """A stack that some ranks share. Its pid and tids are those of the first of them."""
-
-    ranks: tuple[int, ...]
-    threads: int
-    stack: Stack
-
-
-class RanksResult(Result, frozen=True, kw_only=True, tag="ranks"):
-    summary: str = ""
-    outcome: Outcome = "passed"  # the worst
-    ranks: tuple[Rank, ...] = ()
-    stacks: tuple[RankStack, ...] = ()  # culprits first, and among them the rarest
-    odd_ranks: tuple[int, ...] = ()  # those that are not where most of the others are
-    missing_ranks: tuple[int, ...] = ()  # those that left no result

@@ -1,5 +1,7 @@
 """What a run did, and why."""
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import Literal, get_args
 
 from .base import Frozen
@@ -70,3 +72,15 @@ class Gap(Frozen, frozen=True):
     what: str
     why: str
     fix: str = ""
+
+
+FAULTS: tuple[Outcome, ...] = ("hung", "timeout", "crashed", "failed")
+"""The outcomes that are the benchmark's doing, worst first."""
+
+WORST_FIRST: tuple[Outcome, ...] = (*FAULTS, "error", "interrupted", "running", "passed")
+
+
+def tally(outcomes: Iterable[Outcome]) -> dict[Outcome, int]:
+    """How many of each, worst first."""
+    counts = Counter(outcomes)
+    return {outcome: counts[outcome] for outcome in WORST_FIRST if counts[outcome]}

@@ -13,7 +13,7 @@ from ..model.events import AnyEvent, Began, Event
 from ..model.run import RunResult
 from .fold import Fold
 from .hiding import encode
-from .store import check_format
+from .version import check_format
 
 JOURNAL = "journal.jsonl"
 _decode = msgspec.json.Decoder(AnyEvent).decode

@@ -5,34 +5,23 @@ import os
 import re
 import threading
 import time
-from importlib import import_module
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
 
-from ..model.base import FORMAT, Frozen, Result
+from ..model.base import Frozen, Result
 from ..model.errors import RecordError
+from ..model.kinds import KINDS
 from .hiding import encode, hidden
+from .journal import JOURNAL, rebuild
+from .version import check_format
 
 R = TypeVar("R", bound=Result)
 
 RESULT = "result.json"
 DEFAULT_PARENT = Path("stallscope-results")
-
-_TYPES = {
-    "run": ("run", "RunResult"),
-    "attach": ("run", "AttachResult"),
-    "repeat": ("searches", "RepeatResult"),
-    "bisect": ("searches", "BisectResult"),
-    "reduce": ("searches", "ReduceResult"),
-    "order": ("searches", "OrderResult"),
-    "triage": ("searches", "TriageResult"),
-    "sweep": ("sweeps", "SweepResult"),
-    "compare": ("sweeps", "CompareResult"),
-    "ranks": ("sweeps", "RanksResult"),
-}
 
 
 class _Header(Frozen, frozen=True):
@@ -104,17 +93,8 @@ def save(folder: Path, result: Result) -> None:
     )
 
 
-def check_format(found: int, path: Path) -> None:
-    if found > FORMAT:
-        raise RecordError(
-            f"{path} is in format {found}, and this stallscope reads up to format {FORMAT}",
-            hint="upgrade stallscope",
-        )
-
-
 def load(folder: str | os.PathLike[str]) -> Result:
     """The result in a folder. A run that is unfinished, or was killed, is rebuilt from its journal."""
-    from .journal import JOURNAL, rebuild
 
     path = Path(folder)
     if not path.is_file():
@@ -137,11 +117,9 @@ def _read(path: Path) -> Result:
         data = path.read_bytes()
         header = msgspec.json.decode(data, type=_Header)
         check_format(header.format, path)
-        if header.kind not in _TYPES:
+        if header.kind not in KINDS:
             raise RecordError(f'{path} is of the unknown kind "{header.kind}"', hint="upgrade stallscope")
-        module, name = _TYPES[header.kind]
-        kind: type[Result] = getattr(import_module(f"..model.{module}", __package__), name)
-        return msgspec.json.decode(data, type=kind)
+        return msgspec.json.decode(data, type=KINDS[header.kind].result_type)
     except OSError as error:
         raise RecordError(f"cannot read {path}: {error.strerror}") from error
     except msgspec.DecodeError as error:

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from statistics import median
 from typing import NamedTuple
 
-from ..model.run import RunResult
-from ..model.sweeps import DURATION, Better, SweepTrial
+from ..model.run import DURATION, Better, RunResult
+from ..model.sweeps import SweepTrial
 
 
 class Measure(NamedTuple):

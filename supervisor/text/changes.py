@@ -3,8 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from ..model.base import Value
-from ..model.sweeps import Change, RateChange, label
+from ..model.base import Value, label
+from ..model.comparisons import Change, RateChange
 from .units import counted
 
 

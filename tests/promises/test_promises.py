@@ -91,9 +91,9 @@ def holds(now, then):
 
 
 def test_every_kind_of_result_has_a_fixture():
-    from stallscope.record.store import _TYPES
+    from stallscope.model.kinds import KINDS
 
-    assert {folder.name for folder in STORED} >= set(_TYPES)
+    assert {folder.name for folder in STORED} >= set(KINDS)
 
 
 @pytest.mark.parametrize("folder", STORED, ids=lambda folder: f"{folder.parent.name}/{folder.name}")

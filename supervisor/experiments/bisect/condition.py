@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from ...model.errors import StallscopeError
 from ...model.run import RunResult
-from ...model.searches import Judgement, Signature
+from ...model.searches import Judgement
+from ...model.signature import Signature
 from ...text.units import parse_duration
 
 _OPERATORS: dict[str, Callable[[float, float], bool]] = {

@@ -10,11 +10,12 @@ from msgspec.structs import replace
 
 from ... import __version__
 from ...model.base import as_text
+from ...model.comparisons import CompareResult, SideDifference
 from ...model.environment import Environment
 from ...model.errors import StallscopeError
 from ...model.run import RunResult
 from ...model.searches import RepeatResult
-from ...model.sweeps import CompareResult, SideDifference, SweepResult, SweepTrial
+from ...model.sweeps import SweepResult, SweepTrial
 from ...record import store
 from ...runner.publish import publish
 from ...runner.supervise import started_now

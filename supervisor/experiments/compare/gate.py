@@ -7,21 +7,12 @@ from typing import Literal
 
 from msgspec.structs import replace
 
-from ...model.base import Value, as_text
+from ...model.base import Value, as_text, label
+from ...model.comparisons import Change, ChangeVerdict, CompareResult, RateChange, Side, SideDifference
 from ...model.errors import StallscopeError
-from ...model.sweeps import (
-    DURATION,
-    Change,
-    ChangeVerdict,
-    CompareResult,
-    RateChange,
-    Side,
-    SideDifference,
-    SweepTrial,
-    label,
-    tally,
-)
-from ...model.verdict import Outcome
+from ...model.run import DURATION
+from ...model.sweeps import SweepTrial
+from ...model.verdict import Outcome, tally
 from ...stats.series import Measure, Series, judged, series
 from ...stats.significance import MIN_RUNS, FaultCounts, exact_test, more_runs_for_rates, shift
 from ...text.changes import describe, place, summary

@@ -8,7 +8,8 @@ from typing import Literal
 from msgspec.structs import replace
 
 from ...model.errors import StallscopeError
-from ...model.searches import Ending, OrderResult, Purpose, Signature
+from ...model.searches import Ending, OrderResult, Purpose
+from ...model.signature import Signature
 from ...runner.trials.request import Attempt, Lab, NoMoreTrials, Request, tables
 from ...text.units import counted
 from ..reduce.shrink import Oracle, shrink

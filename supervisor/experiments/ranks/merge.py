@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping
 from os.path import basename
 
+from ...model.ranks import Rank, RanksResult, RankStack
 from ...model.run import RunResult
 from ...model.stacks import Stack
-from ...model.sweeps import Rank, RanksResult, RankStack, tally
+from ...model.verdict import tally
 from ...text.units import counted
 
 _ROLES = ("culprit", "busy", "waiting", "idle")

@@ -5,7 +5,8 @@ from collections import Counter
 from msgspec.structs import replace
 
 from ...diagnosis.signature import same_fault
-from ...model.searches import Ending, FaultGroup, RepeatResult, Signature
+from ...model.searches import Ending, FaultGroup, RepeatResult
+from ...model.signature import Signature
 from ...model.verdict import Outcome
 from ...runner.trials.request import Attempt, Lab, NoMoreTrials, Request, tables
 from ...stats.rates import in_words, rate

@@ -7,9 +7,9 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 
-from ...model.base import Value, as_text
+from ...model.base import Value, as_text, label
 from ...model.errors import StallscopeError
-from ...model.sweeps import NODE, label
+from ...model.sweeps import NODE
 from ...recipe.bare import bare
 from ...record.hiding import hidden_values
 from ...record.store import folder_name

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
 
 from ...model.base import Value, as_text
-from ...model.sweeps import NODE, OddNode, SweepTrial, tally
+from ...model.sweeps import NODE, OddNode, SweepTrial
+from ...model.verdict import tally
 from ...stats.series import Measure, Series, judged, series
 from ...stats.significance import MIN_RUNS, exact_test, outliers, shift
 from ...text.changes import place

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 
 from ...diagnosis.signature import same_fault
 from ...model.base import Frozen, Value, as_text
-from ...model.searches import Signature
-from ...model.sweeps import FAULTS, Cell, Rule, Spread, SweepFault, SweepResult, SweepTrial, tally
-from ...model.verdict import Outcome
+from ...model.signature import Signature
+from ...model.sweeps import Cell, Rule, Spread, SweepFault, SweepResult, SweepTrial
+from ...model.verdict import FAULTS, Outcome, tally
 from ...stats.series import series
 from ...text.units import counted
 from .nodes import odd_nodes

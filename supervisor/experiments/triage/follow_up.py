@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from ...diagnosis.signature import is_hang
-from ...model.base import Scalar, Value
+from ...model.base import Scalar, Value, label
 from ...model.searches import (
     BisectResult,
     Ending,
@@ -18,7 +18,6 @@ from ...model.searches import (
     TriageResult,
     TriageVerdict,
 )
-from ...model.sweeps import label
 from ...model.verdict import Finding
 from ...runner.trials.request import Attempt, Lab, NoMoreTrials, Request
 from ...stats.rates import in_words, rate

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 
 from ...diagnosis.signature import is_hang
 from ...model.run import RunResult, Stall
-from ...model.searches import Purpose, Signature, TriageResult
+from ...model.searches import Purpose, TriageResult
+from ...model.signature import Signature
 from ...model.stacks import Stack
 from ...runner.trials.request import Attempt
 from ...text.units import format_duration

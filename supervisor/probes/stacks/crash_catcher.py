@@ -15,7 +15,7 @@ from ...linux.abandonable import settle
 from ...linux.abi import Abi, abi_of
 from ...linux.memory import Memory
 from ...linux.ptrace import Registers, T, Tracer, request
-from ...model.run import FAULTS, Crash
+from ...model.run import FAULT_SIGNALS, Crash
 from ...model.stacks import Stack
 from .unwind import Start, Unwinder
 
@@ -86,7 +86,7 @@ class CrashCatcher(Tracer):
                 return
             try:
                 status_file = procfs.status(tid)
-                if number in FAULTS and status_file:
+                if number in FAULT_SIGNALS and status_file:
                     self._record(tid, number, status_file)
                 # Under a tracer even an ignored signal interrupts a call. One with a handler would anyway.
                 if not (number and procfs.catches(status_file, number)):

@@ -8,9 +8,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from statistics import median
 
 from ...model.base import Result, Value, as_text
+from ...model.comparisons import CompareResult
+from ...model.ranks import RanksResult
 from ...model.run import Metric, RunResult
 from ...model.searches import SearchResult
-from ...model.sweeps import CompareResult, RanksResult, SweepResult
+from ...model.sweeps import SweepResult
 from ...text.terminal import visible
 from ..kinds.searches import trials
 

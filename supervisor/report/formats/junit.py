@@ -9,12 +9,14 @@ from dataclasses import dataclass
 from typing import Literal
 from xml.etree import ElementTree
 
-from ...model.base import Result
+from ...model.base import Result, label
+from ...model.comparisons import Change, CompareResult, RateChange
+from ...model.ranks import RanksResult
 from ...model.run import Metric, RunResult
 from ...model.searches import RepeatResult, SearchResult, TriageResult
 from ...model.stacks import Frame
-from ...model.sweeps import FAULTS, Change, CompareResult, RanksResult, RateChange, SweepResult, label
-from ...model.verdict import STUCK, Cause, Outcome
+from ...model.sweeps import SweepResult
+from ...model.verdict import FAULTS, STUCK, Cause, Outcome
 from ...text.changes import describe, place
 from ...text.terminal import visible
 from .. import output

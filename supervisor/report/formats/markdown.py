@@ -4,10 +4,12 @@ import shlex
 from collections.abc import Iterable, Sequence
 
 from ...model.base import Result
+from ...model.comparisons import CompareResult
+from ...model.ranks import RanksResult
 from ...model.run import RunResult
 from ...model.searches import OrderResult, ReduceResult, RepeatResult, SearchResult, TriageResult
 from ...model.stacks import Frame
-from ...model.sweeps import CompareResult, RanksResult, SweepResult
+from ...model.sweeps import SweepResult
 from ...text.units import counted, format_duration
 from ...vendors.runtimes import runtime_of
 from .. import machine, output, words

@@ -7,18 +7,11 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from ...model.base import Frozen, Value
-from ...model.sweeps import (
-    DURATION,
-    FAULTS,
-    Cell,
-    Change,
-    CompareResult,
-    RanksResult,
-    Spread,
-    SweepResult,
-    tally,
-)
-from ...model.verdict import Finding, Outcome
+from ...model.comparisons import Change, CompareResult
+from ...model.ranks import RanksResult
+from ...model.run import DURATION
+from ...model.sweeps import Cell, Spread, SweepResult
+from ...model.verdict import FAULTS, Finding, Outcome, tally
 from ...text.units import counted
 from ..charts.axes import Scale
 from ..charts.stacks import Group

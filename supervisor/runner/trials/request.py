@@ -8,7 +8,8 @@ from typing import Protocol
 from ...diagnosis.signature import is_hang, only_wrong_values, same_fault
 from ...model.base import Frozen, Value
 from ...model.run import RunResult
-from ...model.searches import Ending, Judgement, Purpose, Signature, Trial
+from ...model.searches import Ending, Judgement, Purpose, Trial
+from ...model.signature import Signature
 
 
 class Launch(Frozen, frozen=True):

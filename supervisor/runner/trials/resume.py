@@ -22,6 +22,7 @@ from ...probes.machine.environment import basic
 from ...record import store
 from ...record.hiding import encode, hidden
 from ...record.store import R
+from ...record.version import check_format
 from ...text.secrets.names import is_secret
 from ...vendors.sessions import of_the_session
 from ..publish import publish, rescuing
@@ -208,7 +209,7 @@ def _load(folder: Path) -> _State:
         raise RecordError(
             f"cannot resume from {folder / STATE}: {error}", "give --out a new folder"
         ) from error
-    store.check_format(state.format, folder / STATE)
+    check_format(state.format, folder / STATE)
     return state
 
 
