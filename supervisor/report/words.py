@@ -7,7 +7,9 @@ from os.path import basename
 from urllib.parse import quote
 
 from ..model.base import Value
+from ..model.run import DURATION
 from ..model.stacks import Frame
+from ..model.verdict import Outcome
 
 
 def clip(text: str, limit: int) -> str:
@@ -89,3 +91,16 @@ def when(started_at: str) -> str:
 def link(path: str) -> str:
     """A URL for a file below the report's folder. Whatever the name, it has no scheme and no host."""
     return "./" + quote(path, errors="replace")
+
+
+def outcome_facts(counts: Mapping[Outcome, int]) -> list[tuple[str, str]]:
+    return [(outcome.capitalize(), number(count)) for outcome, count in counts.items()]
+
+
+def outcomes(counts: Mapping[Outcome, int]) -> str:
+    return ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items()) or "no runs"
+
+
+def metric_name(name: str, phase: str | None) -> str:
+    name = "run time" if name == DURATION else name
+    return f"{phase} / {name}" if phase else name

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from stallscope.report.document import Document
 from stallscope.report.formats import markdown
-from stallscope.report.formats.markdown_text import Document
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 MARKUP = (

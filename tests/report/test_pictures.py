@@ -13,7 +13,7 @@ from stallscope.report import words
 from stallscope.report.charts import stacks, timeline
 from stallscope.report.charts.axes import Scale
 from stallscope.report.formats import html
-from stallscope.report.kinds import searches, sweeps
+from stallscope.report.kinds import comparisons, ranks, searches
 
 
 def outline(branches):
@@ -60,7 +60,7 @@ def test_the_first_screen_shows_the_call_that_was_made_not_the_c_runtimes_inside
 
 
 def test_only_the_odd_rank_is_the_culprit():
-    [root] = stacks.tree(sweeps.rank_stacks(samples.ranks())).branches
+    [root] = stacks.tree(ranks.rank_stacks(samples.ranks())).branches
     assert [(b.role, words.ranges(b.ranks)) for b in root.branches] == [
         ("culprit", "5"),
         ("waiting", "0–4, 6–7"),
@@ -133,7 +133,7 @@ def test_time_is_logarithmic_when_the_count_is():
 def test_half_and_double_are_equally_far_from_no_change():
     comparison = samples.compare()
     changes = tuple(replace(comparison.changes[0], ratio=r, low=r, high=r) for r in (0.5, 2))
-    half, double = sweeps.forest(replace(comparison, changes=changes)).rows
+    half, double = comparisons.forest(replace(comparison, changes=changes)).rows
     assert 0 < half.point == pytest.approx(100 - double.point)
 
 

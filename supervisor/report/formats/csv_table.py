@@ -3,87 +3,14 @@
 import csv
 import io
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from statistics import median
+from collections.abc import Sequence
 
 from ...model.base import Result, Value, as_text
-from ...model.comparisons import CompareResult
-from ...model.ranks import RanksResult
-from ...model.run import Metric, RunResult
-from ...model.searches import SearchResult
-from ...model.sweeps import SweepResult
 from ...text.terminal import visible
-from ..kinds.searches import trials
+from ..kinds import view_of
 
-Row = dict[str, Value | None]
 _FORMULA = re.compile(r"\s*[=+\-@＝＋－＠]|\t")
 _NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
-
-
-def _fields(record: object, *names: str) -> Row:
-    return {name: getattr(record, name) for name in names}
-
-
-def _row(params: Mapping[str, Value], fields: Row, metrics: Iterable[Metric] = ()) -> Row:
-    """Parameters, fixed columns, then metrics. The user's names give way to the fixed ones."""
-    row: Row = {f"param {name}" if name in fields else name: value for name, value in params.items()}
-    row |= fields
-    readings = defaultdict(list)
-    for metric in metrics:
-        name = "/".join(filter(None, [metric.phase, metric.name])) + (
-            f" ({metric.unit})" if metric.unit else ""
-        )
-        readings[f"metric {name}" if name in row else name].append(metric.value)
-    return row | {name: median(values) for name, values in readings.items()}
-
-
-def _rows(result: Result) -> list[Row]:
-    names: tuple[str, ...]
-    match result:
-        case RunResult():
-            fields = _fields(result, "outcome", "duration_s", "exit_code", "summary")
-            return [
-                _row(
-                    result.params,
-                    {**fields, "cause": result.cause.kind if result.cause else None},
-                    result.metrics,
-                )
-            ]
-        case SweepResult():
-            names = (
-                "repeat",
-                "outcome",
-                "cause",
-                "duration_s",
-                "host",
-                "job",
-                "scheduler",
-                "folder",
-                "summary",
-            )
-            return [_row(trial.params, _fields(trial, *names), trial.metrics) for trial in result.trials]
-        case SearchResult():
-            names = ("number", "purpose", "outcome", "judgement", "duration_s", "phase", "folder", "summary")
-            return [_row(trial.params, _fields(trial, *names)) for trial in trials(result)]
-        case CompareResult():
-            return _compared(result)
-        case RanksResult():
-            names = ("rank", "host", "outcome", "duration_s", "folder", "summary")
-            return [{**_fields(r, *names), "cause": r.cause.kind if r.cause else None} for r in result.ranks]
-    raise TypeError(result.kind)
-
-
-def _compared(comparison: CompareResult) -> list[Row]:
-    shared = ("side", "verdict", "old_runs", "new_runs", "more_runs")
-    names = ("metric", "phase", "unit", "old", "new", "ratio", "low", "high", *shared, "note")
-    rows = [_row(change.params, _fields(change, *names)) for change in comparison.changes]
-    for rate in comparison.rates:
-        fields: Row = dict.fromkeys(names) | _fields(rate, *shared, "p_value")
-        fields["metric"] = f"{rate.fault} rate"
-        fields["old"], fields["new"] = rate.old_faults / rate.old_runs, rate.new_faults / rate.new_runs
-        rows.append(_row(rate.params, fields))
-    return rows
 
 
 def _cell(value: Value | None) -> str | float | None:
@@ -95,7 +22,7 @@ def _cell(value: Value | None) -> str | float | None:
 
 
 def render(result: Result) -> str:
-    rows = _rows(result)
+    rows = view_of(result).csv_rows(result)
     columns: Sequence[str] = list({name: None for row in rows for name in row})
     table = io.StringIO()
     writer = csv.writer(table, quoting=csv.QUOTE_NONNUMERIC)

@@ -6,15 +6,15 @@ import hashlib
 from markupsafe import Markup
 
 from ...model.base import Result
-from .templating import FOLDER, SEARCHES, environment, view_of
-
-_PAGES = {"attach": "run"} | dict.fromkeys(SEARCHES, "search")
+from ...model.kinds import KINDS
+from ..kinds import view_of
+from .templating import FOLDER, environment
 
 
 def render(result: Result) -> str:
     view = view_of(result)
     script = (FOLDER / "report.js").read_text(encoding="utf-8")
-    template = environment().get_template(f"{_PAGES.get(result.kind, result.kind)}.html")
+    template = environment().get_template(KINDS[result.kind].template)
     return template.render(
         result=result,
         view=view,

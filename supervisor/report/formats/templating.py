@@ -1,17 +1,15 @@
-"""The Jinja environment that every format shares, and the view that each kind of result is shown through."""
+"""The Jinja environment of the HTML pages."""
 
 import contextlib
 import shlex
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from types import ModuleType
 
 import jinja2
 from jinja2.bccache import Bucket
 from markupsafe import Markup
 
-from ...model.base import Result
 from ...text import units
 from ...text.terminal import visible
 from ...vendors.runtimes import runtime_of
@@ -21,17 +19,6 @@ from ..headline import title_and_rest, tone
 from ..kinds import runs
 
 FOLDER = Path(import_module("...templates", __package__).__path__[0])
-
-SEARCHES = ("repeat", "bisect", "reduce", "order", "triage")
-# Imported by name, so that a plain run does not pay for the others.
-_VIEWS = {"runs": ("run", "attach"), "searches": SEARCHES, "sweeps": ("sweep", "compare", "ranks")}
-
-
-def view_of(result: Result) -> ModuleType:
-    """The module that computes what this kind's templates show. Each has `headline(result)`."""
-    return import_module(
-        "..kinds." + next(name for name, kinds in _VIEWS.items() if result.kind in kinds), __package__
-    )
 
 
 class _Cache(jinja2.FileSystemBytecodeCache):
@@ -81,6 +68,8 @@ def environment() -> jinja2.Environment:
         stacks=stacks,
         timeline=timeline,
         counted=units.counted,
+        metric_name=words.metric_name,
+        outcomes=words.outcomes,
         runtime_of=runtime_of,
         title_and_rest=title_and_rest,
     )

@@ -1,16 +1,26 @@
 """What a report says about one run, in any format: its facts, next step and the stalls worth a close look."""
 
+from __future__ import annotations
+
 import shlex
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from ...model.machine import KernelMessage
 from ...model.run import RunResult, Stall, ThreadRow
 from ...model.verdict import STUCK, Gap
 from ...text.units import counted, format_bytes, format_duration
 from .. import output
-from ..charts.stacks import telling_stack
+from ..charts.stacks import grouped, of_crash, telling_stack
 from ..charts.timeline import stall_end
 from ..headline import Headline
-from ..words import clip, settings
+from ..words import clip, clock, number, percent, settings
+from .cases import JunitCase, run_evidence, status_of
+from .listings import write_stacks
+from .rows import Row, fields_of, row_of
+
+if TYPE_CHECKING:  # A plain run writes no Markdown.
+    from ..document import Document
 
 _NEXT_STEPS = {
     "failed": "`--repeat 20` shows how often it fails, and `stallscope triage` looks for the trigger.",
@@ -139,3 +149,73 @@ def gaps(run: RunResult) -> list[Gap]:
     if log.problem and not any("kernel" in gap.what.lower() and "log" in gap.what.lower() for gap in found):
         found.append(Gap("Kernel log", log.problem, "`stallscope doctor` says how to get access."))
     return list(dict.fromkeys(found))
+
+
+def junit_cases(run: RunResult) -> Iterator[JunitCase]:
+    status = status_of(run.outcome)
+    if run.kind == "attach" and run.outcome == "running":
+        status = "failure" if run.cause and run.cause.kind in STUCK else None
+    yield JunitCase(
+        run.name,
+        status,
+        run.outcome,
+        run.summary or run.outcome,
+        run_evidence(run, run.reproduce),
+        run.duration_s,
+        run.metrics,
+        "\n".join(line.text for line in output.lines(run, head=20, tail=100)),
+    )
+
+
+def csv_rows(run: RunResult) -> list[Row]:
+    fields = fields_of(run, "outcome", "duration_s", "exit_code", "summary")
+    return [row_of(run.params, {**fields, "cause": run.cause.kind if run.cause else None}, run.metrics)]
+
+
+def write_markdown(doc: Document, run: RunResult) -> None:
+    ranked = ranked_stalls(run)
+    stall = ranked[0] if ranked else None
+    if run.crash and run.crash.stacks:
+        write_stacks(doc, of_crash(run.crash))
+    elif stall:
+        write_stacks(doc, grouped(stall.stacks))
+    if stall and stall.cause:
+        links = stall.cause.cycle or stall.cause.chain
+        waits = [f"{link.name} ({link.tid}) waits for {link.waits_for}" for link in links if link.waits_for]
+        doc.bullets(waits, "A cycle of waits" if stall.cause.cycle else "Who waits for whom")
+    if stall:
+        profile = stall.profile
+        shares = (("CPU", profile.libraries), ("System calls", profile.syscalls)) if profile else ()
+        seen = [f"{name}: {_shares(counts)}" for name, counts in shares if any(counts.values())]
+        seen += [f"{device.name or device.id}: {device.state}. {device.why}" for device in stall.devices]
+        doc.bullets(seen, "During the stall")
+    if any(s.end_s is not None for s in ranked):
+        rows = [
+            (
+                format_duration(s.start_s),
+                format_duration(stall_length(run, s)),
+                s.phase,
+                s.cause and s.cause.kind,
+            )
+            for s in ranked
+        ]
+        doc.table(["From", "Lasted", "Phase", "Cause"], rows, "Stalls")
+    messages = kernel_messages(run, 30)
+    doc.code([f"[{message.at_s:9.3f}] {message.text}" for message in messages], "Kernel log")
+    doc.bullets(list(dict.fromkeys(message.explanation for message in messages if message.explanation)))
+    if run.kernel_log.source and not messages:
+        doc.bullets([f"No known fault appeared in {run.kernel_log.source}."], "Kernel log")
+    values = [(metric.phase, metric.name, number(metric.value), metric.unit) for metric in run.metrics]
+    doc.table(["Phase", "Metric", "Value", "Unit"], values, "Metrics")
+    lines = [
+        f"{'':9}  [{line.text}]" if line.remark else f"{clock(line.at_s):>9}  {line.text}"
+        for line in output.lines(run, 20, 80)
+    ]
+    doc.code(lines, "Output, with the time of each line", folded=True, keep_end=True)
+    doc.bullets([f"{gap.what}: {gap.why.rstrip('.')}. {gap.fix}" for gap in gaps(run)], "Missing evidence")
+    doc.table(["Setting", "Value"], setup(run), "Settings")
+
+
+def _shares(counts: dict[str, int]) -> str:
+    total = sum(counts.values())
+    return ", ".join(f"{name} {percent(count / total)}" for name, count in list(counts.items())[:5])

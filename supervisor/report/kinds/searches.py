@@ -1,11 +1,12 @@
 """What the report of a search shows: its answer, and run time against the count."""
 
+from collections.abc import Iterator
+
 from msgspec.structs import replace
 
-from ...model.base import Frozen, Scalar
+from ...model.base import Scalar
 from ...model.searches import (
     BisectResult,
-    Fit,
     OrderResult,
     Rate,
     ReduceResult,
@@ -16,10 +17,14 @@ from ...model.searches import (
 )
 from ...model.verdict import Finding
 from ...text.units import counted, format_duration
-from ..charts.axes import Scale, Tick, fitting
+from ..charts.axes import Tick, fitting
+from ..charts.counts import Chart, Dot, brief, curve, formula
+from ..document import Document
 from ..headline import Headline
 from ..words import number, percent, setting
 from . import runs
+from .cases import JunitCase, Status, run_evidence, status_of
+from .rows import Row, fields_of, row_of
 
 _UNFINISHED = {
     "budget": "The budget ran out first. Give a larger `--budget` with the same `--out` to go on.",
@@ -42,24 +47,6 @@ _ORDER_WORDS = {
     "no-fault": ("no fault", "good"),
     "undecided": ("undecided", "plain"),
 }
-
-
-class Dot(Frozen, frozen=True):
-    x: float
-    y: float
-    judgement: str
-    title: str
-
-
-class Chart(Frozen, frozen=True):
-    param: str
-    across: list[Tick]
-    up: list[Tick]
-    dots: list[Dot]
-    curve: str  # a path in a box 100 wide and 100 high
-    formula: str
-    boundary: tuple[float, float] | None  # its left edge and its width
-    logarithmic: str  # which axes are, as a sentence
 
 
 def headline(search: SearchResult) -> Headline:
@@ -188,7 +175,7 @@ def chart(search: BisectResult | TriageResult) -> Chart | None:
         boundary = x(bisect.last_good), x.width(bisect.last_good, bisect.first_bad)
     return Chart(
         param=param,
-        across=[Tick(x(mark), _brief(mark)) for mark in x.marks() if mark == int(mark)],
+        across=[Tick(x(mark), brief(mark)) for mark in x.marks() if mark == int(mark)],
         up=y.time_ticks(),
         dots=[
             Dot(
@@ -199,26 +186,71 @@ def chart(search: BisectResult | TriageResult) -> Chart | None:
             )
             for n, t in points[-1000:]
         ],
-        curve=_curve(fit, x, y) if fit else "",
-        formula=_formula(fit, param) if fit else "",
+        curve=curve(fit, x, y) if fit else "",
+        formula=formula(fit, param) if fit else "",
         boundary=boundary,
         logarithmic="Both axes are logarithmic." if x.log else "Time is logarithmic." if y.log else "",
     )
 
 
-def _brief(count: float) -> str:
-    for size, letter in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if count >= max(size, 1e4):
-            return f"{count / size:g}{letter}"
-    return number(count)
+def _search_cases(search: SearchResult) -> Iterator[JunitCase]:
+    """A search that found a fault has done its job, but the benchmark has still failed."""
+    kind: str = search.signature.outcome if search.signature else "fault"
+    found = bool(search.example) or any(trial.judgement == "reproduced" for trial in search.trials)
+    if isinstance(search, TriageResult):
+        kind = search.verdict
+        found = kind not in ("healthy", "slow", "undecided")
+    status: Status = "failure" if found else "error" if search.exit_status else None
+    details = [*search.notes, *run_evidence(search.example, search.reproducer_supervised)]
+    kind = kind if found else "undecided"
+    yield JunitCase(
+        search.name, status, kind, search.summary, details, search.duration_s, output=search.summary
+    )
 
 
-def _curve(fit: Fit, x: Scale, y: Scale) -> str:
-    seconds = ((step / 2, fit.seconds(x.value_at(step / 2))) for step in range(201))
-    steps = [f"{at:g} {100 - y(s):.2f}" for at, s in seconds if y.low <= s <= y.high]
-    return "M" + "L".join(steps) if steps else ""
+def _repeat_cases(repeat: RepeatResult) -> Iterator[JunitCase]:
+    example = next((trial for trial in repeat.trials if trial.folder == repeat.example_folder), None)
+    for trial in repeat.trials:
+        like = repeat.example if example is None or trial.signature == example.signature else None
+        details = [
+            *([f"signature: {trial.signature.text}"] if trial.signature else []),
+            *run_evidence(like, repeat.reproduce),
+            f"evidence: {trial.folder}",
+        ]
+        name = f"run {trial.number}"
+        yield JunitCase(
+            name, status_of(trial.outcome), trial.outcome, trial.summary, details, trial.duration_s
+        )
+    if repeat.ending != "finished":
+        yield JunitCase("every run was made", "error", repeat.ending, repeat.summary)
 
 
-def _formula(fit: Fit, param: str) -> str:
-    power = {1: "", 2: "²", 3: "³"}.get(fit.power, f"^{fit.power}")
-    return f"{fit.fixed_s:.3g} s" + (f" + {fit.each_s:.3g} s × {param}{power}" if fit.each_s else "")
+def junit_cases(search: SearchResult) -> Iterator[JunitCase]:
+    return _repeat_cases(search) if isinstance(search, RepeatResult) else _search_cases(search)
+
+
+def csv_rows(search: SearchResult) -> list[Row]:
+    names = ("number", "purpose", "outcome", "judgement", "duration_s", "phase", "folder", "summary")
+    return [row_of(trial.params, fields_of(trial, *names)) for trial in trials(search)]
+
+
+def write_markdown(doc: Document, search: SearchResult) -> None:
+    if isinstance(search, TriageResult):
+        doc.bullets([step.text for step in search.steps], "What was tried")
+        for step in [step for step in search.steps if step.output][:4]:
+            doc.code(step.output.splitlines(), f"Output of the {step.name} run", folded=True, keep_end=True)
+    if isinstance(search, RepeatResult):
+        faults = [(fault.signature.text, rate(fault.rate)) for fault in search.faults]
+        doc.table(["Fault", "Runs (95% interval)"], faults, "Distinct faults")
+    if isinstance(reduced := part(search, "reduce"), ReduceResult) and reduced.cure:
+        doc.code([setting(list(reduced.cure))], f"Adding this to {reduced.param} cures it")
+    if isinstance(order := part(search, "order"), OrderResult):
+        doc.code(order.culprits, "Culprits")
+        doc.code(order.passing_command.splitlines(), "An order that passes", "sh", folded=True)
+    rows = [
+        (t.number, t.setting, t.purpose, t.outcome, t.judgement, format_duration(t.duration_s))
+        for t in trials(search)
+    ]
+    doc.table(["Run", "Setting", "Purpose", "Outcome", "Judged", "Took"], rows, "Settings tried", folded=True)
+    if search.example:
+        runs.write_markdown(doc, search.example)

@@ -4,8 +4,8 @@ import html
 import re
 from collections.abc import Iterable, Sequence
 
-from ...text.terminal import visible
-from ..words import clip
+from ..text.terminal import visible
+from .words import clip
 
 _SPECIAL = re.compile(r"[\\`*\[\]<>&|~#$]|(?<![^\W_])_|_(?![^\W_])")
 _STARTS_A_BLOCK = re.compile(r"^(?=[-+=])|^\d+(?=[.)](?: |$))")
