@@ -4,12 +4,12 @@ import re
 from collections import deque
 
 from ..text.patterns import Pattern
+from ..text.terminal import ESCAPE
 from ..vendors.phrases import SPINNER_GLYPHS, WAITING_PHRASES
 
 _LONGEST_LINE = 4096
 _FLOOD = 512  # characters at once
 _BREAK = r"(\r*\n|[\r\x08]+|\x1b\[\d*[ADG])"
-_ESCAPE = r"\x1b\[[0-?]*[ -/]*[@-~]"
 _WAITING = rf"(?i)\b({'|'.join(WAITING_PHRASES)})"
 _ELAPSED = r"\d+(:\d\d)+|[\d.]+ ?m?s\b"
 # The numbers that change while nothing else does. Any other, such as an epoch's, may count work that is done.
@@ -51,7 +51,7 @@ class ProgressMeter:
             if index % 2:
                 progress |= self._end_line(newline=part.endswith("\n"))
             elif part:
-                progress |= self._extend(re.sub(_ESCAPE, "", part) if "\x1b" in part else part)
+                progress |= self._extend(re.sub(ESCAPE, "", part) if "\x1b" in part else part)
         return progress
 
     def _extend(self, text: str) -> bool:

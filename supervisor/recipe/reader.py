@@ -17,7 +17,7 @@ from ..model.run import Metric, Phase
 from ..model.verdict import Finding
 from ..text.patterns import Pattern
 from ..text.quantities import direction
-from ..text.terminal import plain, without_codes
+from ..text.terminal import UNFINISHED_ESCAPE, plain, without_codes
 from .readings import MAX_READINGS
 from .sieve import needles
 
@@ -161,7 +161,7 @@ class OutputReader:
         """Starts a phase from an unfinished line, which is all that a hang may leave."""
         if len(line.drawing) > LINE_END or "\b" in line.drawing:
             return
-        text = plain(re.sub(r"\x1b(?:\[[0-?]*[ -/]*|[\]PX^_][^\x07\x1b]*\x1b?|[ -/]*)$", "", line.drawing))
+        text = plain(re.sub(UNFINISHED_ESCAPE, "", line.drawing))
         for _, index, match in self._starts(line, text):
             # Wait if the rest of the line could change the name, or undo the match as it would `^step 1$`.
             source = self._plan.phases[index].start

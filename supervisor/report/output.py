@@ -7,14 +7,13 @@ from itertools import groupby
 
 from ..model.base import Frozen
 from ..model.run import Chunk, RunResult
+from ..text.terminal import ESCAPE
 from ..text.units import counted, format_bytes, format_duration
 from .charts.timeline import stall_end
 
 MAX_LINE = 2000  # characters
 _SPAN_COST = 40  # what a change of colour costs in markup, against one for a character
-_CONTROL = re.compile(
-    r"(\x1b\[[0-?]*[ -/]*[@-~]|\x1b[\]PX^_][^\x07\x1b]*(?:\x07|\x1b\\)?|\x1b[ -/]*[0-~]|[\r\b\a])"
-)
+_CONTROL = re.compile(rf"({ESCAPE}|[\r\b\a])")
 _COLOURS = ("", "red", "green", "yellow", "blue", "magenta", "cyan", "")
 _ATTRIBUTES = {1: "bold", 2: "faint", 3: "italic", 4: "underline", 7: "inverse"}
 _RESETS = {22: ("bold", "faint"), 23: ("italic",), 24: ("underline",), 27: ("inverse",)}

@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from ..model.base import Result
 from ..model.run import Chunk
 from ..text.secrets.rewrite import Rewriter
+from ..text.terminal import ESCAPE
 
 R = TypeVar("R", bound=Result)
 
-_COLOUR = r"\x1b\[[0-9;]*m"
 _ANY_HOME = r"/(?:home|Users)/[^\s/:'\"`<>,;()\x1b]+"
 
 
@@ -73,7 +73,7 @@ class _Redactor(Rewriter):
         ]
         self._pattern = re.compile(
             rf"(?:{home})(?![\w-]|\.\w)"
-            rf"|(?P<before>{_COLOUR}|(?<![^\W_]))(?P<word>{'|'.join(words) or '(?!)'})(?![^\W_])"
+            rf"|(?P<before>{ESCAPE}|(?<![^\W_]))(?P<word>{'|'.join(words) or '(?!)'})(?![^\W_])"
         )
 
     def text(self, text: str) -> str:

@@ -2,8 +2,11 @@
 
 import re
 
-# Control sequences (colours, cursor moves), strings (titles, links), then two-byte escapes.
-_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\r\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
+# The one grammar of escape codes: control sequences (colours, cursor moves), strings (titles, links), and
+# two-byte escapes. These are sources, since some readers work on bytes and some build on them.
+_SEQUENCE, _STRING = r"\[[0-?]*[ -/]*", r"[\]PX^_][^\x07\x1b\r\n]*"
+ESCAPE = rf"\x1b(?:{_SEQUENCE}[@-~]|{_STRING}(?:\x07|\x1b\\)|[ -/]*[0-~])"
+UNFINISHED_ESCAPE = rf"\x1b(?:{_SEQUENCE}|{_STRING}\x1b?|[ -/]*)\Z"
 _CONTROL = re.compile(r"[\x00-\x07\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 _DELETIONS = {code: None for code in range(128) if _CONTROL.match(chr(code))}
 _BACKSPACES = re.compile(r"(\x08+)")
@@ -13,7 +16,7 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u206
 
 def without_codes(text: str) -> str:
     """Any number of lines, less escape codes and the control characters that move nothing."""
-    text = _ESCAPE.sub("", text) if "\x1b" in text else text
+    text = re.sub(ESCAPE, "", text) if "\x1b" in text else text
     return text.translate(_DELETIONS) if text.isascii() else _CONTROL.sub("", text)  # each is faster there
 
 

@@ -4,13 +4,15 @@ import os
 import re
 import stat
 
+from ...text.terminal import UNFINISHED_ESCAPE
+
 _ERASE_BELOW = b"\x1b[J"
 # Make room for a line below without leaving the column, draw there, and come back.
 _BELOW = b"\x1bD\x1bM\x1b7\n\r%s\x1b[K\x1b8"
 _TAKES_THE_SCREEN = re.compile(rb"\x1b\[(\?1049h|\d*(;\d*)?[HAF])")
 # An escape code, or a character, of which more is to come.
 _UNFINISHED = re.compile(
-    rb"(\x1b(\[[ -?]*|\][^\x07\x1b\n]*)?|[\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]?|[\xf0-\xf4][\x80-\xbf]{0,2})\Z"
+    UNFINISHED_ESCAPE.encode() + rb"|([\xc2-\xdf]|[\xe0-\xef][\x80-\xbf]?|[\xf0-\xf4][\x80-\xbf]{0,2})\Z"
 )
 _LAST_BYTES = 256
 
