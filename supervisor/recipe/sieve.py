@@ -2,7 +2,7 @@
 
 import re
 import warnings
-from re import _parser  # type: ignore[attr-defined]
+from importlib import import_module
 from typing import Any
 
 
@@ -12,26 +12,27 @@ def needles(source: str) -> frozenset[str] | None:
     if re.search(r"\[:|\{[^}]*[deis]", source):
         return None
     try:
+        parser = import_module("re._parser")
         with warnings.catch_warnings(action="ignore"):
-            tree = _parser.parse(source)
-    except (re.error, RecursionError, OverflowError):
+            tree = parser.parse(source)
+        return None if tree.state.flags & re.IGNORECASE else _best(tree, parser)
+    except Exception:  # The parser is private, so any Python may change it. Without needles, all is read.
         return None
-    return None if tree.state.flags & re.IGNORECASE else _best(tree)
 
 
-def _best(sequence: Any) -> frozenset[str] | None:
+def _best(sequence: Any, parser: Any) -> frozenset[str] | None:
     options: list[frozenset[str] | None] = []
     run = ""
     for operation, argument in sequence:
-        run = run + chr(argument) if operation is _parser.LITERAL else ""
+        run = run + chr(argument) if operation is parser.LITERAL else ""
         if run:
             options.append(frozenset([run]))
-        elif operation is _parser.SUBPATTERN and not argument[1] & re.IGNORECASE:
-            options.append(_best(argument[3]))
-        elif operation in (_parser.MAX_REPEAT, _parser.MIN_REPEAT) and argument[0] > 0:
-            options.append(_best(argument[2]))
-        elif operation is _parser.BRANCH:
-            branches = [_best(branch) for branch in argument[1]]
+        elif operation is parser.SUBPATTERN and not argument[1] & re.IGNORECASE:
+            options.append(_best(argument[3], parser))
+        elif operation in (parser.MAX_REPEAT, parser.MIN_REPEAT) and argument[0] > 0:
+            options.append(_best(argument[2], parser))
+        elif operation is parser.BRANCH:
+            branches = [_best(branch, parser) for branch in argument[1]]
             if all(branches):
                 options.append(frozenset().union(*filter(None, branches)))
     return max(

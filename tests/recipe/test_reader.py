@@ -1,5 +1,6 @@
 """Phases, metrics and failures from output."""
 
+import sys
 import tracemalloc
 
 import pytest
@@ -233,3 +234,10 @@ def test_check_does_not_call_a_phase_unseen_that_the_output_named(cli, tmp_path)
     (tmp_path / "r.yaml").write_text(f"command: [bench]\nphases: {phases}")
     rows = cli("recipes", "check", "r.yaml", "--against", "-", input="step 1\n").stdout.splitlines()[1:]
     assert [row.split() for row in rows] == [["phase", "step", "1"], ["unseen", "phase", "save"]]
+
+
+@pytest.mark.parametrize("parser", [None, object()], ids=["gone", "changed"])
+def test_a_python_without_the_private_parser_only_loses_the_shortcut(monkeypatch, parser):
+    assert needles("rate:.*") == {"rate:"}
+    monkeypatch.setitem(sys.modules, "re._parser", parser)
+    assert needles("rate:.*") is None
