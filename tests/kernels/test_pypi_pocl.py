@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from stallscope.kernels.linker import link
+from support import need
 
 pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="PyPI has PoCL for x86-64 only")
 
@@ -24,6 +25,16 @@ def test_the_demo_kernel_runs_on_a_bare_machine(kernels, bare):
     ran = kernels("faults float-counter -i 16777217", env=bare)
     assert "3.0-rc2" in ran.out
     assert ran.out.endswith("Finished\n")
+
+
+@pytest.mark.parametrize("works", [True, False], ids=["whole", "without-libraries"])
+def test_the_systems_linker_is_tried_first(kernels, bare, tmp_path, works):
+    linker, status = Path(bare["PATH"], "ld"), tmp_path / "status"
+    words = f'{need("ld")} "$@"' + ("" if works else " -lno-such-library")
+    linker.write_text(f"#!/bin/sh\n{words}; s=$?; echo $s > {status}; exit $s\n")
+    linker.chmod(0o755)
+    assert kernels("faults float-counter -i 10", env=bare).out.endswith("Finished\n")
+    assert (status.read_text() == "0\n") == works
 
 
 def test_a_cpu_that_the_compiler_does_not_know_still_runs_kernels(bare):
