@@ -41,12 +41,12 @@ def test_pieces_keep_every_byte_with_its_stream_and_in_order(sizes):
 
 @given(st.lists(st.tuples(st.sampled_from(["stdout"] * 30 + ["stderr"]), st.integers(1, 12)), min_size=1))
 def test_a_skimmed_flood_ends_as_it_was_written_and_counts_what_is_left_out(bursts):
-    batch, skimmer, (ours, theirs) = Batch(), FloodFilter(), os.pipe2(os.O_NONBLOCK)
-    skimmer.allow(0)
+    batch, flood_filter, (ours, theirs) = Batch(), FloodFilter(), os.pipe2(os.O_NONBLOCK)
+    flood_filter.allow(0)
     written, at = {"stdout": b"", "stderr": b""}, {"stdout": 0, "stderr": 0}
 
     def read(overflowed):
-        for piece in skimmer.to_read(batch.take(), overflowed):
+        for piece in flood_filter.to_read(batch.take(), overflowed):
             at[piece.stream] += piece.skipped_bytes + len(piece.data)
             assert written[piece.stream][: at[piece.stream]].endswith(piece.data)
 

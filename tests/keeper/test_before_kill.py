@@ -20,7 +20,7 @@ def slow_core(tmp_path):
     """An environment in which a core takes minutes. The file `dumping` says when one is begun."""
     (tmp_path / "sitecustomize.py").write_text(
         "import pathlib, time\n"
-        "from stallscope.probes import core\n"
+        "from stallscope.probes.stacks import core\n"
         "class Slow(core.Memory):\n"
         "    def read(self, *where):\n"
         "        pathlib.Path('dumping').touch()\n"

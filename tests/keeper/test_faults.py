@@ -299,7 +299,7 @@ def test_a_read_of_the_process_that_blocks_is_abandoned(watch, build, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
         "import threading\n"
         "from stallscope.keeper import stalls\n"
-        "from stallscope.probes import snapshot\n"
+        "from stallscope.probes.threads import snapshot\n"
         "stalls._LOOK_LIMIT_S, take = 3, snapshot.take\n"
         "snapshot.take = lambda *given: take(*given) if given[-1] else threading.Event().wait()\n"
     )

@@ -38,7 +38,9 @@ def test_the_systems_libdw_stands_in_for_one_that_lacks_a_symbol(monkeypatch):
 )
 def test_a_probe_that_fails_is_a_gap_and_the_hang_is_still_found(watch, build, tmp_path, damage, gaps):
     (tmp_path / "sitecustomize.py").write_text(
-        f"from stallscope.probes import gpu, kernel_log, libdw, native_stacks\n{damage}\n"
+        "from stallscope.probes.gpu import probe as gpu\n"
+        "from stallscope.probes.machine import kernel_log\n"
+        f"from stallscope.probes.stacks import libdw, native_stacks\n{damage}\n"
     )
     run = watch([build("run/stuck.c"), "lock_order"], env={"PYTHONPATH": str(tmp_path)})
     assert run.verdict == ("hung", "deadlock")

@@ -138,7 +138,8 @@ def test_a_thread_that_wakes_within_one_long_write_is_not_sampled(launch, awkwar
 def test_a_debugger_outside_our_pid_namespace_is_no_stop_by_a_signal(launch, awkward, tmp_path):
     inside = unshare("-rmpf", "--mount-proc", "--kill-child")
     script = (
-        "import subprocess, sys; from stallscope.probes import procfs, snapshot\n"
+        "import subprocess, sys; from stallscope.linux import procfs\n"
+        "from stallscope.probes.threads import snapshot\n"
         "pid = subprocess.Popen([sys.argv[1], 'rests']).pid; input()\n"
         "taken, _ = snapshot.take([procfs.stat(pid)], snapshot.Surroundings(pid, '', (), int), 0, False)\n"
         "print(taken.processes[0].threads[0].state, flush=True)"

@@ -14,7 +14,7 @@ def wedged(tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
         "import pathlib, threading\n"
         "from stallscope.keeper import stalls, watch\n"
-        "from stallscope.probes import snapshot\n"
+        "from stallscope.probes.threads import snapshot\n"
         "stalls._LOOK_LIMIT_S, dump = 1e6, watch.Watch.dump\n"
         "snapshot.take = lambda *_: pathlib.Path('looking').touch() or threading.Event().wait()\n"
         "watch.Watch.dump = lambda *a, **k: pathlib.Path('dumping').touch() or dump(*a, **k)\n"
@@ -85,12 +85,12 @@ def test_a_signal_during_a_step_is_obeyed_and_the_rest_is_cleaned_up(
 def test_a_signal_as_a_clean_up_step_starts_reaches_it(start, tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
         "import signal\n"
-        "from stallscope.keeper.link import Link\n"
-        "def signalled(link, job, make=Link.__init__):\n"
+        "from stallscope.keeper.link import KeeperLink\n"
+        "def signalled(link, job, make=KeeperLink.__init__):\n"
         "    make(link, job)\n"
         "    if job.plan.name == 'cleanup-1':\n"
         "        signal.raise_signal(signal.SIGTERM)\n"
-        "Link.__init__ = signalled\n"
+        "KeeperLink.__init__ = signalled\n"
     )
     (tmp_path / "r.yaml").write_text("command: ['true']\ncleanup: [[sleep, '1000'], [touch, clean]]")
     run = start([], "r.yaml", env={"PYTHONPATH": str(tmp_path)}).finish()
