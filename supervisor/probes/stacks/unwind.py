@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from ctypes import byref, c_bool
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from ...linux.abi import Abi, abi_of
 from ...linux.memory import Memory
 from ...linux.ptrace import Registers
@@ -61,7 +63,8 @@ class Unwinder:
         )
         self._on_frame = libdw.OnFrame(self._collect)
         self._pc, self._interrupted = Word(), c_bool()
-        self._addresses: list[int] = []
+        self._addresses: list[tuple[int, bool]] = []
+        self._after_trampoline = False
         self._blocks: dict[int, bytes] = {}
 
     def close(self) -> None:
@@ -74,14 +77,19 @@ class Unwinder:
     def unwind(self, start: Start, memory: Memory, lines: bool = True) -> tuple[tuple[Frame, ...], bool]:
         """The frames, and whether they stop short of the thread's first."""
         self._start, self._memory, self._blocks, self._addresses = start, memory, dict(start.blocks), []
+        self._after_trampoline = False
         failed = not self._attached or self._dw.dwfl_getthread_frames(
             self._symbols.dwfl, 1, self._on_frame, None
         )
-        frames = tuple(self._symbols.frame(address, lines) for address in self._addresses or [start.pc])
+        frames = tuple(self._frame(*found, lines) for found in self._addresses or [(start.pc, False)])
         # Without a frame pointer that it needs, libdw reports a clean end, so judge by the frames.
         whole = any(_THREAD_START.match(frame.function or "") for frame in frames[-2:])
         whole |= len(frames) > 3 and all(frame.in_c_runtime for frame in frames[-2:])
         return frames, not whole and (bool(failed) or len(start.registers) == 1)
+
+    def _frame(self, address: int, interrupted: bool, lines: bool) -> Frame:
+        frame = self._symbols.frame(address, lines)
+        return replace(frame, interrupted=True) if interrupted else frame
 
     def _set_registers(self, thread: int, _: int) -> bool:
         for number, value in self._start.registers.items():
@@ -101,5 +109,9 @@ class Unwinder:
         if not self._dw.dwfl_frame_pc(frame, byref(self._pc), byref(self._interrupted)) or not self._pc.value:
             return 1
         # A return address may be the first byte of the next function, or line.
-        self._addresses.append(self._pc.value - (not self._interrupted.value))
+        exact = self._interrupted.value
+        # libdw calls three kinds exact: the first frame, a signal's trampoline, and the frame after that.
+        interrupted = exact and self._after_trampoline
+        self._after_trampoline = exact and bool(self._addresses) and not interrupted
+        self._addresses.append((self._pc.value - (not exact), interrupted))
         return len(self._addresses) >= _MOST_FRAMES

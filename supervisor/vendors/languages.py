@@ -1,0 +1,102 @@
+"""For each language, whose code a frame is, and what its function is called in a sentence."""
+
+import re
+from collections.abc import Callable
+from enum import IntEnum
+from typing import NamedTuple
+
+from ..model.stacks import Frame
+from .runtimes import kernel_name, runtime_of
+
+
+class Owner(IntEnum):
+    """The lower, the more a frame tells the user."""
+
+    USER = 0
+    PACKAGE = 1  # installed from elsewhere, which may be the program itself
+    PLATFORM = 2  # the interpreter and the standard library
+
+
+class Language(NamedTuple):
+    title: str
+    owner: Callable[[Frame], Owner]
+    name: Callable[[str], str] = str
+
+
+def _by(field: str, platform: str, package: str = "(?!)") -> Callable[[Frame], Owner]:
+    def owner(frame: Frame) -> Owner:
+        text = getattr(frame, field) or ""
+        if re.search(package, text):
+            return Owner.PACKAGE
+        return Owner.PLATFORM if re.search(platform, text) else Owner.USER
+
+    return owner
+
+
+_PLATFORM_OBJECT = (
+    r"\[|lib(m|dl|rt|gcc_s|ffi|stdc\+\+|c\+\+(abi)?|[atl]san|jvm|java|jli|nio|net|node|uv)[.-]|libstd-\w+\.so"
+    r"|(lib)?python[\d.]*[dmt]?($|\.so)|(java|node|nodejs|sh|dash|bash|zsh|busybox)$"
+)
+_PLATFORM_FUNCTION = (
+    r"(\w+ )?[<&]*(std|core|alloc|__gnu_cxx)::|<[A-Z]\w? as (std|core)::|__(?!.*_MOD_)|_start$|_IO_|_dl_"
+    r"|pthread_|start_thread$|clone3?$|rust_(panic|begin_unwind)|(runtime|syscall|internal/[\w/]+)\."
+)
+_PACKAGE_OBJECT = r"^(/usr)?/lib(32|64)?/.*\.so|/(site|dist)-packages/|/lib-dynload/"
+_PACKAGE_FUNCTION = r"(\w+ )?<?(boost|tbb|Eigen|Kokkos|tokio|rayon\w*|crossbeam\w*|parking_lot\w*|mio)::"
+
+
+def _native_owner(frame: Frame) -> Owner:
+    function = frame.function or ""
+    if kernel_name([frame]):
+        return Owner.USER
+    if runtime_of(frame):
+        return Owner.PACKAGE
+    if (
+        frame.in_c_runtime
+        or re.match(_PLATFORM_OBJECT, frame.library)
+        or re.match(_PLATFORM_FUNCTION, function)
+    ):
+        return Owner.PLATFORM
+    installed = re.search(_PACKAGE_OBJECT, frame.module) or re.match(_PACKAGE_FUNCTION, function)
+    return Owner.PACKAGE if installed else Owner.USER
+
+
+def _native_name(function: str) -> str:
+    """Without its parameters, and without the prefixes of glibc's and MPI's inner aliases."""
+    name = function.replace("(anonymous namespace)::", "")
+    if "::" in name or "." not in name.partition("(")[0]:  # Go has `main.(*Server).Run`
+        name = name.partition("(")[0] or name
+    return re.sub(r"^(_*GI_)?_+(libc_|new_)?(?=[a-z])|^P(?=MPI_)", "", name)
+
+
+LANGUAGES = {
+    "native": Language("native", _native_owner, _native_name),
+    "python": Language(
+        "Python",
+        _by("module", r"/lib(64)?/python\d[\d.]*t?/|^<frozen ", r"/(site|dist)-packages/|/bin/[^/.]+$"),
+    ),
+    "java": Language(
+        "Java",
+        _by("function", r"^(javax?|jdk|sun|com\.sun|scala|kotlinx?)\.", r"^org\.(junit|openjdk|apache)\."),
+        lambda function: ".".join(function.split(".")[-2:]),
+    ),
+    "go": Language(
+        "Go",
+        # The standard library's import paths are those with no dot, but so are many modules' own.
+        lambda frame: (
+            _by("module", r"(?!)", r"/pkg/mod/|/vendor/|@v\d")(frame) or _by("function", _GO_STANDARD)(frame)
+        ),
+        lambda function: function.rpartition("/")[2],
+    ),
+    "javascript": Language("JavaScript", _by("module", r"^node:|^$", r"/node_modules/")),
+    "shell": Language("shell", lambda _: Owner.USER),
+}
+_GO_STANDARD = (
+    r"^(runtime|internal|syscall|sync|time|os|io|net|bufio|bytes|strings|strconv|context|reflect|fmt|log|sort"
+    r"|slices|maps|math|testing|crypto|encoding|compress|database|hash|regexp|container)[./]"
+)
+
+
+def language(name: str) -> Language:
+    """A later version may have stored one that has no row here."""
+    return LANGUAGES.get(name) or Language(name, lambda _: Owner.USER)

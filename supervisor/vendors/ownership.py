@@ -1,0 +1,85 @@
+"""Picks the user's own frame out of a thread's stacks, with the library call that it is in."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from ..model.stacks import Frame, Stack
+from .languages import Owner, language
+from .runtimes import kernel_name, runtime_of
+
+# These start a worker as `python -c ...`, which is otherwise code that the user typed.
+_STARTS_WORKERS = re.compile(r"/(multiprocessing|execnet|loky)/")
+
+
+class Place(NamedTuple):
+    frame: Frame
+    name: str  # "next_batch", or "bench+0x11a9" if it has no symbol
+    call: str | None  # the library function that it called: "all_reduce", "MPI_Wait"
+    own: bool  # False: no frame is the user's, and this is the most telling of the others
+    language: str = "native"
+    runtime: str | None = None  # the innermost driver or runtime under the call: "CUDA", "MPI"
+    frames: tuple[Frame, ...] = ()  # this one and its callers with the same kind of owner
+
+    @property
+    def text(self) -> str:
+        """ "next_batch (train.py:7)" """
+        file = (self.frame.file or "").rpartition("/")[2]
+        return f"{self.name} ({file}:{self.frame.line})" if file and self.frame.line else self.name
+
+
+def is_users(frame: Frame, in_language: str = "native") -> bool:
+    return language(in_language).owner(frame) is Owner.USER
+
+
+def most_telling_first(stacks: Iterable[Stack]) -> list[Stack]:
+    """The user's code before libraries, a language before its interpreter, and otherwise as given."""
+    return sorted(stacks, key=lambda s: (min(_owners(s), default=len(Owner)), s.language == "native"))
+
+
+def user_place(stacks: Sequence[Stack]) -> Place | None:
+    """`stacks` are all those of one thread, in any languages. None if they have no frame."""
+    native = next((stack.frames for stack in stacks if stack.language == "native"), ())
+    for frame in native:
+        if kernel := kernel_name([frame]):
+            return Place(frame, f"the OpenCL kernel {kernel}", None, True, frames=(frame,))
+    stack = next((stack for stack in most_telling_first(stacks) if stack.frames), None)
+    if stack is None:
+        return None
+    owners = _owners(stack)
+    index = owners.index(best := min(owners))
+    frame, called = stack.frames[index], stack.frames[:index]
+    if stack.language == "native":
+        native = called if best is Owner.USER else native
+    runtime = next(filter(None, map(runtime_of, native)), None)
+    call = _outermost(called, stack.language)
+    if not call and stack.language != "native":
+        call = _outermost([each for each in native if runtime_of(each)], "native")
+    return Place(
+        frame,
+        language(stack.language).name(frame.function)
+        if frame.function
+        else f"{frame.library}+{frame.offset or 0:#x}",
+        call,
+        best is Owner.USER,
+        stack.language,
+        runtime,
+        tuple(each for each, owner in zip(stack.frames, owners, strict=True) if owner is best),
+    )
+
+
+def _owners(stack: Stack) -> list[Owner]:
+    owners = [language(stack.language).owner(frame) for frame in stack.frames]
+    if stack.language == "python" and any(_STARTS_WORKERS.search(frame.module) for frame in stack.frames):
+        for index in reversed(range(len(owners))):
+            if stack.frames[index].module != "<string>":
+                break
+            owners[index] = Owner.PLATFORM
+    return owners
+
+
+def _outermost(called: Sequence[Frame], in_language: str) -> str | None:
+    """A decorator's wrapper is not what the user wrote."""
+    names = (frame.function for frame in reversed(called) if frame.function)
+    name = next((name for name in names if not re.search(r"^_?(wrap|decorat)|^inner$", name)), None)
+    return name and language(in_language).name(name)
