@@ -24,7 +24,7 @@ class Change(Frozen, frozen=True, kw_only=True):
     ratio: float | None  # new/old; None if a side has no value, or the old one is zero
     verdict: ChangeVerdict
     side: str = ""  # the new side's name
-    params: dict[str, Value] = {}  # the combination, when sweeps are compared
+    params: dict[str, Value] = {}  # the combination; and `benchmark`, where a side has several
     phase: str | None = None
     unit: str | None = None
     better: Better | None = None  # None: not known, so a clear change is still `unknown`
@@ -36,6 +36,13 @@ class Change(Frozen, frozen=True, kw_only=True):
     new_runs: int = 0
     more_runs: int | None = None  # for `unknown`: about how many more on each side would settle it
     note: str = ""
+    place: str | None = None  # in a series of readings: "size 4096"
+    old_values: tuple[float, ...] = ()  # one for each run, in `unit`
+    new_values: tuple[float, ...] = ()
+
+    @property
+    def title(self) -> str:
+        return f"{self.metric} at {self.place}" if self.place else self.metric
 
 
 class RateChange(Frozen, frozen=True, kw_only=True):
@@ -44,7 +51,7 @@ class RateChange(Frozen, frozen=True, kw_only=True):
     fault: Literal["hang", "failure"]
     verdict: ChangeVerdict
     side: str = ""
-    params: dict[str, Value] = {}  # empty: over every combination that the two sides share
+    params: dict[str, Value] = {}  # without a combination: over all that the two sides share
     old_faults: int
     old_runs: int
     new_faults: int

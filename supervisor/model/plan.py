@@ -21,12 +21,16 @@ class PhaseRule(Frozen, frozen=True):
 
 class MetricRule(Frozen, frozen=True):
     name: str
-    pattern: str
+    pattern: str = ""
     unit: str | None = None
     better: Literal["higher", "lower"] | None = None
     optional: bool = False
     phase: str | None = None  # look only in this phase
     file: str | None = None  # look in this file after the run, not in the output
+    json: str | None = None  # a path, or
+    csv: str | None = None  # a column, in place of the pattern
+    decimal: Literal["point", "comma"] | None = None
+    suffix: Literal["decimal", "binary"] | None = None  # whether the k of 11.5k is 1000 or 1024
 
 
 class CheckRule(Frozen, frozen=True):

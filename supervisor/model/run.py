@@ -33,6 +33,9 @@ class Metric(Frozen, frozen=True):
     unit: str | None = None
     better: Literal["higher", "lower"] | None = None
     at_s: float = 0.0
+    label: str | None = None  # the start of its line, where that has a whole number in it: "size 4096"
+    # How many readings it stands for, in a run that had too many to keep. 0: an extreme, kept for checks.
+    weight: int = 1
 
 
 class Phase(Frozen, frozen=True):

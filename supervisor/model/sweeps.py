@@ -27,6 +27,7 @@ class SweepTrial(Frozen, frozen=True, kw_only=True):
     device: str | None = None  # with --jobs
     job: str | None = None  # Slurm's id
     scheduler: str | None = None  # how Slurm ended the job, if the run did not end by itself: CANCELLED, ...
+    benchmark: str = ""  # which one, where trials of several are compared
 
     @property
     def judged(self) -> bool:

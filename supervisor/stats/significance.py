@@ -160,3 +160,20 @@ def outliers(values: Sequence[float], alpha: float) -> list[int]:
         if abs(values[order[count - 1]] - fmean(rest)) > t * stdev(rest) * math.sqrt(1 + 1 / len(rest)):
             return order[:count]
     return []
+
+
+def columns_differ(rows: Sequence[Sequence[float]], alpha: float = 0.001, least: float = 0.05) -> bool:
+    """Whether some columns lie above others in row after row, by the F-test of a two-way table."""
+    if len(rows) < MIN_RUNS or len(rows[0]) < 2:
+        return False
+    logs = all(value > 0 for row in rows for value in row)
+    scale = max(abs(value) for row in rows for value in row) or 1.0
+    table = [[math.log(value) if logs else value / scale for value in row] for row in rows]
+    table = [[value - mean for value in row] for row, mean in zip(table, map(fmean, table), strict=True)]
+    means = [fmean(column) for column in zip(*table, strict=True)]
+    if max(means) - min(means) < least:
+        return False
+    between = len(rows) * sum(mean * mean for mean in means)
+    within = sum((value - mean) ** 2 for row in table for value, mean in zip(row, means, strict=True))
+    freedom = len(means) - 1
+    return _beta_tail(within / (within + between), freedom * (len(rows) - 1) / 2, freedom / 2) < alpha

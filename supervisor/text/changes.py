@@ -22,14 +22,18 @@ def describe(change: Change | RateChange, name_side: bool = False) -> str:
             f"to {change.new_faults} of {change.new_runs} (p = {change.p_value:.2g})"
         )
         return "; ".join(filter(None, [text, more]))
-    text = change.metric + (f" in {change.phase}" if change.phase else "") + where
+    text = change.title + (f" in {change.phase}" if change.phase else "") + where
     if change.old is not None and change.new is not None:
-        text += f" went from {change.old:.5g} to {change.new:.5g} {change.unit or ''}".rstrip()
+        text += f" went from {_figure(change.old)} to {_figure(change.new)} {change.unit or ''}".rstrip()
     if change.ratio is not None:
         text += f": {change.ratio:.3g}×"
     if change.low is not None and change.high is not None:
         text += f" ({change.low:.3g} to {change.high:.3g})"
     return "; ".join(filter(None, [text, change.note, more]))
+
+
+def _figure(value: float) -> str:
+    return f"{value:,.0f}" if 1e5 <= abs(value) < 1e12 else f"{value:.5g}"
 
 
 def summary(

@@ -107,7 +107,8 @@ def test_matches_sweeps_by_what_they_vary_and_lists_the_rest():
     assert [(d.what, d.old, d.new, d.side) for d in result.differences] == [
         ("parameter driver", "a", "b", "new")
     ]
-    assert "n=3" in result.notes[0]
+    assert "no new run finished on new with n=3, where 1 of 1 passed before" in result.problems
+    assert "n=3" in compare_runs({"old": old, "new": new}, allow_missing=True).notes[0]
 
 
 def test_a_longer_run_with_the_same_metrics_is_noted_and_can_be_judged():

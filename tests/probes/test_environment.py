@@ -148,6 +148,8 @@ def test_differences_name_what_changed_with_the_compute_stack_first():
         ),
     )
     assert environment_differences(OLD, new) == [
+        Difference("PoCL", "3.1", None),
+        Difference("LLVM", "15", "16"),
         Difference("GPU 0 driver", "nvidia 550.1", "nvidia 580.2"),
         Difference("library libLLVM.so", "15", "16"),
         Difference("library libpocl.so", "2.10.0", None),

@@ -91,7 +91,7 @@ def junit_cases(comparison: CompareResult) -> Iterator[JunitCase]:
     reported = set()
     for row in rows:
         if isinstance(row, Change):
-            name = row.metric + (f" in {row.phase}" if row.phase else "")
+            name = row.title + (f" in {row.phase}" if row.phase else "")
         else:
             name = f"{row.fault} rate"
         name += place(row.side if several else "", row.params)
@@ -104,7 +104,7 @@ def junit_cases(comparison: CompareResult) -> Iterator[JunitCase]:
 
 def csv_rows(comparison: CompareResult) -> list[Row]:
     shared = ("side", "verdict", "old_runs", "new_runs", "more_runs")
-    names = ("metric", "phase", "unit", "old", "new", "ratio", "low", "high", *shared, "note")
+    names = ("metric", "phase", "unit", "old", "new", "ratio", "low", "high", *shared, "note", "place")
     rows = [row_of(change.params, fields_of(change, *names)) for change in comparison.changes]
     for rate in comparison.rates:
         fields: Row = dict.fromkeys(names) | fields_of(rate, *shared, "p_value")
@@ -117,7 +117,7 @@ def csv_rows(comparison: CompareResult) -> list[Row]:
 def write_markdown(doc: Document, comparison: CompareResult) -> None:
     changes = [
         (
-            metric_name(c.metric, c.phase),
+            metric_name(c.title, c.phase),
             c.side,
             settings(c.params),
             number(c.old),
