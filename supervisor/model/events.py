@@ -1,6 +1,7 @@
 """The lines of a run's journal. Folding them gives its result."""
 
 from .base import Frozen
+from .calls import Calls
 from .environment import Environment
 from .machine import KernelLog
 from .run import AttachResult, Chunk, Crash, Metric, Pause, Phase, Point, RunResult, Stall, StopReason
@@ -55,7 +56,7 @@ class Paused(Event, frozen=True):
 
 
 class Noted(Event, frozen=True):
-    """Further facts. A log's messages are added to the earlier ones; an environment replaces the last."""
+    """Further facts. A log's messages add to the earlier ones; an environment or calls replace the last."""
 
     findings: tuple[Finding, ...] = ()
     failures: tuple[Finding, ...] = ()
@@ -63,6 +64,7 @@ class Noted(Event, frozen=True):
     attachments: tuple[str, ...] = ()
     kernel_log: KernelLog | None = None
     environment: Environment | None = None
+    calls: Calls | None = None
 
 
 class Ended(Event, frozen=True, kw_only=True):

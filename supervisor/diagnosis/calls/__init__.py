@@ -1,0 +1,1 @@
+"""What the recorder's readings mean: which launch a program waits for, and why."""

@@ -1,0 +1,1 @@
+"""The rings in which the recorder notes a program's compute calls."""
