@@ -2,36 +2,72 @@
 const all = (selector, within = document) => [...within.querySelectorAll(selector)];
 
 for (const button of all("[data-copy]")) {
+  const label = button.textContent;
   button.hidden = false;
   button.addEventListener("click", async () => {
-    const code = button.previousElementSibling;
+    const shown = button.previousElementSibling ?? button.parentNode.previousElementSibling;
     try {
-      await navigator.clipboard.writeText(code.textContent);
+      await navigator.clipboard.writeText(button.dataset.copy || shown.textContent);
       button.textContent = "Copied";
     } catch {
-      getSelection().selectAllChildren(code);
+      getSelection().selectAllChildren(shown);
       button.textContent = "Selected";
     }
-    setTimeout(() => (button.textContent = "Copy"), 1500);
+    setTimeout(() => (button.textContent = label), 1500);
   });
 }
 
+// Matches are marked where they stand, among the lines around them.
 for (const search of all(".search")) {
-  const [input, count] = search.children;
+  const [input, previous, next, count] = search.children;
   const log = search.nextElementSibling;
   const lines = all(":scope > * > :not(.stall, .skip)", log);
+  let [found, at] = [[], 0];
+  const step = (by) => {
+    log.querySelector(".current")?.classList.remove("current");
+    previous.disabled = next.disabled = !found.length;
+    count.value = input.value && "No match";
+    if (!found.length) return;
+    at = (at + by + found.length) % found.length;
+    found[at].classList.add("current");
+    count.value = `Match ${at + 1} of ${found.length}`;
+    log.scrollTop += found[at].getBoundingClientRect().top - log.getBoundingClientRect().top - log.clientHeight / 3;
+  };
   search.hidden = false;
   log.scrollTop = log.scrollHeight;
+  step(0);
   input.addEventListener("input", () => {
     const wanted = input.value.toLowerCase();
-    let found = 0;
-    log.classList.toggle("filtered", wanted !== "");
-    for (const line of lines) {
-      line.hidden = !line.lastChild.textContent.toLowerCase().includes(wanted);
-      found += !line.hidden;
-    }
-    count.value = wanted ? `${found} of ${lines.length} lines` : "";
+    log.classList.add("searched");
+    at = 0;
+    found = lines.filter((line) => line.classList.toggle("match", wanted !== "" && line.lastChild.textContent.toLowerCase().includes(wanted)));
+    step(0);
   });
+  input.addEventListener("keydown", (event) => event.key === "Enter" && step(event.shiftKey ? -1 : 1));
+  previous.addEventListener("click", () => step(-1));
+  next.addEventListener("click", () => step(1));
+}
+
+// Other files can be linked to, and a newer page can come, only where this one was written.
+const { home, running } = document.body.dataset;
+const folder = location.pathname.replace(/[^/]*$/, "").replace(/(%[\da-f]{2})+/gi, (bytes) => new URLSearchParams(`b=${bytes}`).get("b"));
+if (home && folder.endsWith(home)) {
+  for (const part of all("[data-at-home]")) part.hidden = false;
+  for (const name of all("[data-file]")) {
+    const link = Object.assign(document.createElement("a"), { href: name.dataset.file });
+    link.append(...name.childNodes);
+    name.append(link);
+  }
+  if (running !== undefined) {
+    const folds = all("details").map((fold) => [fold.firstElementChild.textContent.replace(/\d/g, ""), fold]);
+    const before = new Map(history.state);
+    for (const [name, fold] of folds) fold.open = before.get(name) ?? fold.open;
+    setInterval(() => {
+      const inUse = !getSelection().isCollapsed || document.querySelector(".match, :popover-open");
+      history.replaceState(folds.map(([name, fold]) => [name, fold.open]), "");
+      if (!inUse) location.reload();
+    }, 3000);
+  }
 }
 
 // Show the time under the pointer.

@@ -1,8 +1,10 @@
 """The first screen of any report: what happened, where, how sure we are and why, and what to try next."""
 
+import os
+import shlex
 from collections.abc import Sequence
 
-from ..model.base import Frozen
+from ..model.base import Frozen, Result
 from ..model.environment import Environment
 from ..model.stacks import Frame
 from ..model.verdict import Finding
@@ -29,8 +31,21 @@ class Headline(Frozen, frozen=True, kw_only=True):
     findings: Sequence[Finding] = ()
     next_step: str = ""
     smallest: str = ""  # the smallest command seen to show the fault
+    own_command: str = ""  # the program's, without stallscope
     reproduce: str = ""
+    links_within: str = ""  # the folder that holds the page and all that it links to; by default, its own
+    running: bool = False  # a newer page is on its way
     environment: Environment | None = None
+
+
+def report_command(result: Result, form: str) -> str:
+    """The command that renders this result in another format."""
+    home, folder = os.path.expanduser("~/"), result.folder or "."
+    if folder.startswith(("~/", home)):  # The first is a redacted one.
+        return (
+            f"stallscope report ~/{shlex.quote(folder.removeprefix(home).removeprefix('~/'))} --format {form}"
+        )
+    return f"stallscope report {shlex.quote(folder)} --format {form}"
 
 
 def tone(word: str | None) -> str:

@@ -59,3 +59,9 @@ def readings(device: Device) -> str:
         device.power_w and f"{device.power_w:.0f} W",
         device.temperature_c and f"{device.temperature_c:.0f} °C",
     )
+
+
+def as_text(environment: Environment) -> str:
+    """For pasting into a bug report."""
+    lines = [f"{name}: {value}" for name, value in layers(environment)]
+    return "\n".join([*lines, *(f"{name}={value}" for name, value in environment.variables.items())])

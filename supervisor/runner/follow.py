@@ -1,4 +1,4 @@
-"""Starts a keeper and follows its journal, publishing the report while the run is still stalled."""
+"""Starts a keeper and follows its journal, publishing the report while the run goes on."""
 
 import contextlib
 import os
@@ -27,6 +27,9 @@ Observer = Callable[[Event], Show | None]
 """Sees each event as it happens, and may answer with text for the terminal."""
 
 _PUBLISH_GAP_S = 1.0
+_FIRST_PAGE_S = 2.0
+_PAGE_GAP_S = 5.0
+_PAGE_SHARE = 0.002  # of one CPU, for the page of a run that is not stalled
 _STOP_POLL_S = 0.1
 
 
@@ -50,13 +53,15 @@ class Recording:
     ) -> None:
         publish_at: float | None = None
         published_at = 0.0
+        page_at = time.monotonic() + _FIRST_PAGE_S if self._with_report else None
         with outlasting_terminal_stops(job.group is not None), linked(KeeperLink(job)) as link:
             if received:
                 link.interrupt_once(received[0])
             if self._with_report:
                 import_module("..report.formats.html", __package__)  # while we would only wait
             while link.open:
-                wait_s = None if publish_at is None else publish_at - time.monotonic()
+                due_at = page_at if publish_at is None else publish_at
+                wait_s = None if due_at is None else due_at - time.monotonic()
                 for event in link.events(_STOP_POLL_S if stop else wait_s):
                     self.fold.add(event)
                     if observer and (show := observer(event)):
@@ -69,6 +74,8 @@ class Recording:
                     with contextlib.suppress(Exception):  # No reason to end a run. It is said at the end.
                         self._save_in_place(self.fold.result())
                     publish_at, published_at = None, time.monotonic()
+                elif page_at is not None and page_at <= time.monotonic() and link.open:
+                    page_at = time.monotonic() + max(_PAGE_GAP_S, self._refresh_page() / _PAGE_SHARE)
         ended = self.fold.ended
         if ended and received and job.group is not None and not ended.stopped_for:
             # The terminal signals the program and us at once, and the program was the quicker.
@@ -86,6 +93,15 @@ class Recording:
                 )
             )
 
+    def _refresh_page(self) -> float:
+        """Returns the CPU time that it took."""
+        began = time.thread_time()
+        with contextlib.suppress(Exception):
+            if not self.fold.ended:  # A page that shows an ending is the last one.
+                self._check_folder()
+                publish(self.folder, self.fold.result(), page_only=True)
+        return time.thread_time() - began
+
     def finish(self) -> RunResult:
         result = hidden(self.fold.result())
         try:
@@ -96,6 +112,10 @@ class Recording:
         return store.located(self.folder, result)
 
     def _save_in_place(self, result: RunResult) -> None:
+        self._check_folder()
+        self._save(self.folder, result)
+
+    def _check_folder(self) -> None:
         """The folder may have been emptied since, and used for something else."""
         try:
             ours = os.path.samestat(os.fstat(self.files.disk), os.stat(self.folder / journal.JOURNAL))
@@ -103,7 +123,6 @@ class Recording:
             ours = not any(os.path.lexists(self.folder / name) for name in (store.RESULT, REPORT))
         if not ours:
             raise RecordError(f"{self.folder} was replaced during the run, and now holds other files")
-        self._save(self.folder, result)
 
     def _save(self, folder: Path, result: RunResult) -> None:
         (publish if self._with_report else store.save)(folder, result)

@@ -7,6 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ..model.errors import RecordError
 from ..record import store
 from ..record.hiding import hidden
@@ -16,17 +18,18 @@ REPORT = "report.html"
 _renders = itertools.count()
 
 
-def publish(folder: Path, result: R) -> R:
+def publish(folder: Path, result: R, *, page_only: bool = False) -> R:
     """Write result.json and report.html. The result that is returned knows its folder, and no secret."""
     from ..report.formats import html
 
     # A render leaves a few cycles that hold its whole page: too few to set the collector off by themselves.
     if next(_renders):
         gc.collect(1)
-    result = hidden(result)
-    store.save(folder, result)
-    store.write_whole(folder / REPORT, html.render(result).encode())
-    return store.located(folder, result)
+    result = store.located(folder, hidden(result))
+    if not page_only:
+        store.save(folder, result)
+    store.write_whole(folder / REPORT, html.render(replace(result, folder=hidden(result.folder))).encode())
+    return result
 
 
 @contextmanager

@@ -96,7 +96,8 @@ def test_a_time_limit_ends_a_program_that_keeps_printing(watch):
 
 def test_a_stall_that_ends_is_kept_and_the_report_exists_while_it_lasts(start):
     run = start(["sh", "-c", "echo one; read go; echo two"], "--stall-after", "0.2")
-    eventually((run.out / "report.html").exists)
+    page = run.out / "report.html"
+    eventually(lambda: page.exists() and "input-wait" in page.read_text())
     assert run.verdict == ("running", "input-wait")
     run.process.stdin.write(b"\n")
     run.process.stdin.flush()

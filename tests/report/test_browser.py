@@ -7,9 +7,12 @@ from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
 
 from stallscope.model.run import Chunk
+from stallscope.model.stacks import Frame, Stack
+from stallscope.record import store
 from stallscope.report.formats import html
 from support import need
 
+FOLDER = "résultats 100%"
 MARKUP = (
     "\"'></title></code></samp></script><img class=planted src=planted.png onerror=window.planted=1>"
     "<script>window.planted=1</script><!--\u202e" + "W" * 70
@@ -26,7 +29,8 @@ def browser():
 def show(browser, tmp_path):
     """show(result) opens its report. Any error, or any request but for the file itself, fails the test."""
     complaints, pages = [], []
-    path = tmp_path / "report.html"
+    path = tmp_path / FOLDER / "report.html"
+    path.parent.mkdir()
 
     def open_report(result, width=1200, **options):
         path.write_text(html.render(result), encoding="utf-8")
@@ -106,8 +110,9 @@ def test_the_first_screen_answers_without_scripts(show):
 def test_the_output_is_searched_and_keeps_its_colours(show):
     page = show(samples.hung())
     page.get_by_role("searchbox").fill("FLOAT12")
-    expect(page.locator("#output output")).to_have_text("1 of 12 lines")
-    expect(page.get_by_text("float8 :")).to_be_hidden()
+    expect(page.locator("#output output")).to_have_text("Match 1 of 1")
+    expect(page.locator(".current")).to_contain_text("float12")
+    expect(page.get_by_text("float8 :")).to_be_visible()
     expect(page.get_by_text("62.2", exact=True)).to_have_css("color", "rgb(22, 107, 56)")
 
 
@@ -116,8 +121,13 @@ def test_long_output_opens_at_its_end_and_all_of_it_is_searched(show):
     page = show(replace(samples.passed(), output=(Chunk(1, "stdout", text),)))
     page.get_by_role("link", name="Output").click()
     expect(page.get_by_text("line 2449.")).to_be_in_viewport()
-    page.get_by_role("searchbox").fill("line 777.")
-    expect(page.get_by_text("line 777.")).to_be_in_viewport()
+    page.get_by_role("searchbox").fill("777.")
+    for line in (776, 777, 778):
+        expect(page.get_by_text(f"line {line}.")).to_be_in_viewport()
+    page.get_by_role("searchbox").press("Enter")
+    expect(page.get_by_text("line 1777.")).to_be_in_viewport()
+    page.get_by_role("button", name="Next").click()
+    expect(page.locator("#output output")).to_have_text("Match 1 of 2")
 
 
 def test_idle_threads_unfold_by_keyboard(show):
@@ -134,17 +144,53 @@ def test_a_sweep_cell_opens_by_keyboard_without_scripts(show):
     page = show(samples.sweep(), java_script_enabled=False)
     page.get_by_role("button", name="hung").first.press("Enter")
     expect(page.get_by_role("heading", name="bench=cube0, driver=1.7, opt=1")).to_be_visible()
-    expect(page.get_by_role("link", name="Run 1")).to_have_attribute("href", "./trials/1/report.html")
+    expect(page.locator(":popover-open")).to_contain_text("Run 1")
     page.keyboard.press("Escape")
-    expect(page.get_by_role("link", name="Run 1")).to_have_count(0)
+    expect(page.locator(":popover-open")).to_have_count(0)
+
+
+def test_files_are_linked_to_only_while_the_page_is_in_its_folder(show, tmp_path):
+    page = show(replace(samples.sweep(), folder=f"/before/it/moved/{FOLDER}"))
+    page.get_by_role("button", name="hung").first.click()
+    expect(page.get_by_role("link", name="Run 1")).to_have_attribute("href", "./trials/1/report.html")
+    for sample in (samples.sweep, samples.triage, samples.ranks, samples.hung):
+        alone = show(replace(sample(), folder=str(tmp_path / "results")))
+        assert alone.locator("a:not([href^='#'])").count() == 0
+
+
+def test_the_page_of_a_run_refreshes_itself_until_the_run_ends(show, tmp_path):
+    done = replace(samples.passed(), folder=str(tmp_path / FOLDER))
+    page = show(replace(done, outcome="running", summary=""))
+    expect(page.get_by_role("heading", level=1)).to_contain_text("Still running")
+    store.write_whole(tmp_path / FOLDER / "report.html", html.render(done).encode())
+    expect(page.get_by_role("heading", level=1)).to_have_text(done.summary, timeout=60_000)
+    assert page.locator("body[data-running]").count() == 0
+
+
+def test_where_shows_the_whole_place_and_the_users_frame_in_bold(show):
+    run = samples.deadlocked()
+    (stall,) = run.stalls
+    name = "Solver<float, Device::OpenCL>::enqueue_and_wait_for_every_block(Queue&, int)"
+    frames = (*samples.frames(*["wait"] * 9), Frame(name, "/bin/bench", file="solver.cc", line=412))
+    stack = Stack(70, (71, 72), frames, role="culprit")
+    page = show(replace(run, stalls=(replace(stall, stacks=(stack,)),)))
+    place, where = page.locator(".answers .own small"), page.locator(".answers > div").first
+    expect(place).to_have_text("solver.cc:412")
+    assert place.evaluate("(small) => small.scrollWidth <= small.clientWidth")
+    assert where.evaluate("(box) => box.scrollWidth <= box.clientWidth")
+    expect(page.locator(".answers .own code")).to_have_css("font-weight", "700")
+    expect(page.locator(".cycle .node").first).to_contain_text(f"in {name} solver.cc:412, calling wait")
 
 
 def test_the_command_is_copied_exactly(show):
     run = samples.passed(" '<a  b>' &")
     page = show(run, permissions=["clipboard-read", "clipboard-write"])
-    page.get_by_role("button", name="Copy").click()
+    page.locator(".command", has_text="Run it again").get_by_role("button").click()
     expect(page.get_by_role("button", name="Copied")).to_be_visible()
     assert page.evaluate("navigator.clipboard.readText()") == run.reproduce
+    page.get_by_role("button", name="Copy the environment").click()
+    expect(page.locator("#environment button")).to_have_text("Copied")
+    assert f"Kernel: {run.environment.kernel}\n" in page.evaluate("navigator.clipboard.readText()")
 
 
 def test_print_is_light_with_nothing_folded_away(show):

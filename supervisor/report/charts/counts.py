@@ -2,7 +2,6 @@
 
 from ...model.base import Frozen
 from ...model.searches import Fit
-from ..words import number
 from .axes import Scale, Tick
 
 
@@ -22,13 +21,6 @@ class Chart(Frozen, frozen=True):
     formula: str
     boundary: tuple[float, float] | None  # its left edge and its width
     logarithmic: str  # which axes are, as a sentence
-
-
-def brief(count: float) -> str:
-    for size, letter in ((1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if count >= max(size, 1e4):
-            return f"{count / size:g}{letter}"
-    return number(count)
 
 
 def curve(fit: Fit, x: Scale, y: Scale) -> str:

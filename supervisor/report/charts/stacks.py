@@ -1,5 +1,6 @@
 """Merges stacks into one tree across threads, processes and ranks, and lays out a flame graph."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -8,6 +9,7 @@ from msgspec.structs import replace
 from ...model.base import Frozen
 from ...model.run import Crash, Profile, RunResult
 from ...model.stacks import Frame, Stack
+from ...vendors.runtimes import runtime_of
 from ..words import clip, percent
 
 ROLES = ("culprit", "busy", "waiting", "idle")
@@ -15,6 +17,9 @@ MAX_NESTING = 5
 MAX_DEPTH = 100  # frames of one stack
 MAX_FLAME_ROWS = 32
 MAX_FLAME_BOXES = 1000
+_PLUMBING = re.compile(
+    r"libm\.|libstdc\+\+|(threading|subprocess|selectors|queue)\.py|(\w+ )?(std::|__gnu_cxx::|__gthread)"
+)
 
 
 class Group(Frozen, frozen=True):
@@ -69,6 +74,42 @@ def gist(frames: Sequence[Frame]) -> Sequence[Frame]:
         depth for depth, frame in enumerate(frames) if not frame.in_c_runtime and frame.function != "_start"
     ]
     return frames[max(own[0] - 1, 0) : own[-1] + 1] if own else frames
+
+
+def own_frame(frames: Sequence[Frame]) -> Frame | None:
+    """The innermost frame of the user's code; failing that, of anything but the C runtime."""
+    outside = [frame for frame in frames if not frame.in_c_runtime and frame.function != "_start"]
+    own = (frame for frame in outside if not runtime_of(frame) and not _is_plumbing(frame))
+    return next(own, next(iter(outside or frames), None))
+
+
+def _is_plumbing(frame: Frame) -> bool:
+    return bool(_PLUMBING.match(frame.library) or _PLUMBING.match(frame.function or ""))
+
+
+def called(frames: Sequence[Frame]) -> Frame | None:
+    """The library call that the user's code is in."""
+    inner = frames[: _own_depth(frames)]
+    return next((frame for frame in reversed(inner) if frame.function), inner[-1] if inner else None)
+
+
+def nearest(frames: Sequence[Frame], most: int = 5) -> list[Frame]:
+    """A few of the innermost, always with the user's own and the call that it is in."""
+    kept = list(gist(frames))
+    if (depth := _own_depth(kept)) < most:
+        return kept[:most]
+    return [kept[0], Frame(f"… {depth - 2:,} frames …", ""), *kept[depth - 1 : depth + most - 3]]
+
+
+def _own_depth(frames: Sequence[Frame]) -> int:
+    own = own_frame(frames)
+    return next((depth for depth, frame in enumerate(frames) if frame is own), 0)
+
+
+def of_thread(stacks: Iterable[Stack], tid: int) -> Sequence[Frame]:
+    """Its frames, in its own language if it has them."""
+    found = [stack for stack in stacks if tid in stack.tids and stack.frames]
+    return min(found, key=lambda stack: stack.language == "native").frames if found else ()
 
 
 def grouped(stacks: Iterable[Stack]) -> list[Group]:

@@ -30,6 +30,7 @@ def _issue(doc: Document, result: Result, head: Headline) -> str:
     doc.bullets(head.evidence, f"Why ({head.confidence})" if head.confidence else "Why")
     doc.bullets([f"{finding.kind}: {finding.text}" for finding in head.findings], "Findings")
     doc.code(head.smallest.splitlines(), "Smallest reproducer", "sh")
+    doc.code(head.own_command.splitlines(), "The program alone", "sh")
     doc.code(head.reproduce.splitlines(), "Command", "sh")
     view_of(result).write_markdown(doc, result)
     if environment := head.environment:

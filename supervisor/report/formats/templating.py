@@ -15,7 +15,7 @@ from ...text.terminal import visible
 from ...vendors.runtimes import runtime_of
 from .. import machine, output, words
 from ..charts import stacks, timeline
-from ..headline import title_and_rest, tone
+from ..headline import report_command, title_and_rest, tone
 from ..kinds import runs
 
 FOLDER = Path(import_module("...templates", __package__).__path__[0])
@@ -70,6 +70,7 @@ def environment() -> jinja2.Environment:
         counted=units.counted,
         metric_name=words.metric_name,
         outcomes=words.outcomes,
+        report_command=report_command,
         runtime_of=runtime_of,
         title_and_rest=title_and_rest,
     )

@@ -20,6 +20,7 @@ from .listings import write_stacks
 from .rows import Row, fields_of, row_of
 
 if TYPE_CHECKING:  # A plain run writes no Markdown.
+    from ..charts.values import Bars, Plot
     from ..document import Document
 
 _NEXT_STEPS = {
@@ -33,7 +34,7 @@ _NEXT_STEPS = {
 def headline(run: RunResult) -> Headline:
     cause, stack = run.cause, telling_stack(run)
     stuck = run.outcome == "running" and cause is not None and cause.kind in STUCK
-    sentence = run.summary or (cause.summary if cause else f"{run.name or 'The run'}: {run.outcome}.")
+    sentence = run.summary or (cause.summary if cause else _so_far(run))
     evidence = list(cause.evidence) if cause else []
     if cause and cause.summary.rstrip(".")[1:] not in sentence:
         evidence.insert(0, cause.summary)
@@ -51,8 +52,21 @@ def headline(run: RunResult) -> Headline:
         findings=list(dict.fromkeys((*run.failures, *run.findings))),
         next_step=_next_step(run),
         reproduce=run.reproduce,
+        running=run.outcome == "running" and run.kind == "run",
         environment=run.environment,
     )
+
+
+def _so_far(run: RunResult) -> str:
+    if run.outcome == "running":
+        return f"Still running after {format_duration(run.duration_s)}."
+    return f"{run.name or 'The run'}: {run.outcome}."
+
+
+def metric_pictures(run: RunResult) -> tuple[list[Plot], list[Bars]]:
+    from ..charts.metrics import pictures
+
+    return pictures(run.metrics)
 
 
 def _where(run: RunResult) -> str:

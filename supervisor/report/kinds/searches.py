@@ -18,9 +18,10 @@ from ...model.searches import (
 from ...model.verdict import Finding
 from ...text.units import counted, format_duration
 from ..charts.axes import Tick, fitting
-from ..charts.counts import Chart, Dot, brief, curve, formula
+from ..charts.counts import Chart, Dot, curve, formula
+from ..charts.values import brief
 from ..document import Document
-from ..headline import Headline
+from ..headline import Headline, report_command
 from ..words import number, percent, setting
 from . import runs
 from .cases import JunitCase, Status, run_evidence, status_of
@@ -65,12 +66,14 @@ def headline(search: SearchResult) -> Headline:
         findings=list(dict.fromkeys([*findings, *run.findings])),
         # The example's own advice is to run a search, which this is.
         next_step=(
-            "File a bug. `stallscope report DIR` writes the issue, with `--format markdown --redact`."
+            f"File a bug. `{report_command(search, 'markdown')} --redact` writes the issue."
             if search.reproducer and search.ending == "finished"
             else ""
         ),
         smallest="" if isinstance(search, RepeatResult) else search.reproducer,
+        own_command=search.reproducer if isinstance(search, RepeatResult) else "",
         reproduce=search.reproduce,
+        running=search.ending == "running",
         environment=search.environment,
     )
 

@@ -51,6 +51,7 @@ def headline(sweep: SweepResult) -> Headline:
         evidence=(cause.summary, *cause.evidence) if cause else (),
         next_step=cause.next_step if cause else "",
         reproduce=sweep.reproduce,
+        running=not sweep.complete,
         environment=sweep.environment,
     )
 
@@ -63,6 +64,13 @@ def measures(sweep: SweepResult) -> list[Spread]:
 
 def reading(cell: Cell, like: Spread | None) -> Spread | None:
     return next((s for s in cell.metrics if like and (s.phase, s.name) == (like.phase, like.name)), None)
+
+
+def mixture(cell: Cell) -> str:
+    """What follows the worst outcome's name: `1, failed 2 of 3`. Passes are the rest."""
+    (_, worst), *others = cell.counts.items()
+    listed = [str(worst), *(f"{outcome} {count}" for outcome, count in others if outcome != "passed")]
+    return f"{', '.join(listed)} of {len(cell.trials)}"
 
 
 def highest(sweep: SweepResult, like: Spread | None) -> float:
