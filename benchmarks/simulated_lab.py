@@ -2,9 +2,9 @@
 
 import contextlib
 
-from stallscope.diagnosis.signature import signature
 from stallscope.model.run import RunResult
 from stallscope.model.verdict import Cause
+from stallscope.record.faults.signature import signature
 from stallscope.runner.trials.request import Attempt, NoMoreTrials
 
 

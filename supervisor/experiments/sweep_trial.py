@@ -9,13 +9,13 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from ..diagnosis.signature import signature
 from ..model.base import Value
 from ..model.limits import Options
 from ..model.plan import Plan
 from ..model.run import RunResult
 from ..model.sweeps import SweepFault, SweepTrial
 from ..record import store
+from ..record.faults.signature import signature
 from ..report.charts.stacks import telling_stack
 from ..runner.publish import publish
 from ..runner.supervise import supervise

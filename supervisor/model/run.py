@@ -7,6 +7,7 @@ from .base import Frozen, Result, Value
 from .environment import Environment
 from .limits import EndOn, Limits
 from .machine import Device, KernelLog
+from .signature import Signature
 from .stacks import Stack
 from .verdict import Cause, Finding, Gap, Outcome
 
@@ -140,6 +141,7 @@ class RunResult(Result, frozen=True, kw_only=True, tag="run"):
     longest_stall_s: float = 0.0  # the longest time without progress, even if under stall_after
     stalls: tuple[Stall, ...] = ()
     crash: Crash | None = None
+    signature: Signature | None = None  # None: it shows no fault
     metrics: tuple[Metric, ...] = ()
     findings: tuple[Finding, ...] = ()
     failures: tuple[Finding, ...] = ()  # those of the findings that fail the run

@@ -134,7 +134,7 @@ class Fold:
         )
         if not (ended := self.ended):
             return result
-        return replace(
+        result = replace(
             result,
             outcome=ended.outcome,
             summary=ended.summary,
@@ -146,6 +146,11 @@ class Fold:
             longest_stall_s=ended.longest_stall_s or result.longest_stall_s,
             output_bytes=ended.output_bytes or result.output_bytes,
         )
+        if result.outcome == "passed":
+            return result
+        from .faults.stored import signed, with_printed_error  # a run that passes never loads it
+
+        return signed(with_printed_error(result))
 
 
 def _merge(points: list[Point]) -> Point:

@@ -95,6 +95,7 @@ def save(folder: Path, result: Result) -> None:
 
 def load(folder: str | os.PathLike[str]) -> Result:
     """The result in a folder. A run that is unfinished, or was killed, is rebuilt from its journal."""
+    from .faults.stored import signed
 
     path = Path(folder)
     if not path.is_file():
@@ -105,7 +106,7 @@ def load(folder: str | os.PathLike[str]) -> Result:
         stored = rebuild(journal_path)
     if stored is None:
         raise RecordError(f"no results in {folder}", hint=f"name the folder that holds {RESULT}")
-    return located(path.parent, stored)
+    return located(path.parent, signed(stored))
 
 
 def located(folder: Path, result: R) -> R:

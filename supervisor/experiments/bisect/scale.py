@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ...diagnosis.signature import only_wrong_values
 from ...model.base import Scalar, Value
 from ...model.searches import Fit, Purpose
 from ...model.verdict import STUCK
+from ...record.faults.signature import only_wrong_values
 from ...runner.trials.request import Attempt, Lab, Request
 from ...stats import fit
 

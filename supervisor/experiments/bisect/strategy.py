@@ -6,9 +6,9 @@ import statistics
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from ...diagnosis.signature import is_hang, only_wrong_values
 from ...model.searches import BisectAnswer, BisectResult, Ending, Purpose
 from ...model.signature import Signature
+from ...record.faults.signature import is_hang, only_wrong_values
 from ...runner.trials.request import Attempt, NoMoreTrials, tables
 from ...stats.fit import REACH
 from ...stats.rates import rate

@@ -3,10 +3,10 @@
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from ...diagnosis.signature import is_hang
 from ...model.base import Scalar, Value
 from ...model.searches import Ending, Purpose, ReduceResult
 from ...model.signature import Signature
+from ...record.faults.signature import is_hang
 from ...runner.trials.request import Attempt, Lab, NoMoreTrials, Request, tables
 from ...text.units import counted
 from ..words import does, listed

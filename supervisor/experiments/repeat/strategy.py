@@ -4,10 +4,10 @@ from collections import Counter
 
 from msgspec.structs import replace
 
-from ...diagnosis.signature import same_fault
 from ...model.searches import Ending, FaultGroup, RepeatResult
 from ...model.signature import Signature
 from ...model.verdict import Outcome
+from ...record.faults.signature import same_fault
 from ...runner.trials.request import Attempt, Lab, NoMoreTrials, Request, tables
 from ...stats.rates import in_words, rate
 from ...text.units import counted

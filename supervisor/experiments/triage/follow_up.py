@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from ...diagnosis.signature import is_hang
 from ...model.base import Scalar, Value, label
 from ...model.searches import (
     BisectResult,
@@ -19,6 +18,7 @@ from ...model.searches import (
     TriageVerdict,
 )
 from ...model.verdict import Finding
+from ...record.faults.signature import is_hang
 from ...runner.trials.request import Attempt, Lab, NoMoreTrials, Request
 from ...stats.rates import in_words, rate
 from ...text.units import counted

@@ -2,9 +2,9 @@
 
 from msgspec.structs import replace
 
-from ...diagnosis.signature import is_hang
 from ...model.run import Stall
 from ...model.searches import Ending, Purpose, Step, TriageResult
+from ...record.faults.signature import is_hang
 from ...runner.trials.request import Attempt, Lab, NoMoreTrials, Request
 from ...stats.rates import rate
 from ...text.units import counted, format_duration

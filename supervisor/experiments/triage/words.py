@@ -4,11 +4,11 @@ import os
 import re
 from collections.abc import Sequence
 
-from ...diagnosis.signature import is_hang
 from ...model.run import RunResult, Stall
 from ...model.searches import Purpose, TriageResult
 from ...model.signature import Signature
 from ...model.stacks import Stack
+from ...record.faults.signature import is_hang
 from ...runner.trials.request import Attempt
 from ...text.units import format_duration
 from ..words import does, listed

@@ -17,7 +17,6 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from ...diagnosis.signature import same_fault, signature
 from ...keeper import warden  # noqa: F401  Loaded once here, and not in each trial's fork.
 from ...model.base import Frozen
 from ...model.errors import RecordError, StallscopeError
@@ -27,6 +26,7 @@ from ...model.run import RunResult
 from ...model.searches import RERUNS, Ending, Purpose
 from ...recipe.checks import verdicts
 from ...record import store
+from ...record.faults.signature import same_fault, signature
 from ...stats.fit import WHOLE_RUN, phase_seconds
 from ...text.terminal import plain
 from ...text.units import counted

@@ -5,11 +5,11 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from ...diagnosis.signature import is_hang, only_wrong_values, same_fault
 from ...model.base import Frozen, Value
 from ...model.run import RunResult
 from ...model.searches import Ending, Judgement, Purpose, Trial
 from ...model.signature import Signature
+from ...record.faults.signature import cut_while_compiling, is_hang, only_wrong_values, same_fault
 
 
 class Launch(Frozen, frozen=True):
@@ -44,6 +44,11 @@ class Attempt:
     judgement: Judgement = "unusable"
     checks: Mapping[str, bool] = field(default_factory=dict)  # whether each checked metric was in bounds
 
+    @property
+    def fault(self) -> Signature | None:
+        """What it shows. A run that a limit ended while it compiled shows nothing: its cache was cold."""
+        return None if cut_while_compiling(self.run) else self.signature
+
     def escapes(self, failed: "Attempt") -> bool:
         """Whether this run was spared every check that the other one failed."""
         broken = {metric for metric, held in failed.checks.items() if not held}
@@ -51,9 +56,9 @@ class Attempt:
 
     def judge(self, fault: Signature | None) -> Judgement:
         """Against the fault searched for; against any fault while there is none."""
-        if self.signature is None:
+        if self.fault is None:
             self.judgement = "passed" if self.run.outcome == "passed" else "unusable"
-        elif fault is None or same_fault(fault, self.signature):
+        elif fault is None or same_fault(fault, self.fault):
             self.judgement = "reproduced"
         else:
             self.judgement = "passed" if is_hang(fault) and only_wrong_values(self.signature) else "different"
