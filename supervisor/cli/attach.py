@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from ..experiments.attach import look_at
-from ..model.limits import Options
+from ..model.options import Options
 from .narrator import tell
 from .options import DURATION, conclude, evidence_options, junit_option, out_option
 

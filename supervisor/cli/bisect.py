@@ -7,7 +7,6 @@ import click
 
 from ..experiments.bisect.api import prepare
 from ..experiments.bisect.condition import Condition
-from ..model.limits import Options
 from ..model.searches import BisectResult
 from ..recipe.params import split_list
 from ..runner.target import Target
@@ -61,7 +60,6 @@ def command(
     bad_if: str | None,
     pause: bool,
     budget: float | None,
-    kernel_log: str | None,
     out: Path | None,
     junit: Path | None,
 ) -> int:
@@ -74,8 +72,7 @@ def command(
       stallscope bisect ze_peak --param iterations
       stallscope bisect --param n --good 1 --bad 5000 -- ./bench -n {{n}}
     """
-    options = Options(kernel_log=kernel_log)
-    search = prepare(target, param, good, bad, split_list(choices or ""), bad_if, budget, pause, options)
+    search = prepare(target, param, good, bad, split_list(choices or ""), bad_if, budget, pause)
     condition = Condition.parse(bad_if) if bad_if else None
     return carry_out(
         search, out, junit, _Pausing(search, condition) if pause else Progress(condition=condition)

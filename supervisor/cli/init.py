@@ -2,11 +2,11 @@
 
 import shlex
 from pathlib import Path
+from typing import Any
 
 import click
 
 from ..experiments.init import init
-from ..model.limits import EndOn
 from ..runner.target import Target
 from .options import DURATION, end_on_option
 from .terminal import say
@@ -23,13 +23,7 @@ from .terminal import say
 @click.option("--hang-after", type=DURATION, help="Time stuck that ends the run.  [default: 5m]")
 @end_on_option
 @click.option("--timeout", type=DURATION, help="Wall limit for the run.  [default: none]")
-def command(
-    words: tuple[str, ...],
-    output: Path | None,
-    hang_after: float | None,
-    end_on: EndOn | None,
-    timeout: float | None,
-) -> int:
+def command(words: tuple[str, ...], output: Path | None, **options: Any) -> int:
     """Run a program once, and draft a recipe from what it prints.
 
     A run that fails or hangs still gives a draft, and its own exit status.
@@ -39,7 +33,7 @@ def command(
       stallscope init -- ./bench --size 4096
       stallscope init -o bench.yaml --timeout 10m -- ./bench
     """
-    path, run = init(Target.of(words, hang_after=hang_after, end_on=end_on, timeout=timeout), output)
+    path, run = init(Target.of(words, **options), output)
     if run.outcome != "passed":
         say(f"{run.outcome}: {run.summary}", "yellow")
     say(f"drafted {path}; look it over, then: stallscope run {shlex.quote(str(path))}")

@@ -11,6 +11,7 @@ import click
 from ..model.base import Result, Value
 from ..model.errors import StallscopeError
 from ..record.store import write_whole
+from ..runner.options import KEYWORDS
 from ..runner.publish import REPORT
 from ..runner.target import Target
 from ..text.units import parse_duration
@@ -102,13 +103,14 @@ _TARGET_OPTIONS = (
 
 
 def target_options(callback: Callback) -> Callback:
-    """Use with `cls=TargetCommand`. The callback receives `target`, `out` and `junit`."""
+    """Use with `cls=TargetCommand`. The callback receives `target`, `out` and `junit`.
+
+    Any of the command's options that is named after a field of Options goes into the target.
+    """
 
     @functools.wraps(callback)
     def with_target(words: tuple[str, ...], settings: tuple[str, ...], **rest: Any) -> Any:
-        limits = {
-            name: rest.pop(name) for name in ("stall_after", "hang_after", "end_on", "timeout", "grace")
-        }
+        options = {name: rest.pop(name) for name in KEYWORDS & rest.keys()}
         after = click.get_current_context().meta.get(_AFTER_DASHES, [])
         if len(words) > 1:
             raise click.UsageError(
@@ -118,8 +120,8 @@ def target_options(callback: Callback) -> Callback:
             raise click.UsageError("nothing to run: name a recipe, or put a command after --")
         params = assignments(settings, "-p")
         if words:
-            return callback(target=Target.of(words[0], params, args=after, **limits), **rest)
-        return callback(target=Target.of(after, params, **limits), **rest)
+            return callback(target=Target.of(words[0], params, args=after, **options), **rest)
+        return callback(target=Target.of(after, params, **options), **rest)
 
     return _with(_TARGET_OPTIONS, with_target)
 

@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 
 from ..experiments.order.api import prepare
-from ..model.limits import Options
 from ..runner.target import Target
 from .options import TargetCommand, target_options
 from .searching import budget_option, carry_out, kernel_log_option
@@ -22,7 +21,6 @@ def command(
     victim: str | None,
     param: str | None,
     budget: float | None,
-    kernel_log: str | None,
     out: Path | None,
     junit: Path | None,
 ) -> int:
@@ -36,4 +34,4 @@ def command(
       stallscope order -- ctest -R svd
       stallscope order --param tests -p tests=a,b,c -- ./suite {{tests}}
     """
-    return carry_out(prepare(target, victim, param, budget, Options(kernel_log=kernel_log)), out, junit)
+    return carry_out(prepare(target, victim, param, budget), out, junit)

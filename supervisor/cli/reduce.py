@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 
 from ..experiments.reduce.api import prepare
-from ..model.limits import Options
 from ..runner.target import Target
 from .options import TargetCommand, target_options
 from .searching import budget_option, carry_out, kernel_log_option
@@ -22,7 +21,6 @@ def command(
     param: str | None,
     add: tuple[str, ...],
     budget: float | None,
-    kernel_log: str | None,
     out: Path | None,
     junit: Path | None,
 ) -> int:
@@ -35,4 +33,4 @@ def command(
       stallscope reduce mcxcl --param flags -p opt=0
       stallscope reduce --param flags -p flags=-O3,-ffast-math,-g -- ./build-and-run {{flags}}
     """
-    return carry_out(prepare(target, param, add, budget, Options(kernel_log=kernel_log)), out, junit)
+    return carry_out(prepare(target, param, add, budget), out, junit)

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from ..diagnosis.ending import OUR_ERROR, for_git
 from ..experiments.repeat.api import prepare
-from ..model.limits import Options
 from ..runner.target import Target
 from .searching import Progress, answer
 
@@ -13,13 +12,12 @@ def run_repeatedly(
     target: Target,
     count: int,
     out: Path | None,
-    options: Options,
     junit: Path | None = None,
     expected_s: dict[str, float] | None = None,
     git_bisect: bool = False,
 ) -> int:
     """Returns 0 if every run passed, and otherwise the exit status of the gravest."""
-    result = answer(prepare(target, count, options, expected_s), out, junit, Progress(live=not options.relay))
+    result = answer(prepare(target, count, expected_s), out, junit, Progress(live=not target.options.relay))
     if git_bisect and result.ending != "interrupted":
         return for_git(result.exit_status, usable=result.exit_status != OUR_ERROR)
     return result.exit_status

@@ -1,15 +1,12 @@
 """`stallscope run`."""
 
 from pathlib import Path
-from typing import Any
 
 import click
-from msgspec.structs import replace
 
 from ..diagnosis.ending import for_git
 from ..experiments.ranks.folders import rank_folder
-from ..experiments.run import command_line, plan_like
-from ..model.limits import Options
+from ..experiments.run import plan_like
 from ..record.store import claim
 from ..runner.signals import Interrupted, leaving
 from ..runner.supervise import supervise
@@ -66,7 +63,6 @@ def command(
     like: Path | None,
     git_bisect: bool,
     quiet: bool,
-    **settings: Any,
 ) -> int:
     """Run a benchmark. If it stalls, say where and why; if it hangs, end it.
 
@@ -80,22 +76,20 @@ def command(
       stallscope run bench.yaml -p iterations=50
       stallscope run --hang-after 1m --timeout 1h -- ./bench --size 4096
     """
-    options = Options(relay=True, stdin=True, **settings)
+    target = target.with_options(relay=True, stdin=True)
     plan = plan_like(target, like)
     out = rank_folder(out, plan.name)
     if repeat:
         from .repeat import run_repeatedly
 
-        if options.leftovers == "leave":  # They would disturb the next run.
-            options = replace(options, leftovers="finish")
-        return run_repeatedly(target, repeat, out, options, junit, plan.limits.expected_s, git_bisect)
+        return run_repeatedly(target, repeat, out, junit, plan.limits.expected_s, git_bisect)
     folder = claim(out, plan.name)
     narrator = None if quiet else Narrator(folder)
     watched = bool(narrator and live_width())
     late_status = None
     try:
         result = supervise(
-            plan, folder, options, command_line(target, options), observer=narrator, watched=watched
+            plan, folder, target.options, target.command_line("run"), observer=narrator, watched=watched
         )
     except Interrupted as late:
         assert late.run

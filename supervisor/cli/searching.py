@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import TypeVar
 
 import click
-from msgspec.structs import replace
 
 from ..experiments.bisect.condition import Condition
 from ..model.searches import BisectResult, SearchResult, TriageResult
@@ -108,7 +107,7 @@ def carry_out(
 def answer(search: Search[R], out: Path | None, junit: Path | None, progress: Progress) -> R:
     if search.kind in (BisectResult, TriageResult):
         _load_numpy_without_threads()
-    search.options = replace(search.options, stdin=not search.manual)  # --pause reads it for Enter
+    search.target = search.target.with_options(stdin=not search.manual)  # --pause reads it for Enter
     interrupt_on_signals()
     try:
         result = search.run(out, progress)

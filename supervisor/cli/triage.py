@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 
 from ..experiments.triage.api import prepare
-from ..model.limits import Options
 from ..runner.target import Target
 from .options import TargetCommand, target_options
 from .searching import budget_option, carry_out, kernel_log_option
@@ -27,7 +26,6 @@ def command(
     scale: str | None,
     runs: int | None,
     budget: float | None,
-    kernel_log: str | None,
     out: Path | None,
     junit: Path | None,
 ) -> int:
@@ -40,4 +38,4 @@ def command(
       stallscope triage ze_peak
       stallscope triage --scale n -p n=5000 -- ./bench -n {{n}}
     """
-    return carry_out(prepare(target, scale, runs, budget, Options(kernel_log=kernel_log)), out, junit)
+    return carry_out(prepare(target, scale, runs, budget), out, junit)

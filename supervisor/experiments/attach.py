@@ -1,26 +1,25 @@
 """`stallscope.attach`."""
 
-import os
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal, cast
+from typing import Unpack, cast
 
 from msgspec.structs import replace
 
 from .. import __version__
 from ..linux import procfs
 from ..model.errors import StallscopeError
-from ..model.limits import Limits, Options
+from ..model.limits import Limits
+from ..model.options import Options
 from ..model.plan import Plan
 from ..model.run import AttachResult
 from ..probes.machine import environment
 from ..record.store import claim
 from ..runner.follow import Recording
+from ..runner.options import EvidenceKeywords, StrPath, options_of
 from ..runner.signals import forwarding
 from ..runner.supervise import add_details, job_for, started_now
 from ..text.secrets.known import KNOWN
 from ..text.units import parse_duration
-from .run import StrPath
 
 
 def attach(
@@ -28,15 +27,10 @@ def attach(
     duration: str | float = 10,
     *,
     out: StrPath | None = None,
-    passive: bool = False,
-    dumps: Sequence[Literal["core", "gdb"]] = (),
-    debuginfod: bool = False,
-    kernel_log: StrPath | None = None,
+    **options: Unpack[EvidenceKeywords],
 ) -> AttachResult:
     """Say what a process and its descendants are doing. They are left as they were found."""
-    log = os.fspath(kernel_log) if kernel_log else None
-    options = Options(passive=passive, dumps=tuple(dumps), debuginfod=debuginfod, kernel_log=log)
-    return look_at(pid, parse_duration(duration), Path(out) if out else None, options)[1]
+    return look_at(pid, parse_duration(duration), Path(out) if out else None, options_of(options))[1]
 
 
 def look_at(pid: int, for_s: float, out: Path | None, options: Options) -> tuple[Path, AttachResult]:

@@ -18,7 +18,8 @@ from ..linux.abandonable import Abandonable
 from ..linux.helper import Helper, run_helper
 from ..model.base import Frozen
 from ..model.environment import Environment
-from ..model.limits import Limits, Options
+from ..model.limits import Limits
+from ..model.options import Options
 from ..model.plan import Plan
 from ..probes.gpu.inventory import describe, driver_of, drm_device
 from ..probes.gpu.probe import GpuProbe

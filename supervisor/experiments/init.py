@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 from ..model.errors import StallscopeError
-from ..model.limits import Options
+from ..model.options import Options
 from ..model.run import RunResult
 from ..recipe.draft import draft
 from ..runner.supervise import supervise

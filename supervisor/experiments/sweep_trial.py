@@ -10,7 +10,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ..model.base import Value
-from ..model.limits import Options
+from ..model.options import Options
 from ..model.plan import Plan
 from ..model.run import RunResult
 from ..model.sweeps import SweepFault, SweepTrial

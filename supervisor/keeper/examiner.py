@@ -12,8 +12,8 @@ from ..linux import cpus
 from ..linux.ptrace import Tracer, remedy
 from ..linux.tree import Tree
 from ..model.evidence import Burst, Look, MemoryWatch, Process, Snapshot, Thread, Trace
-from ..model.limits import Options
 from ..model.machine import KernelMessage
+from ..model.options import Options
 from ..model.stacks import Stack
 from ..model.verdict import Gap
 from ..probes.activity import memory_watch, sampler

@@ -4,7 +4,7 @@ import signal
 
 from ..model.base import Frozen
 from ..model.environment import Environment
-from ..model.limits import Options
+from ..model.options import Options
 from ..model.plan import Plan
 from ..record.journal import Files
 

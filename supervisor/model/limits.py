@@ -1,4 +1,4 @@
-"""How a run is watched, as opposed to what is run."""
+"""The limits of one run, once the recipe and the user have had their say."""
 
 from typing import Any, Literal
 
@@ -28,22 +28,3 @@ class Limits(Frozen, frozen=True, kw_only=True):
         return replace(
             self, **stated, end_on="likely" if "hang_after_s" in stated else self.end_on or "proven"
         )
-
-
-class Options(Frozen, frozen=True, kw_only=True):
-    """The defaults suit a trial: nothing is shown and nothing is read."""
-
-    relay: bool = False  # copy the program's output to ours
-    stdin: bool = False  # pass our stdin on; otherwise it reads /dev/null
-    pty: bool | None = None  # None: as the plan says
-    # Processes that outlive the program. finish: those that work may finish, and then the rest are ended.
-    leftovers: Literal["leave", "finish", "end"] = "finish"
-    passive: bool = False  # stop no thread before the verdict
-    catch_crash: bool = False
-    on_hang: Literal["kill", "keep"] = "kill"
-    dumps: tuple[Literal["core", "gdb"], ...] = ()
-    debuginfod: bool = False
-    kernel_log: str | None = None  # a file or FIFO in /dev/kmsg's format, read instead of the kernel's log
-    # When to gather the costly part of the environment (packages, OpenCL platforms, `collect`).
-    details: Literal["trouble", "always", "never"] = "trouble"
-    report: bool = True  # write report.html beside result.json

@@ -1,4 +1,4 @@
-"""One supervised run of a plan, with the steps before and after it."""
+"""One supervised run of a plan."""
 
 import os
 import shlex
@@ -11,20 +11,20 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from .. import __version__
-from ..diagnosis.ending import OUR_ERROR
-from ..diagnosis.growth import memory_growth
 from ..keeper.job import Job
 from ..keeper.link import at_persons_terminal
-from ..model.events import Ended, Noted, StallSeen, Wrote
-from ..model.limits import Options
+from ..model.events import Noted
+from ..model.options import Options
 from ..model.plan import Plan
 from ..model.run import RunResult
 from ..model.verdict import Finding
 from ..probes.machine import environment
 from ..record.store import claim
 from ..text.secrets.known import KNOWN
+from .findings import findings_after
 from .follow import Observer, Recording
 from .signals import Interrupted, forwarding
+from .steps import prepared, step_plans
 
 _TROUBLE = ("failed", "crashed", "hung", "timeout", "running")
 
@@ -61,7 +61,7 @@ def _recorded(
 ) -> RunResult:
     recording = Recording(_made(folder), _skeleton(plan, reproduce), options.report)
     steps = partial(_steps, plan, recording.folder, options)
-    if all(_prepared(recording, steps(kind, received, stop)) for kind in ("setup", "warmup")):
+    if all(prepared(recording, steps(kind, received, stop)) for kind in ("setup", "warmup")):
         attended = options.stdin and not plan.answers and at_persons_terminal()
         job = job_for(plan, options, recording)
         recording.follow(
@@ -70,7 +70,7 @@ def _recorded(
     for name, step in steps("cleanup", received, None):
         if step.outcome != "passed":
             recording.add(Noted(findings=(Finding("cleanup", f"The step {name} failed. {step.summary}"),)))
-    recording.add(Noted(findings=tuple(_findings(plan, recording.fold.result()))))
+    recording.add(Noted(findings=tuple(findings_after(plan, recording.fold.result()))))
     if not received:
         add_details(recording, plan, options)
     return recording.finish()
@@ -117,58 +117,10 @@ def _steps(
 ) -> Iterator[tuple[str, RunResult]]:
     """Each step is supervised like the run itself, in a folder of its own, and its output is not shown."""
     quiet = Options(pty=options.pty, passive=options.passive, details="never", report=False)
-    limits = replace(plan.limits, expected_s={})
-    for number, argv in enumerate(getattr(plan, kind), 1):
-        name = f"{kind}-{number}"
-        step = Plan(
-            name=name,
-            argv=argv,
-            cwd=plan.cwd,
-            env=plan.env,
-            limits=limits,
-            answers=plan.answers,
-            pty=plan.pty,
-        )
+    for step in step_plans(plan, kind):
         with forwarding() as heard:
             if kind != "cleanup":  # A signal ends the clean-up step that it meets, and no other.
                 heard += received[:1]
-            result = _recorded(step, folder / name, quiet, heard, stop)
+            result = _recorded(step, folder / step.name, quiet, heard, stop)
         received += heard
-        yield name, result
-
-
-def _prepared(recording: Recording, steps: Iterator[tuple[str, RunResult]]) -> bool:
-    """If a step fails, its evidence becomes the run's. A warm-up's fault is the benchmark's own."""
-    for name, step in steps:
-        if step.outcome == "passed":
-            continue
-        own = name.startswith("warmup") or step.outcome == "interrupted"
-        for event in (Wrote(step.output), *map(StallSeen, step.stalls)):
-            recording.add(event)
-        recording.add(
-            Ended(
-                at_s=step.duration_s,
-                outcome=step.outcome if own else "error",
-                summary=f"The step {name}, `{shlex.join(step.command)}`, did not pass. {step.summary}",
-                exit_status=step.exit_status if own else OUR_ERROR,
-                stopped_for=step.stopped_for,
-                crash=step.crash,
-            )
-        )
-        return False
-    return True
-
-
-def _findings(plan: Plan, result: RunResult) -> Iterator[Finding]:
-    if result.stopped_for == "overdue":
-        yield Finding("overdue", result.summary.partition(". ")[0].removesuffix(".") + ".")
-    if result.stopped_for == "memory":
-        yield Finding("memory-limit", result.summary)
-    if growth := memory_growth(result.timeline):
-        yield growth
-    # The program's own clock ran on while ours stood still, or its output reached us late.
-    timely = all(pause.reason == "sampling" for pause in result.pauses)
-    if plan.metrics and timely and all(finding.kind != "slow-reader" for finding in result.findings):
-        from ..recipe.audit import audit
-
-        yield from audit(plan, result.metrics, result.phases, result.duration_s)
+        yield step.name, result

@@ -1,28 +1,28 @@
-"""What the user asked to run: a recipe or a bare command, with their parameters and limits."""
+"""What the user asked to run: a recipe or a bare command, with their parameters and options."""
 
 from __future__ import annotations
 
+import dataclasses
 import os
 import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, Any
 
 from msgspec.structs import replace
 
 from ..model.base import Value
 from ..model.errors import StallscopeError
-from ..model.limits import EndOn
+from ..model.options import Options
 from ..model.plan import Plan
 from ..text.secrets.known import KNOWN
-from ..text.units import parse_duration
+from .options import flags_of, options_of
 
 if TYPE_CHECKING:
     from ..recipe.recipe import Recipe
 
 Source = str | os.PathLike[str] | Sequence[str]
 """A built-in recipe's name, a recipe file, or a command as a list of words."""
-Duration = str | float | None
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Target:
     source: str | tuple[str, ...]
     given: Mapping[str, Value] = field(default_factory=dict)  # parameters, as the user gave them
     args: tuple[str, ...] = ()  # added to a recipe's command
-    limits: Mapping[str, float | str | None] = field(default_factory=dict)  # these replace the recipe's
+    options: Options = field(default_factory=Options)
 
     def __post_init__(self) -> None:
         KNOWN.learn_environment(os.environ)
@@ -42,34 +42,27 @@ class Target:
         cls,
         source: Source,
         params: Mapping[str, Value] | None = None,
-        *,
         args: Sequence[str] = (),
-        stall_after: Duration = None,
-        hang_after: Duration = None,
-        end_on: EndOn | None = None,
-        timeout: Duration = None,
-        grace: Duration = None,
+        **keywords: Any,
     ) -> Target:
-        given = dict(params or {})
-        limits = _limits(stall_after=stall_after, hang_after=hang_after, timeout=timeout, grace=grace)
-        if end_on is not None:
-            if end_on not in get_args(EndOn):
-                raise StallscopeError(f'end_on is "proven" or "likely", not "{end_on}"')
-            limits["end_on"] = end_on
+        given, options = dict(params or {}), options_of(keywords)
         if isinstance(source, str | os.PathLike):
             from ..recipe.load import load
 
-            return cls(load(os.fspath(source)), os.fspath(source), given, tuple(args), limits)
+            return cls(load(os.fspath(source)), os.fspath(source), given, tuple(args), options)
         from ..recipe.bare import bare
 
         argv = tuple(str(word) for word in (*source, *args))
         if not argv:
             raise StallscopeError("the command is empty", hint="put the program after --")
-        return cls(bare(argv, given), argv, given, (), limits)
+        return cls(bare(argv, given), argv, given, (), options)
 
     @property
     def name(self) -> str:
         return self.recipe.name
+
+    def with_options(self, **changes: Any) -> Target:
+        return dataclasses.replace(self, options=replace(self.options, **changes))
 
     def params(self, changed: Mapping[str, Value] | None = None) -> dict[str, Value]:
         """Every parameter: the recipe's defaults, then the user's values, then `changed`."""
@@ -82,10 +75,11 @@ class Target:
 
     def limit(self, plan: Plan) -> Plan:
         """Apply the user's limits. A silence limit given by hand holds in every phase."""
-        cleared = dict.fromkeys(self.limits.keys() & {"stall_after_s", "hang_after_s"})
+        stated = self.options.stated_limits
+        cleared = dict.fromkeys(stated.keys() & {"stall_after_s", "hang_after_s"})
         return replace(
             plan,
-            limits=plan.limits.stating(**self.limits),
+            limits=plan.limits.stating(**stated),
             phases=tuple(replace(phase, **cleared) for phase in plan.phases),
         )
 
@@ -96,25 +90,10 @@ class Target:
         words = list(flags)
         for name, value in {**self.given, **(changed or {})}.items():
             words += ["-p", f"{name}={self.recipe.spell(name, value)}"]
-        for key, limit in self.limits.items():
-            spelt = limit if isinstance(limit, str) else f"{limit or 0:.10g}s"
-            words += ["--" + key.removesuffix("_s").replace("_", "-"), spelt]
+        words += flags_of(self.options, verb)
         if isinstance(self.source, str):
             words = [self.source, *words, *(["--", *self.args] if self.args else [])]
         else:
             words += ["--", *self.source]
         KNOWN.learn_command(words)
         return shlex.join(["stallscope", verb, *words])
-
-
-def _limits(**durations: Duration) -> dict[str, float | str | None]:
-    limits: dict[str, float | str | None] = {}
-    for name, duration in durations.items():
-        if duration is None:
-            continue
-        seconds = parse_duration(duration)
-        if seconds == 0 and name in ("stall_after", "hang_after"):
-            raise StallscopeError(f"{name.replace('_', '-')} must be longer than 0")
-        # As in timeout(1), a timeout of 0 is none.
-        limits[f"{name}_s"] = None if name == "timeout" and seconds == 0 else seconds
-    return limits

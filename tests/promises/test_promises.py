@@ -1,9 +1,11 @@
-"""What was released keeps working. Add to the files beside this one; never change what is in them."""
+"""What a release's manual showed keeps working, and what it stored still opens. Only add to these files."""
 
 import inspect
 import json
+import pkgutil
 import shutil
 import subprocess
+import typing
 from importlib import import_module
 from pathlib import Path
 
@@ -13,14 +15,12 @@ import pytest
 
 import stallscope
 from stallscope.cli.main import stallscope as root
-from stallscope.recipe.load import builtin_names, load
+from stallscope.recipe.load import load
 from support import STALLSCOPE
 
 HERE = Path(__file__).parent
 RELEASED = json.loads((HERE / "surface.json").read_text())
 STORED = sorted(HERE.glob("format-*/*"))
-# Defaults that have changed since, each with its upgrade step in the changelog.
-CHANGED = {("run", "pty=True:KEYWORD_ONLY"): "pty=None:KEYWORD_ONLY"}
 
 
 def flags(command, path=()):
@@ -36,29 +36,31 @@ def flags(command, path=()):
     return found
 
 
-def arguments(function):
-    return [
-        str(p.replace(annotation=p.empty)) + ":" + p.kind.name
-        for p in inspect.signature(function).parameters.values()
-    ]
+def keywords(function):
+    """Those that it names, and those of its `**options: Unpack[...]`."""
+    parameters = inspect.signature(function, eval_str=True).parameters.values()
+    shared = [typing.get_args(p.annotation)[0] for p in parameters if p.kind is p.VAR_KEYWORD]
+    return [p.name for p in parameters] + [name for kind in shared for name in typing.get_type_hints(kind)]
 
 
-def surface():
-    functions = {name: getattr(stallscope, name) for name in stallscope.__all__}
-    return {
-        "functions": {name: arguments(f) if inspect.isfunction(f) else [] for name, f in functions.items()},
-        "flags": flags(root),
-        "recipes": {name: sorted(load(name).params) for name in builtin_names()},
-    }
+SURFACE = {
+    "keywords": lambda name: keywords(getattr(stallscope, name)),
+    "flags": lambda name: flags(root)[name],
+    "recipes": lambda name: load(name).params,
+}
 
 
-@pytest.mark.parametrize("part", RELEASED)
-def test_nothing_released_is_gone(part):
-    now = surface()[part]
+@pytest.mark.parametrize("part", SURFACE)
+def test_nothing_that_the_manual_showed_is_gone(part):
     for name, members in RELEASED[part].items():
-        assert {CHANGED.get((name, member), member) for member in members} <= set(now[name]), name
-        positional = [member for member in members if member.endswith("POSITIONAL_OR_KEYWORD")]
-        assert now[name][: len(positional)] == positional, name
+        assert set(members) <= set(SURFACE[part](name)), name
+
+
+def test_arguments_keep_their_places_and_names_their_homes():
+    for name, positional in RELEASED["positional"].items():
+        assert list(inspect.signature(getattr(stallscope, name)).parameters)[: len(positional)] == positional
+    for name in RELEASED["names"]:
+        assert callable(pkgutil.resolve_name(name))
 
 
 @pytest.mark.parametrize(

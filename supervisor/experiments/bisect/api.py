@@ -3,14 +3,15 @@
 import dataclasses
 import math
 from collections.abc import Mapping, Sequence
+from typing import Unpack
 
 from ...model.base import Scalar, Value, as_text
 from ...model.errors import StallscopeError
-from ...model.limits import EndOn, Options
 from ...model.searches import BisectResult
 from ...recipe.bare import bare
 from ...recipe.params import Param, number, split_list
-from ...runner.target import Duration, Source, Target
+from ...runner.options import Duration, Keywords
+from ...runner.target import Source, Target
 from ...runner.trials.search import Folder, Search, answered, budget_seconds
 from ...runner.varying import varied
 from .condition import Condition
@@ -30,18 +31,13 @@ def bisect(
     budget: Duration = None,
     args: Sequence[str] = (),
     out: Folder = None,
-    stall_after: Duration = None,
-    hang_after: Duration = None,
-    end_on: EndOn | None = None,
-    timeout: Duration = None,
-    grace: Duration = None,
+    **options: Unpack[Keywords],
 ) -> BisectResult:
     """Find the first bad value of `param` (default: the recipe's scale).
 
     The same call with the same `out` resumes.
     """
-    limits = {"stall_after": stall_after, "hang_after": hang_after, "timeout": timeout, "grace": grace}
-    chosen = Target.of(target, params, args=args, end_on=end_on, **limits)
+    chosen = Target.of(target, params, args, **options)
     return answered(prepare(chosen, param, good, bad, choices, bad_if, budget).run(out))
 
 
@@ -54,7 +50,6 @@ def prepare(
     bad_if: str | None,
     budget: Duration,
     pause: bool = False,
-    options: Options | None = None,
 ) -> Search[BisectResult]:
     name = param or target.recipe.scale
     if name is None:
@@ -85,7 +80,6 @@ def prepare(
         lambda trials: Bisection(CountSeries(trials, axis), condition=condition),
         flags + ["--pause"] * pause,
         budget_seconds(budget),
-        options or Options(),
         manual=pause,
     )
 

@@ -1,12 +1,13 @@
 """`order`: which earlier test breaks this one?"""
 
 from collections.abc import Mapping, Sequence
+from typing import Unpack
 
 from ...model.base import Value
 from ...model.errors import StallscopeError
-from ...model.limits import EndOn, Options
 from ...model.searches import OrderResult
-from ...runner.target import Duration, Source, Target
+from ...runner.options import Duration, Keywords
+from ...runner.target import Source, Target
 from ...runner.trials.engine import Trials
 from ...runner.trials.request import Request
 from ...runner.trials.search import Folder, Search, answered, budget_seconds
@@ -24,26 +25,17 @@ def order(
     budget: Duration = None,
     args: Sequence[str] = (),
     out: Folder = None,
-    stall_after: Duration = None,
-    hang_after: Duration = None,
-    end_on: EndOn | None = None,
-    timeout: Duration = None,
-    grace: Duration = None,
+    **options: Unpack[Keywords],
 ) -> OrderResult:
     """Find the tests that break `victim` (default: the first that fails), and an order that passes.
 
     `param` is the list of tests, for a program other than GoogleTest.
     The same call with the same `out` resumes.
     """
-    limits = {"stall_after": stall_after, "hang_after": hang_after, "timeout": timeout, "grace": grace}
-    return answered(
-        prepare(Target.of(target, params, args=args, end_on=end_on, **limits), victim, param, budget).run(out)
-    )
+    return answered(prepare(Target.of(target, params, args, **options), victim, param, budget).run(out))
 
 
-def prepare(
-    target: Target, victim: str | None, param: str | None, budget: Duration, options: Options | None = None
-) -> Search[OrderResult]:
+def prepare(target: Target, victim: str | None, param: str | None, budget: Duration) -> Search[OrderResult]:
     named = {"--victim": victim, "--param": param}
     if param is None and "tests" in target.recipe.params and target.plan().tests is None:
         param = "tests"
@@ -62,4 +54,4 @@ def prepare(
         return OrderSearch(trials, found[0], victim, found[1])
 
     flags = [word for flag, value in named.items() if value for word in (flag, value)]
-    return Search(target, OrderResult, strategy, flags, budget_seconds(budget), options or Options())
+    return Search(target, OrderResult, strategy, flags, budget_seconds(budget))

@@ -2,13 +2,14 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
+from typing import Unpack
 
 from ...model.base import Scalar, Value, as_text
 from ...model.errors import StallscopeError
-from ...model.limits import EndOn, Options
 from ...model.searches import ReduceResult
 from ...recipe.params import Param
-from ...runner.target import Duration, Source, Target
+from ...runner.options import Duration, Keywords
+from ...runner.target import Source, Target
 from ...runner.trials.search import Folder, Search, answered, budget_seconds
 from ...runner.varying import varied
 from ...text.secrets.known import KNOWN
@@ -24,24 +25,17 @@ def reduce(
     budget: Duration = None,
     args: Sequence[str] = (),
     out: Folder = None,
-    stall_after: Duration = None,
-    hang_after: Duration = None,
-    end_on: EndOn | None = None,
-    timeout: Duration = None,
-    grace: Duration = None,
+    **options: Unpack[Keywords],
 ) -> ReduceResult:
     """Find the fewest items of the list `param` that show the fault, and the fewest more that cure it.
 
     `add` holds further items to try. The same call with the same `out` resumes.
     """
-    limits = {"stall_after": stall_after, "hang_after": hang_after, "timeout": timeout, "grace": grace}
-    return answered(
-        prepare(Target.of(target, params, args=args, end_on=end_on, **limits), param, add, budget).run(out)
-    )
+    return answered(prepare(Target.of(target, params, args, **options), param, add, budget).run(out))
 
 
 def prepare(
-    target: Target, param: str | None, add: Sequence[Scalar], budget: Duration, options: Options | None = None
+    target: Target, param: str | None, add: Sequence[Scalar], budget: Duration
 ) -> Search[ReduceResult]:
     name = param or _only_list(target)
     target, given = with_list(target, name)
@@ -62,7 +56,6 @@ def prepare(
         lambda trials: Reduction(trials, name, given, extra, empty_is_all=selection),
         ["--param", name, *(f"--add={as_text(item)}" for item in add)],
         budget_seconds(budget),
-        options or Options(),
     )
 
 

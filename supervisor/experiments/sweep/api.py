@@ -6,21 +6,22 @@ import os
 import time
 from collections.abc import Generator, Mapping, Sequence
 from pathlib import Path
+from typing import Unpack
 
 from msgspec.structs import replace
 
 from ... import __version__
 from ...model.base import Value
 from ...model.errors import RecordError, StallscopeError
-from ...model.limits import EndOn
 from ...model.run import RunResult
 from ...model.sweeps import Cell, SweepResult, SweepTrial
 from ...probes.machine.environment import detail
 from ...record import store
 from ...record.hiding import hidden, hidden_values
+from ...runner.options import Keywords
 from ...runner.publish import publish
 from ...runner.supervise import started_now
-from ...runner.target import Duration, Source, Target
+from ...runner.target import Source, Target
 from ...runner.trials.resume import Resumable
 from ...runner.trials.saved import run_if_kept, survivors
 from ...runner.trials.stdin import Input, our_stdin
@@ -47,20 +48,15 @@ def sweep(
     slurm: Slurm | None = None,
     args: Sequence[str] = (),
     out: str | os.PathLike[str] | None = None,
-    stall_after: Duration = None,
-    hang_after: Duration = None,
-    end_on: EndOn | None = None,
-    timeout: Duration = None,
-    grace: Duration = None,
+    **options: Unpack[Keywords],
 ) -> SweepResult:
     """Run the product of the `vary` lists, or else the recipe's matrix.
 
     On Ctrl-C the partial result is saved and KeyboardInterrupt is raised. The same call with the same `out`
     resumes.
     """
-    limits = {"stall_after": stall_after, "hang_after": hang_after, "timeout": timeout, "grace": grace}
     return Sweep(
-        Target.of(target, params, args=args, end_on=end_on, **limits),
+        Target.of(target, params, args, **options),
         vary=vary or {},
         exclude=exclude,
         repeat=repeat,

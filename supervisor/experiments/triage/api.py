@@ -1,13 +1,14 @@
 """`triage`: do everything that a maintainer would ask for, and write the bug report."""
 
 from collections.abc import Mapping, Sequence
+from typing import Unpack
 
 from ...model.base import Scalar, Value, as_text
 from ...model.errors import StallscopeError
-from ...model.limits import EndOn, Options
 from ...model.searches import Purpose, TriageResult
 from ...recipe.audit import audit_sizes
-from ...runner.target import Duration, Source, Target
+from ...runner.options import Duration, Keywords
+from ...runner.target import Source, Target
 from ...runner.trials.engine import Trials
 from ...runner.trials.request import Attempt, Request
 from ...runner.trials.search import Folder, Search, answered, budget_seconds
@@ -30,25 +31,16 @@ def triage(
     budget: Duration = None,
     args: Sequence[str] = (),
     out: Folder = None,
-    stall_after: Duration = None,
-    hang_after: Duration = None,
-    end_on: EndOn | None = None,
-    timeout: Duration = None,
-    grace: Duration = None,
+    **options: Unpack[Keywords],
 ) -> TriageResult:
     """Climb `scale` to the value asked for, and follow up any trouble.
 
     The same call with the same `out` resumes.
     """
-    limits = {"stall_after": stall_after, "hang_after": hang_after, "timeout": timeout, "grace": grace}
-    return answered(
-        prepare(Target.of(target, params, args=args, end_on=end_on, **limits), scale, runs, budget).run(out)
-    )
+    return answered(prepare(Target.of(target, params, args, **options), scale, runs, budget).run(out))
 
 
-def prepare(
-    target: Target, scale: str | None, runs: int | None, budget: Duration, options: Options | None = None
-) -> Search[TriageResult]:
+def prepare(target: Target, scale: str | None, runs: int | None, budget: Duration) -> Search[TriageResult]:
     if runs is not None and runs < 1:
         raise StallscopeError("the number of runs must be at least 1")
     axis = _axis(target, scale)
@@ -64,7 +56,6 @@ def prepare(
         lambda trials: Triage(trials, _subject(trials, axis), runs),
         flags,
         budget_seconds(budget),
-        options or Options(),
     )
 
 

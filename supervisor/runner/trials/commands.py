@@ -35,18 +35,19 @@ def plan_for(target: Target, request: Request) -> Plan:
 
 def supervised_command(target: Target, request: Request) -> str:
     """The `stallscope run` command that repeats a trial."""
-    flags = ["--catch-crash"] if request.purpose == "crash" else []
+    if request.purpose == "crash":
+        target = target.with_options(catch_crash=True)
     if request.purpose == "device":
         return Target.of("peak", request.params).command_line("run")
     if request.launch or request.purpose in RERUNS:
         plan = plan_for(target, request)
-        bare = Target(target.recipe, plan.argv, limits=target.limits)
-        return _within(plan, bare.command_line("run", flags=flags))
+        bare = Target(target.recipe, plan.argv, options=target.options)
+        return _within(plan, bare.command_line("run"))
     if isinstance(target.source, str):
         target = dataclasses.replace(target, args=target.args + request.args)
     else:
         target = dataclasses.replace(target, source=target.source + request.args)
-    return target.command_line("run", request.params, flags)
+    return target.command_line("run", request.params)
 
 
 def own_command(plan: Plan, command: tuple[str, ...]) -> str:

@@ -20,7 +20,6 @@ from msgspec.structs import replace
 from ...keeper import warden  # noqa: F401  Loaded once here, and not in each trial's fork.
 from ...model.base import Frozen
 from ...model.errors import RecordError, StallscopeError
-from ...model.limits import Options
 from ...model.plan import Plan
 from ...model.run import RunResult
 from ...model.searches import RERUNS, Ending, Purpose
@@ -74,7 +73,6 @@ class Trials:
         target: Target,
         place: Resumable,
         budget_s: float,
-        options: Options,
         watcher: Watcher,
         controls: bool,
     ) -> None:
@@ -82,6 +80,7 @@ class Trials:
         self.attempts: list[Attempt] = []
         self.stopped: Ending | None = None  # for good, and not just for a share of the budget
         self.problem = ""  # why the machine is taken to be wedged
+        options = target.options
         self._options = replace(options, details="never", report=False, on_hang="kill")
         # Only a person who sees the output can type the input.
         self._options = replace(self._options, stdin=options.stdin and options.relay and os.isatty(0))

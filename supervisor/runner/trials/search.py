@@ -6,7 +6,7 @@ import os
 import signal
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
 
@@ -15,14 +15,14 @@ from msgspec.structs import replace
 
 from ... import __version__
 from ...model.errors import StallscopeError
-from ...model.limits import Options
 from ...model.searches import SearchResult
 from ...probes.machine.environment import detail
 from ...record import store
 from ...text.units import format_duration, parse_duration
+from ..options import Duration
 from ..publish import publish
 from ..supervise import started_now
-from ..target import Duration, Target
+from ..target import Target
 from .commands import supervised_command
 from .engine import Trials, Watcher
 from .request import Attempt, NoMoreTrials, Request, tables
@@ -50,7 +50,6 @@ class Search(Generic[R]):
     strategy: Callable[[Trials], Strategy[R]]
     flags: Sequence[str] = ()  # those that say which search this is
     budget_s: float = BUDGET_S
-    options: Options = field(default_factory=Options)
     manual: bool = False  # a person swaps the software between trials
     controls: bool = True  # whether a trial that passed can serve as a known-good case
     folder: Path | None = None  # once it has begun
@@ -72,14 +71,14 @@ class Search(Generic[R]):
             reproduce=self.target.command_line(verb, flags=[*self.flags, *budget]),
         )
         watcher = watcher or Watcher()
-        stdin = our_stdin(plan.limits.stall_after_s, watcher.notice) if self.options.stdin else Input()
+        stdin = our_stdin(plan.limits.stall_after_s, watcher.notice) if self.target.options.stdin else Input()
         header = replace(header, reproduce=header.reproduce + stdin.redirection)
         folder = Path(out) if out else None
         with Resumable.open(folder, self.target.name, identity, stdin, not self.manual) as place:
             self.folder = place.folder
             reporter = _Reporter(watcher, place, header)
             reporter.trials = trials = Trials(
-                self.target, place, self.budget_s, self.options, reporter, self.controls and not self.manual
+                self.target, place, self.budget_s, reporter, self.controls and not self.manual
             )
             try:
                 result = self._finished_or_interrupted(trials, header)
@@ -132,7 +131,9 @@ class Search(Generic[R]):
         if shown := example or next(iter(trials.attempts), None):
             run = trials.stored(shown)
             environment = run.environment
-            if self.options.details == "always" or (example and result.ending in ("finished", "budget")):
+            if self.target.options.details == "always" or (
+                example and result.ending in ("finished", "budget")
+            ):
                 environment = detail(environment, trials.plan(shown.request))
             result = replace(result, environment=environment)
             if example:
