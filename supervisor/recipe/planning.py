@@ -64,6 +64,7 @@ def make_plan(
     steps: Spec = {key: tuple(filter(None, map(command, spec.get(key, [])))) for key in _STEPS}
     checker, crash = filled.get("checker", {}), filled.get("catch_crash", {})
     tests = filled.get("tests")
+    metrics = [MetricRule(**{"name": "metric"} | entry) for entry in filled.get("metrics", [])]
     return Plan(
         name=name,
         argv=(*wrapper, *argv, *filled.get("args", ()), *args),
@@ -76,7 +77,7 @@ def make_plan(
         progress=progress,
         ignore=ignore,
         phases=tuple(PhaseRule(**_fields({"name": "phase"} | entry)) for entry in filled.get("phases", [])),
-        metrics=tuple(MetricRule(**{"name": "metric"} | entry) for entry in filled.get("metrics", [])),
+        metrics=tuple(rule for rule in metrics if rule.pattern or rule.json or rule.csv),
         checks=tuple(CheckRule(**entry) for entry in filled.get("checks", [])),
         fail_on=tuple(FailureRule(**entry) for entry in filled.get("fail_on", [])),
         audits=tuple(AuditRule(**_fields(entry)) for entry in filled.get("audit", [])),

@@ -5,10 +5,9 @@ Memory is bounded, and nothing is raised: a recipe that cannot read a run must n
 
 from __future__ import annotations
 
-import math
-import os
 import re
-from collections.abc import Iterator
+from collections import deque
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ..model.errors import RecipeError
@@ -16,8 +15,11 @@ from ..model.plan import MetricRule, Plan
 from ..model.run import Metric, Phase
 from ..model.verdict import Finding
 from ..text.patterns import Pattern
-from ..text.quantities import direction
 from ..text.terminal import UNFINISHED_ESCAPE, plain, without_codes
+from .figures.afterwards import Afterwards
+from .figures.collector import Collector
+from .figures.headings import LOOK_BACK, Filing
+from .figures.spots import Search, Spot, digit_mask, named, spots, tidy
 from .readings import MAX_READINGS
 from .sieve import needles
 
@@ -28,9 +30,7 @@ Extracted = Phase | Metric | Finding
 
 LINE_END = 4096  # of a longer line, this many characters are read at each end
 MAX_FAILURES = 10
-MAX_FILE_BYTES = 16 * 2**20
-_EXPONENT = re.compile(r"[eE][+-]?\d+")
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d*)?")
+_MOST_SHAPES, _LONGEST_SHAPE = 2048, 300
 
 
 class _Line:
@@ -40,6 +40,8 @@ class _Line:
         self.drawing = ""  # since the last carriage return
         self.shown = ""  # the last drawing before that which was not blank
         self.started: set[int] = set()  # the phase rules that this drawing has already set off
+        self.headed = False  # some drawing of it has begun a phase
+        self.before: deque[str] = deque(maxlen=LOOK_BACK)  # the last lines since a figure or a phase's start
 
     def add(self, text: str) -> None:
         self.drawing += text
@@ -59,28 +61,30 @@ class OutputReader:
 
     def __init__(self, plan: Plan) -> None:
         self._plan = plan
-        self._printed = [rule for rule in plan.metrics if rule.file is None]
-        self._files = [(rule, os.path.join(plan.cwd or "", rule.file)) for rule in plan.metrics if rule.file]
-        self._stamps = {path: _stamp(path) for _, path in self._files}
+        self._printed = [rule for rule in plan.metrics if rule.pattern and not rule.file]
         sources = [rule.start for rule in plan.phases]
         sources += [rule.pattern for rule in self._printed] + [rule.pattern for rule in plan.fail_on]
-        self._patterns = {source: Pattern(source) for source in sources}
-        self._patterns |= {_multiline(rule): Pattern(_multiline(rule)) for rule, _ in self._files}
+        in_files = [_source(rule) for rule in plan.metrics if rule.pattern and rule.file]
+        self._patterns = {source: Pattern(source) for source in (*sources, *in_files)}
         self._needles = {source: needles(source) for source in self._patterns}
         wanted = [self._needles[source] for source in sources]
         self._sieve = frozenset().union(*filter(None, wanted)) if all(wanted) else None
+        # The lines of a flood differ in little but their digits, so patterns are tried once on each shape.
+        self._mask = digit_mask(sources)
+        self._shapes: dict[bytes, list[Spot]] = {}
         self._lines: dict[str, _Line] = {}
         self._events: list[Extracted] = []
-        self._phase: str | None = None
+        self._collector = Collector(self._events.append, self._refuse)
+        self._afterwards = Afterwards(plan, self._collector, self._refuse)
+        self._filing = Filing()
         self.phase_rule: str | None = None  # the name of the rule that began the current phase
-        self._phase_unit: str | None = None
-        self._phase_count = self._metric_count = 0
+        self._phase_count = 0
         self._failures: set[str] = set()
         self.unreadable: set[str] = set()  # the metric rules for which a failure says why they gave no value
-        self._overflow: dict[tuple[str, str | None], tuple[Metric, Metric, Metric]] = {}
 
     def feed(self, at_s: float, stream: str, text: str) -> list[Extracted]:
         """What this output adds. A Phase marks a start, and a Finding is a failure."""
+        self._afterwards.hold(stream, text)
         if self._sieve == frozenset():
             return []
         line = self._lines.setdefault(stream, _Line())
@@ -88,74 +92,107 @@ class OutputReader:
         self._extend(at_s, line, first)
         if newline:
             self._end(at_s, line)
-            whole, _, last = rest.rpartition("\n")
-            for each in self._worth_reading(whole):
-                self._extend(at_s, line, each)
-                self._end(at_s, line)
+            whole, newline, last = rest.rpartition("\n")
+            if newline:
+                self._read_lines(at_s, line, whole)
             self._extend(at_s, line, last)
         if line.drawing and self._plan.phases:
             self._peek(at_s, line)
         return self._take()
 
     def finish(self, at_s: float, even_stale: bool = False) -> list[Extracted]:
-        """What is left in unfinished lines and in result files."""
+        """What is left in unfinished lines, in JSON and CSV, and in result files."""
         for line in self._lines.values():
             self._end(at_s, line)
-        self._phase = self.phase_rule = self._phase_unit = None
-        for rule, path in self._files:
-            if os.path.isfile(path) and (even_stale or _stamp(path) != self._stamps[path]):
-                self._read_file(at_s, rule, path)
-        for kept in self._overflow.values():
-            self._events.extend(reversed(dict.fromkeys(reversed(kept))))
-        self._overflow.clear()
+        self.phase_rule = None
+        self._afterwards.read(at_s, even_stale, self._searcher)
+        self._collector.finish()
         return self._take()
 
     def _take(self) -> list[Extracted]:
-        events, self._events = self._events, []
+        events = self._events.copy()
+        self._events.clear()
         return events
 
-    def _worth_reading(self, block: str) -> list[str]:
+    def _read_lines(self, at_s: float, line: _Line, block: str) -> None:
+        needed = self._needles_in(block)
+        if needed == []:
+            line.before.extend(block.rsplit("\n", LOOK_BACK)[-LOOK_BACK:])
+            return
+        holds = re.compile("|".join(map(re.escape, needed or [""]))).search
+        shown = block if "\b" in block else without_codes(block)
+        shapes = shown.encode(errors="replace").translate(self._mask).split(b"\n")
+        known, before = self._shapes.get, line.before
+        for raw, seen, shape in zip(block.split("\n"), shown.split("\n"), shapes, strict=True):
+            if found := known(shape):
+                self._measure(at_s, line, seen, found)
+            elif found is not None or not holds(seen):
+                before.append(raw)
+            else:
+                self._extend(at_s, line, raw)
+                found = self._end(at_s, line)
+                is_simple = len(raw) <= _LONGEST_SHAPE and seen.rstrip("\r").expandtabs().isprintable()
+                if found is not None and is_simple:
+                    if len(self._shapes) >= _MOST_SHAPES:
+                        self._shapes.clear()
+                    self._shapes[shape] = found
+
+    def _needles_in(self, block: str) -> list[str] | None:
+        """Text that any line worth reading holds; None if there is no telling."""
         if self._sieve is None or "\b" in block:
-            return block.split("\n") if block else []
+            return None
         visible = without_codes(block)
-        present = [needle for needle in self._sieve if needle in visible]
-        if not present:
-            return []
-        holds = re.compile("|".join(map(re.escape, sorted(present)))).search
-        return [raw for raw, seen in zip(block.split("\n"), visible.split("\n"), strict=True) if holds(seen)]
+        return sorted(needle for needle in self._sieve if needle in visible)
 
     def _extend(self, at_s: float, line: _Line, text: str) -> None:
         *finished, last = text.split("\r")
-        if len(finished) > 2 and not self._worth_reading(redrawn := "\r".join(finished[1:])):
+        if len(finished) > 2 and self._needles_in(redrawn := "\r".join(finished[1:])) == []:
             finished[1:] = [plain(redrawn)]
         for piece in finished:
             line.add(piece)
             # A status line that is redrawn announces phases, though only its last drawing has metrics.
             if (drawn := line.text()).strip():
                 for _, index, match in self._starts(line, drawn):
-                    self._start(at_s, index, match)
+                    self._start(at_s, line, index, match)
                 line.shown = drawn
             line.drawing, line.started = "", set()
         line.add(last)
 
-    def _end(self, at_s: float, line: _Line) -> None:
+    def _end(self, at_s: float, line: _Line) -> list[Spot] | None:
+        """Reads the finished line. Returns its figures, unless it also began a phase or failed the run."""
         drawn = line.text()
         starts = self._starts(line, drawn) if drawn.strip() else []
         text = drawn if drawn.strip() else line.shown
-        line.drawing, line.shown, line.started = "", "", set()
         for _, index, match in starts:
-            self._start(at_s, index, match)
-        if not text:
-            return
-        for rule in self._printed:
-            if rule.phase is None or rule.phase in (self._phase, self.phase_rule):
-                for match in self._matches(rule.pattern, text):
-                    self._measure(at_s, rule, match)
-        for failure in self._plan.fail_on:
+            self._start(at_s, line, index, match)
+        if heads := line.headed:
+            self._filing.heading = text
+        line.drawing, line.shown, line.started, line.headed = "", "", set(), False
+        found = [spot for rule in self._printed if text for spot in spots(rule, self._searcher(rule), text)]
+        if found:
+            self._measure(at_s, line, text, found)
+        elif not heads:
+            line.before.append(text)
+        for failure in self._plan.fail_on if text else ():
             if self._search(failure.pattern, text):
                 said = f'The program printed "{text.strip()[:300]}"'
                 self._fail("failure-output", f"{said}: {failure.message}" if failure.message else f"{said}.")
-                break
+                return None
+        return None if heads else found
+
+    def _measure(self, at_s: float, line: _Line, text: str, found: list[Spot]) -> None:
+        filing = self._filing
+        if line.before:
+            filing.passed(line.before)
+            line.before.clear()
+        for spot in found:
+            phase, unit = filing.place(spot.rule.pattern, text)
+            if (
+                (only := spot.rule.phase) is None
+                or only == phase
+                or (only, phase) == (self.phase_rule, filing.phase)
+            ):
+                self._collector.from_line(spot, text, at_s, phase, unit)
 
     def _peek(self, at_s: float, line: _Line) -> None:
         """Starts a phase from an unfinished line, which is all that a hang may leave."""
@@ -170,7 +207,7 @@ class OutputReader:
                 if not longer or longer.groupdict() != match.groupdict():
                     return
             line.started.add(index)
-            self._start(at_s, index, match)
+            self._start(at_s, line, index, match)
 
     def _starts(self, line: _Line, text: str) -> list[tuple[int, int, Match[str]]]:
         """The first phase rule to be satisfied as the line is read from the left, unless one has been."""
@@ -183,69 +220,19 @@ class OutputReader:
         ]
         return sorted(found, key=lambda each: each[:2])[:1]
 
-    def _start(self, at_s: float, index: int, match: Match[str]) -> None:
-        rule = self._plan.phases[index]
-        name = _name(rule.name, match)
-        if name != self._phase and self._phase_count < MAX_READINGS:
+    def _start(self, at_s: float, line: _Line, index: int, match: Match[str]) -> None:
+        rule, groups = self._plan.phases[index], match.groupdict()
+        name = named(rule.name, groups.get)
+        if name != self._filing.phase and self._phase_count < MAX_READINGS:
             self._phase_count += 1
             self._events.append(Phase(name, at_s))
-        self._phase, self.phase_rule, self._phase_unit = name, rule.name, _group(match, "unit")
+        self._filing, self.phase_rule = Filing(name, tidy(groups.get("unit"))), rule.name
+        line.headed = True
+        for each in self._lines.values():
+            each.before.clear()
 
-    def _measure(self, at_s: float, rule: MetricRule, match: Match[str]) -> None:
-        group = "value" if "value" in match.re.groupindex else 1
-        if match[group] is None:
-            return
-        # [\d.]+ stops short in 1.5e+06, and runs on into a full stop.
-        exponent = _EXPONENT.match(match.string, match.end(group))
-        text = match[group].strip().rstrip(".,") + (exponent[0] if exponent else "")
-        name = _name(rule.name, match)
-        try:
-            value = float(text.replace(",", "") if _THOUSANDS.fullmatch(text) else text)
-        except ValueError:
-            value = math.nan
-        if not math.isfinite(value):
-            if text and not rule.optional:
-                self.unreadable.add(rule.name)
-                self._fail("bad-metric", f'The metric {name} is "{text[:80]}", which is not a finite number.')
-            return
-        unit = _group(match, "unit") or rule.unit or self._phase_unit
-        phase = rule.phase if rule.file else self._phase
-        metric = Metric(name, phase, value, unit, rule.better or direction(unit), at_s)
-        self._metric_count += 1
-        key = (name, phase) if len(self._overflow) < MAX_READINGS else (rule.name, None)
-        if self._metric_count <= MAX_READINGS:
-            self._events.append(metric)
-        else:
-            # Checks still see the extremes, and users the last value.
-            low, high, _ = self._overflow.get(key, (metric, metric, metric))
-            self._overflow[key] = (
-                metric if value < low.value else low,
-                metric if value > high.value else high,
-                metric,
-            )
-
-    def _read_file(self, at_s: float, rule: MetricRule, path: str) -> None:
-        try:
-            with open(path, encoding="utf-8-sig", errors="replace") as file:
-                text = file.read(MAX_FILE_BYTES + 1)
-        except OSError as error:
-            self.unreadable.add(rule.name)
-            self._fail("bad-metric", f"The result file {path} cannot be read: {error.strerror}.")
-            return
-        if len(text) > MAX_FILE_BYTES:
-            self.unreadable.add(rule.name)
-            self._fail(
-                "bad-metric", f"The result file {path} is over the limit of {MAX_FILE_BYTES >> 20} MiB."
-            )
-            return
-        for match in self._matches(_multiline(rule), text):
-            self._measure(at_s, rule, match)
-
-    def _matches(self, source: str, text: str) -> Iterator[Match[str]]:
-        start = 0
-        while start < len(text) and (match := self._search(source, text, start)):
-            yield match
-            start = max(match.end(), start + 1)
+    def _searcher(self, rule: MetricRule) -> Search:
+        return partial(self._search, _source(rule))
 
     def _search(self, source: str, text: str, start: int = 0) -> Match[str] | None:
         wanted = self._needles[source]
@@ -259,9 +246,13 @@ class OutputReader:
             return self._patterns[source].search(text, start)
         except RecipeError as error:
             self._needles[source] = frozenset()
-            self.unreadable.update(r.name for r in self._plan.metrics if source in (r.pattern, _multiline(r)))
+            self.unreadable.update(r.name for r in self._plan.metrics if source == _source(r))
             self._fail("slow-pattern", f"Output went unread, since {error.message}: {error.hint}.")
             return None
+
+    def _refuse(self, rule: MetricRule, text: str) -> None:
+        self.unreadable.add(rule.name)
+        self._fail("bad-metric", text)
 
     def _fail(self, kind: str, text: str) -> None:
         if text not in self._failures and len(self._failures) < MAX_FAILURES:
@@ -269,25 +260,6 @@ class OutputReader:
             self._events.append(Finding(kind, text))
 
 
-def _group(match: Match[str], name: str) -> str | None:
-    text = match[name] if name in match.re.groupindex else None
-    return " ".join(text.split())[:200] if text else None
-
-
-def _name(declared: str, match: Match[str]) -> str:
-    """The group `name`; or the declared name, with each {group} in it filled in."""
-    if "{" not in declared:
-        return _group(match, "name") or declared
-    return re.sub(r"\{(\w+)\}", lambda place: _group(match, place[1]) or "", declared).strip()
-
-
-def _multiline(rule: MetricRule) -> str:
-    return f"(?m){rule.pattern}"
-
-
-def _stamp(path: str) -> tuple[int, int, int] | None:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_ctime_ns
+def _source(rule: MetricRule) -> str:
+    """A file is searched whole."""
+    return f"(?m){rule.pattern}" if rule.file else rule.pattern

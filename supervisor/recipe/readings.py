@@ -7,6 +7,7 @@ from ..model.plan import MetricRule, Plan
 from ..model.run import Metric
 
 MAX_READINGS = 10_000  # of metrics, and of phases, that one run keeps in full
+PLACE = re.compile(r"\{([^{}]+)\}")  # in a name, for a group or a field
 
 
 def readings(plan: Plan, name: str | None, metrics: Sequence[Metric]) -> list[Metric]:
@@ -16,7 +17,7 @@ def readings(plan: Plan, name: str | None, metrics: Sequence[Metric]) -> list[Me
 
 
 def _gave(plan: Plan, rule: MetricRule, metric: Metric) -> bool:
-    if rule.unit not in (None, metric.unit) and "<unit>" not in rule.pattern:
+    if rule.unit not in (None, metric.unit) and rule.pattern and "<unit>" not in rule.pattern:
         return False
     if _is_open(rule):
         return not any(_spells(other, metric.name) for other in plan.metrics if not _is_open(other))
@@ -28,5 +29,5 @@ def _is_open(rule: MetricRule) -> bool:
 
 
 def _spells(rule: MetricRule, name: str) -> bool:
-    first, *rest = re.split(r"\{\w+\}", rule.name)
-    return name.startswith(first) and name.endswith(rest[-1]) if rest else name == first
+    first, *rest = (piece.strip() for piece in PLACE.split(rule.name)[::2])
+    return name.startswith(first) and name.endswith(rest[-1]) if rest else name == rule.name

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from ..model.errors import RecipeError
 from ..text.patterns import Pattern
 from ..text.quantities import seconds_per
 from .params import number, suggestion
@@ -13,7 +14,9 @@ def _names(entries: list[Spec], pattern_key: str, noun: str) -> Collection[str] 
     """The names that these phases or metrics can have, or None if only a run can tell."""
     is_open = False
     for entry in entries:
-        pattern = entry[pattern_key]
+        if (pattern := entry.get(pattern_key)) is None:
+            is_open |= "{" in entry["name"]
+            continue
         from_output = is_template(pattern) or "name" in Pattern(pattern).compiled.groupindex
         if "name" not in entry and not from_output:
             raise pattern.place.error(f'this {noun} has no "name"', "add one, or a group (?P<name>…)")
@@ -21,7 +24,22 @@ def _names(entries: list[Spec], pattern_key: str, noun: str) -> Collection[str] 
     return None if is_open else [entry["name"] for entry in entries]
 
 
+def _check_source(metric: Spec) -> None:
+    given = [key for key in ("pattern", "json", "csv") if key in metric]
+    if not metric:
+        raise RecipeError('a metric has no "pattern"')
+    place = next(iter(metric.values())).place
+    if not given:
+        raise place.error('this metric has no "pattern"', "add one with a group (?P<value>…), or json or csv")
+    if given[1:]:
+        raise place.error(f'this metric has both "{given[0]}" and "{given[1]}"', "keep one")
+    if "name" not in metric and given != ["pattern"]:
+        raise place.error('this metric has no "name"', "add one")
+
+
 def check_references(spec: Spec) -> None:
+    for metric in spec.get("metrics", []):
+        _check_source(metric)
     phases = _names(spec.get("phases", []), "start", "phase")
     metrics = _names(spec.get("metrics", []), "pattern", "metric")
     for entry in spec.get("metrics", []) + spec.get("checks", []) + spec.get("audit", []):
@@ -45,6 +63,6 @@ def check_references(spec: Spec) -> None:
         for name in filter(None, (entry["metric"], entry.get("like"))):
             for metric in spec.get("metrics", []):
                 unit = metric.get("unit", "")
-                from_output = "<unit>" in metric["pattern"] or is_template(unit)
+                from_output = "<unit>" in metric.get("pattern", "") or "{" in unit
                 if metric.get("name") == name and not from_output and not seconds_per(unit):
                     raise name.place.error(f'"{name}" is not a duration', "give it a unit: ns, us, ms or s")

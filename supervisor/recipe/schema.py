@@ -60,6 +60,13 @@ def _pattern(group: str | None = None) -> Leaf:
     return Leaf(check, {"type": "string"})
 
 
+def _json_path(text: str) -> str:
+    from .figures.structured import json_path
+
+    json_path(path := text.strip())
+    return path
+
+
 def _variable(text: str) -> str:
     return ":".join(map(expanduser, text.split(":")))
 
@@ -136,14 +143,17 @@ _METRIC = Record(
     {
         "name": (_TEXT, "its name, unless the pattern has a group called name"),
         "pattern": (_pattern("value"), "a pattern with a group (?P<value>…)"),
-        "unit": (_TEXT, "its unit, unless this pattern or its phase's has a group called unit"),
+        "json": (Leaf(_json_path), "in place of a pattern, a JSONPath such as jobs[*].read.iops"),
+        "csv": (_TEXT, "in place of a pattern, the name of a column"),
+        "unit": (_TEXT, "its unit; a value that is printed in another is converted"),
+        "decimal": (_one_of("point", "comma"), "the decimal mark, where 1,900 or 12,5 leaves a doubt"),
+        "suffix": (_one_of("decimal", "binary"), "whether the k of 11.5k is 1000 or 1024"),
         "better": (_one_of("higher", "lower"), "which way is better, if the unit does not say"),
         "optional": (_SWITCH, "true if a run may pass without it"),
         "phase": (_TEXT, "look for it only in this phase"),
         "file": (_PATH, "look in this file after the run, and not in the output"),
         "when": _WHEN,
     },
-    required=("pattern",),
 )
 
 _CHECK = Record(

@@ -159,11 +159,13 @@ def test_one_line_of_a_gigabyte_is_read_at_both_ends_in_little_memory():
     assert peak < 2**20
 
 
-def test_a_flood_of_metrics_keeps_its_extremes_and_what_follows(monkeypatch):
-    monkeypatch.setattr(reader, "MAX_READINGS", 10)
-    values = [5] * 100 + [1, 9] + [5] * 100 + [6]
-    events = read(PLAN, "".join(f"speed: {value}\n" for value in values), "all took 3 s\n")
-    assert [event.value for event in events] == [5] * 10 + [1, 9, 6, 3]
+def test_a_flood_of_metrics_keeps_its_extremes_and_an_even_sample():
+    values = [5] * 10_000 + [7] * 20_000 + [1, 9] + [7] * 10_000 + [6]
+    *speeds, other = read(PLAN, "".join(f"speed: {value}\n" for value in values), "all took 3 s\n")
+    assert len(speeds) < 12_100 and sum(each.weight for each in speeds) == len(values)
+    assert sum(each.weight for each in speeds if each.value == 7) == pytest.approx(30_000, rel=0.01)
+    assert [(each.value, each.weight) for each in speeds[-3:]] == [(1, 0), (9, 0), (6, 0)]
+    assert (other.value, other.weight) == (3, 1)
 
 
 def test_a_flood_of_failures_is_cut_short():

@@ -1,0 +1,1 @@
+"""Finds the figures in a program's output, and what they are worth."""

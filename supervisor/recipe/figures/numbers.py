@@ -1,0 +1,140 @@
+"""Numbers as programs print them: where one begins and ends, and what it is worth.
+
+Where a number ends never depends on which digits it has, so one answer serves every line of that shape.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+from typing import Literal
+
+Span = tuple[int, int]
+Mark = Literal["point", "comma"]
+
+_GROUPERS = "'’_\u00a0\u2009\u202f"
+_SIGN = r"(?:(?<![\w.)%\]+-])[-+−])?"
+_LENGTH = r"(?:(\d+) ?h ?)?(\d+) ?m(?:in)? ?(\d+(?:[.,]\d+)?) ?s(?:ec)?\b|(\d+)h ?(\d+)m(?:in)?\b"
+_CLOCK = r"(?<![\d:.])\d+:\d\d(?::\d\d(?:\.\d+)?|\.\d+)(?![\d:])"
+_NOT_FINITE = r"(?i:(?<![\w.])(?:nan|inf(?:inity)?)(?![\w/]))"
+_EXPONENT = r"[eE][-+]?\d+|[dD][-+]\d+|(?<=\.\d)[dD]\d+"
+_SUFFIX = r"[kKMGT]i?(?![^\W_])"
+_DIGITS = rf"(?:\d+|(?<![\w.])\.\d+)(?:[.,]\d+|[{_GROUPERS}]\d{{3}}(?!\d))*(?:\.(?=[eEdD][-+]?\d))?"
+_DECIMAL = rf"{_SIGN}(?:{_NOT_FINITE}|0x[\da-fA-F]+|{_DIGITS}(?:{_EXPONENT}|{_SUFFIX})?)"
+_NUMBERS = {True: re.compile(f"{_LENGTH}|{_CLOCK}|{_DECIMAL}"), False: re.compile(f"{_LENGTH}|{_DECIMAL}")}
+_PARTS = re.compile(rf"([-+−]?)([\d.,{_GROUPERS}]+)({_EXPONENT})?({_SUFFIX})?")
+_COMMA_GROUPS = re.compile(r"\d{1,3}(?:,\d{2,3})*,\d{3}(?:\.\d*)?")
+_COMMA_DECIMAL = re.compile(rf"(?:\d+|\d{{1,3}}(?:[.{_GROUPERS}]\d{{3}})+),\d+")
+_POINT_GROUPS = re.compile(r"\d{1,3}(?:\.\d{3})+")
+_REACH = 64  # how far before a match its number can begin
+
+PLAIN = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+"""What `float` reads, and everybody means alike."""
+
+
+class AmbiguousNumberError(ValueError):
+    """The rest of a sentence about the number: what it could mean, and the key that settles it."""
+
+
+def numbers_in(line: str) -> Iterator[Span]:
+    return (match.span() for match in _NUMBERS[True].finditer(line))
+
+
+def whole_number(line: str, part: Span, *, fences: str = "", mark: Mark | None = None) -> Span | None:
+    """The number that `part` of a line lies in, or begins with. No number runs across one of `fences`."""
+    start, end = part
+    found = _NUMBERS[":" not in fences].finditer(line, max(0, start - _REACH), end + _REACH)
+    match = next((each for each in found if each.end() > start), None)
+    if match is None or match.start() >= end:
+        return None
+    low, high = match.span()
+    if parts := _PARTS.fullmatch(match[0]):
+        digits = parts[2]
+        grouped = _COMMA_GROUPS.fullmatch(digits)
+        # In a line that puts a space after its commas, one without is within a number.
+        fields = "," in fences and not (grouped and line.startswith(", ", high))
+        if "," in digits and (
+            fields or not (grouped or (mark != "point" and _COMMA_DECIMAL.fullmatch(digits)))
+        ):
+            low = max(low, line.rfind(",", low, start) + 1)
+            high = comma if (comma := line.find(",", max(start, end - 1), high)) >= 0 else high
+    if low < start and line[start - 1] in fences.replace(",", ""):
+        low = start
+    # Columns of fixed width can touch. A pattern that counts their digits knows best.
+    if line.count(".", low, high) > 1 and line[end - 1 : end + 1].isdigit() and end < high:
+        return part
+    return low, high
+
+
+def simplified(text: str) -> list[str]:
+    """Plain numbers to stand in for this one, to see whether a pattern was meant for it."""
+    if not any(map(str.isdigit, text)):
+        return ["1", "1.0", "1.00", "1.000", "1.000000"]
+    if not (parts := _PARTS.fullmatch(text)):
+        return ["1.0s", "1.0 s", "1.0"] if text.endswith(("s", "sec")) else []
+    digits = parts[2]
+    if _COMMA_DECIMAL.fullmatch(digits) and not _COMMA_GROUPS.fullmatch(digits):
+        digits = digits.replace(".", "").replace(",", ".")
+    digits = re.sub(r"[^\d.]", "", digits)
+    return [digits] if digits != text else []
+
+
+def seconds_in(text: str) -> float | None:
+    """The seconds in `1m30.5s` or `1:30.5`; None for any other number."""
+    if length := re.fullmatch(_LENGTH, text):
+        parts = [part or "0" for part in (length[1] or length[4], length[2] or length[5], length[3])]
+    elif re.fullmatch(_CLOCK, text):
+        parts = text.split(":")
+    else:
+        return None
+    return sum(float(part.replace(",", ".")) * 60.0**power for power, part in enumerate(reversed(parts)))
+
+
+def suffix_of(text: str) -> str:
+    parts = _PARTS.fullmatch(text)
+    return (parts and parts[4]) or ""
+
+
+def mark_of(text: str) -> Mark | None:
+    """The decimal mark that this number shows its program to use."""
+    digits = parts[2] if (parts := _PARTS.fullmatch(text)) else ""
+    if _COMMA_DECIMAL.fullmatch(digits):
+        return None if _COMMA_GROUPS.fullmatch(digits) and digits[0] != "0" else "comma"
+    return "point" if digits.count(".") == 1 or _COMMA_GROUPS.fullmatch(digits) else None
+
+
+def value_of(text: str, stated: Mark | None = None, seen: Mark | None = None) -> float:
+    """What a whole number is worth, less its suffix; NaN if it is none.
+
+    `stated` is the recipe's decimal mark, and `seen` the output's so far, which only settles doubts.
+    """
+    if not (parts := _PARTS.fullmatch(text)):
+        return math.nan
+    digits = re.sub(f"[{_GROUPERS}]", "", parts[2])
+    as_point = as_comma = None
+    if digits.count(".") < 2 and (
+        "," not in digits or (_COMMA_GROUPS.fullmatch(digits) and digits[0] != "0")
+    ):
+        as_point = digits.replace(",", "")
+    if digits.isdigit() or _COMMA_DECIMAL.fullmatch(digits) or _POINT_GROUPS.fullmatch(digits):
+        as_comma = digits.replace(".", "").replace(",", ".")
+    if stated:
+        chosen = as_point if stated == "point" else as_comma
+        if chosen is None and (as_point or as_comma):
+            raise AmbiguousNumberError(f'which is not written as "decimal: {stated}" says')
+    elif as_comma is None or (as_point and "," not in digits and (seen != "comma" or digits.isdigit())):
+        chosen = as_point
+    elif seen == "comma" and "," in digits:
+        chosen = as_comma
+    elif seen == "point" and as_point:
+        chosen = as_point
+    else:
+        other = as_point or ("a list of numbers" if "," in digits else "no number")
+        raise AmbiguousNumberError(
+            f'which could be {as_comma} or {other}. Add "decimal: comma" to the metric for the first, '
+            'or "decimal: point" for the second'
+        )
+    try:
+        sign, exponent = parts[1].replace("−", "-"), f"e{parts[3][1:]}" if parts[3] else ""
+        return math.nan if chosen is None else float(f"{sign}{chosen}{exponent}")
+    except ValueError:
+        return math.nan
