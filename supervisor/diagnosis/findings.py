@@ -7,7 +7,6 @@ from ..text.units import counted, format_bytes
 from ..vendors.runtimes import inside, kernel_name
 from .diagnoser import Assessment
 from .interval import Interval
-from .places import where, who
 
 _EXITING = re.compile(
     r"(__GI_)?(exit|__run_exit_handlers|_dl_fini|__cxa_finalize|Py_Finalize(Ex)?|_shutdown)$"
@@ -35,11 +34,12 @@ def starved_share(interval: Interval) -> float:
 
 def _straggler(assessment: Assessment) -> Finding | None:
     situation, tid = assessment.situation, assessment.cause.tid
-    workers = [worker for worker, reading in situation.readings.items() if not reading.spins]
+    busy = {one.tid: one.state for one in assessment.graph.heard if one.about == "cpu" and one.tid}
+    workers = [worker for worker, state in busy.items() if state != "still"]
     if assessment.cause.kind != "computing" or tid is None or workers != [tid]:
         return None
     process = situation.changes[tid].process
-    ranks = [other for other in situation.readings if other != tid and inside(situation.frames(other), "mpi")]
+    ranks = [other for other in busy if other != tid and inside(situation.frames(other), "mpi")]
     # A main thread that works beside idle service threads is the ordinary case.
     in_pool = (
         tid != process.pid or inside(situation.frames(tid), "openmp") or kernel_name(situation.frames(tid))
@@ -51,7 +51,7 @@ def _straggler(assessment: Assessment) -> Finding | None:
     else:
         return None
     return Finding(
-        "straggler", f"Only {who(situation, tid)} works,{where(situation, tid)}, beside {others} waiting."
+        "straggler", f"Only {situation.who(tid)} works,{situation.where(tid)}, beside {others} waiting."
     )
 
 
@@ -60,9 +60,9 @@ def _exit_hang(assessment: Assessment) -> Finding | None:
     if cause.kind not in STUCK or cause.tid is None:
         return None
     for tid in (*(link.tid for link in cause.chain), cause.pid or 0, cause.tid):
-        frames = (*situation.frames(tid), *situation.python.get(tid, ()))
+        frames = (frame for stack in situation.stacks.get(tid, ()) for frame in stack.frames)
         if any(_EXITING.match(frame.function or "") for frame in frames):
-            text = f"The program had finished: {who(situation, tid)} is stuck{where(situation, tid)}"
+            text = f"The program had finished: {situation.who(tid)} is stuck{situation.where(tid)}"
             return Finding("exit-hang", f"{text} on its way out. The results that it printed may be good.")
     return None
 

@@ -1,100 +1,127 @@
-"""Who waits for whom, across the threads and processes of a tree."""
+"""The one wait graph. A run is stuck when nothing advanced, and nothing that it waits for can advance.
 
-from collections import defaultdict, deque
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal, NamedTuple
+Its nodes are threads. Each has edges to the threads that it waits for, and carries the deadline, device or
+outside party that might end its wait. A wait that names nobody may be ended by any thread, so every thread's
+hope counts, unless the main thread is caught in a cycle of lock owners.
+"""
 
-from ..model.evidence import Process, Wait
-from ..model.stacks import Frame
+from collections import deque
+from collections.abc import Collection, Iterable, Sequence
+from functools import cached_property
+
 from ..model.verdict import Link
-from .interval import ThreadChange
+from .edges import Via, leads
+from .situation import Situation
+from .stances import stance_of
+from .witnesses.testimony import Testimony
 
-Via = Literal["mutex", "join", "lock", "pipe", "child", "thread"]
-_JOINS = ("join", "_wait_for_tstate_lock", "_shutdown")
-
-
-class Edge(NamedTuple):
-    to: int  # a thread
-    via: Via
-    label: str
+_LOCKS: tuple[Via, ...] = ("mutex", "join", "lock")
 
 
 class WaitGraph:
-    def __init__(self, changes: Mapping[int, ThreadChange], python: Mapping[int, Sequence[Frame]]) -> None:
-        self._changes = changes
-        self._python = python
-        self.processes = {change.process.pid: change.process for change in changes.values()}
-        self.children: dict[int, list[Process]] = defaultdict(list)
-        for process in self.processes.values():
-            self.children[process.ppid].append(process)
-        self.edges = {tid: self._edges(c, c.wait) if c.wait else [] for tid, c in changes.items()}
+    def __init__(self, situation: Situation, heard: Sequence[Testimony]) -> None:
+        self.situation, self.heard = situation, heard
+        # The first witness to speak of a thread is the most telling, but any one's proof is proof.
+        ordered = sorted(heard, key=lambda one: one.state == "still" and bool(one.doubt))
+        self.said = said = {(one.about, one.tid): one for one in reversed(ordered)}
+        self.stances = {
+            tid: stance_of(situation, change, said.get(("cpu", tid)), said.get(("device", tid)))
+            for tid, change in situation.changes.items()
+        }
+        root = situation.processes.get(situation.look.snapshot.root)
+        self._starts = leads(root) if root else []
+        self.awaited = self._reach(self._starts)
 
-    @staticmethod
-    def leads(process: Process) -> list[int]:
-        """The threads whose end the process waits for: its main thread, or all, once that has exited."""
-        tids = [thread.tid for thread in process.threads]
-        return tids[:1] if tids[0] == process.pid else tids
+    @cached_property
+    def trap(self) -> list[int]:
+        """The path from the main thread into a cycle of lock owners, if it has no other way out."""
+        path = self._starts[:1] if len(self._starts) == 1 else []
+        while path and not self.lock_cycle(path[-1]):
+            following = {edge.to for edge in self.stances[path[-1]].edges if edge.via != "guess"}
+            path = [*path, *following] if len(following) == 1 and following.isdisjoint(path) else []
+        cycle = self.lock_cycle(path[-1]) if path else []
+        # A program may lock a mutex twice so as to wait for another thread to unlock it.
+        alone = len(cycle) == 1 and len(self.situation.changes[cycle[0]].process.threads) > 1
+        return [] if alone else [*path, *cycle[1:]]
 
-    def _to(self, processes: Iterable[Process], via: Via, label: str) -> list[Edge]:
-        return [Edge(tid, via, label.format(p.pid)) for p in processes for tid in self.leads(p)]
+    @cached_property
+    def hopes(self) -> list[int]:
+        """The threads that may yet move the run on, the main thread's own first."""
+        found = (
+            tid
+            for tid in self.trap or self.stances
+            if (hope := self.stances[tid].hope) == "always" or (hope == "if-awaited" and tid in self.awaited)
+        )
+        return sorted(found, key=lambda tid: (tid not in self.awaited, self.stances[tid].incidental))
 
-    def _edges(self, change: ThreadChange, wait: Wait) -> list[Edge]:
-        process = change.process
-        children = self.children[process.pid]
-        if wait.kind in ("mutex", "join"):
-            scope = self.processes.values() if wait.shared and wait.kind == "mutex" else [process]
-            owners = [t.tid for p in scope for t in p.threads if t.inner_tid == wait.owner]
-            if wait.kind == "join":
-                return [Edge(tid, "join", f"the end of thread {tid}") for tid in owners]
-            return [Edge(tid, "mutex", f"mutex {wait.on}") for tid in owners]
-        if wait.kind in ("child", "signal"):
-            named = [child for child in children if child.threads[0].inner_tid == wait.owner]
-            return self._to(named or children, "child", "child {}")
-        if wait.kind == "futex":
-            inner = self._python.get(change.thread.tid, ())[:1]
-            if any(f.module.endswith("threading.py") and (f.function or "").endswith(_JOINS) for f in inner):
-                tids = (t.tid for t in process.threads if t is not change.thread and t.tid in self._python)
-                return [Edge(tid, "thread", "a Python thread") for tid in tids]
-        edges = []
-        for channel in wait.channels:
-            peers = [self.processes[pid] for pid in channel.peers if pid in self.processes]
-            others = [peer for peer in peers if peer is not process]
-            # An event loop watches a pipe of its own so that it can be woken.
-            ends = others or ([] if wait.multiplexed else peers)
-            label = channel.target.replace("{", "{{").replace("}", "}}")
-            if wait.kind == "lock":
-                edges += self._to(ends, "lock", f"the lock on {label}")
-            else:
-                edges += self._to(ends, "pipe", label)
-        return edges
+    def wraps(self, tid: int) -> bool:
+        """It waits for others, up to a deadline. That delays the verdict, but they are still the cause."""
+        stance = self.stances[tid]
+        return stance.kind == "sleeping" and any(edge.to != tid for edge in stance.edges)
 
-    def reach(self, starts: Iterable[int]) -> dict[int, int | None]:
+    def doubt(self, culprit: int) -> str:
+        """Why a stuck run is not proven stuck; empty if it is."""
+        for tid in sorted(self.stances, key=lambda tid: tid != culprit):
+            if doubt := self.stances[tid].doubt:
+                name = self.situation.who(tid)
+                return (
+                    doubt
+                    if tid == culprit
+                    else f"{name}{doubt[2:]}"
+                    if doubt[:3] == "it "
+                    else f"{doubt} ({name})"
+                )
+        return ""
+
+    def chain(self, tid: int) -> list[int]:
+        """From the main thread, or failing that from the start of some process, to this thread."""
+        processes = self.situation.processes.values()
+        reached = self.awaited if tid in self.awaited else self._reach(t for p in processes for t in leads(p))
+        chain = [tid]
+        while (before := reached.get(chain[0])) is not None:
+            chain.insert(0, before)
+        return chain
+
+    def _reach(self, starts: Iterable[int]) -> dict[int, int | None]:
         """Every thread that these wait for, however indirectly, and the thread that it was reached from."""
         reached: dict[int, int | None] = dict.fromkeys(starts)
         queue = deque(reached)
         while queue:
             tid = queue.popleft()
-            for edge in self.edges[tid]:
+            for edge in self.stances[tid].edges:
                 if edge.to not in reached:
                     reached[edge.to] = tid
                     queue.append(edge.to)
         return reached
 
-    def cycle(self, start: int, vias: Iterable[Via]) -> list[int]:
-        """A cycle through this thread in which each waits, without a deadline, for exactly one other."""
+    def cycle(self, start: int, vias: Collection[Via]) -> list[int]:
+        """A cycle through this thread in which each waits for exactly one other."""
         path = [start]
         while True:
-            edges, wait = self.edges[path[-1]], self._changes[path[-1]].wait
-            if len(edges) != 1 or edges[0].via not in vias or not wait or wait.timed:
+            edges = self.stances[path[-1]].edges
+            if len(edges) != 1 or edges[0].via not in vias:
                 return []
             if edges[0].to in path:
                 return path if edges[0].to == start else []
             path.append(edges[0].to)
 
+    def lock_cycle(self, tid: int) -> list[int]:
+        cycle = self.cycle(tid, _LOCKS)
+        for change in map(self.situation.changes.__getitem__, cycle):
+            wait = change.wait
+            # Threads are read one by one, so a cycle is real only if none has moved since the last look.
+            moved = change.wakes or change.new or not wait or wait.timed
+            # Any thread of a process can release its file lock.
+            if (moved and self.situation.duty(change.thread.tid) != "monitor") or (
+                wait and wait.kind == "lock" and len(change.process.threads) > 1
+            ):
+                return []
+        return cycle
+
     def links(self, tids: Sequence[int]) -> tuple[Link, ...]:
         links = []
-        for tid, following in zip(tids, [*tids[1:], tids[0]], strict=True):
-            change, edges = self._changes[tid], self.edges[tid]
+        for tid, following in zip(tids, [*tids[1:], *tids[:1]], strict=True):
+            change, edges = self.situation.changes[tid], self.stances[tid].edges
             label = next((e.label for e in edges if e.to == following), edges[0].label if edges else "")
             links.append(Link(change.process.pid, tid, change.thread.name, label))
         return tuple(links)

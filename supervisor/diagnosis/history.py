@@ -12,7 +12,6 @@ from ..model.verdict import Cause, CauseKind
 from .diagnoser import Assessment
 from .interval import ThreadChange
 from .places import short_name
-from .situation import Situation
 
 _ROLES = ("culprit", "busy", "waiting", "idle")
 _MOST_CHANGES = 100  # in one lane
@@ -23,7 +22,7 @@ class StallHistory:
     def __init__(self, stall: Stall) -> None:
         self._stall = stall
         self._look: Look | None = None
-        self._stacks: dict[tuple[str, tuple[int, ...]], Stack] = {}
+        self._stacks: dict[tuple[str, tuple[int, ...]], list[Stack]] = {}
         self._causes: dict[CauseKind, Cause] = {}  # the latest of each kind
         self._lasted_s: dict[CauseKind, float] = defaultdict(float)
         self._rows: dict[int, ThreadRow] = {}
@@ -41,15 +40,19 @@ class StallHistory:
         self._look = look
         alive = {thread.tid for process in look.snapshot.processes for thread in process.threads}
         # A thread that could not be read this time keeps the stack that it had.
-        self._stacks = {key: stack for key, stack in self._stacks.items() if alive.issuperset(stack.tids)}
-        self._stacks.update(((stack.language, stack.tids), stack) for stack in look.stacks)
+        fresh = defaultdict(list)  # A thread may stand for several goroutines or tasks.
+        for stack in look.stacks:
+            fresh[stack.language, stack.tids].append(stack)
+        self._stacks = {key: kept for key, kept in self._stacks.items() if alive.issuperset(key[1])} | fresh
         self._count(look)
         if not assessment:
             return
         situation = assessment.situation
         self.cause = self._causes[assessment.cause.kind] = assessment.cause
+        if look.final:
+            return
         self._lasted_s[self.cause.kind] += situation.interval.length_s
-        self._rows = {tid: _row(situation, change) for tid, change in situation.changes.items()}
+        self._rows = {tid: _row(assessment, change) for tid, change in situation.changes.items()}
         self._lanes = {tid: self._lanes.get(tid, []) for tid in self._rows}
         for tid, change in situation.changes.items():
             lane, activity = self._lanes[tid], self._rows[tid].activity
@@ -85,7 +88,11 @@ class StallHistory:
             self._stall,
             end_s=end_s,
             cause=cause,
-            stacks=_grouped(replace(stack, role=self._role(stack, cause)) for stack in self._stacks.values()),
+            stacks=_grouped(
+                replace(stack, role=self._role(stack, cause))
+                for kept in self._stacks.values()
+                for stack in kept
+            ),
             threads=tuple(self._rows.values()),
             lanes=self._grouped_lanes(),
             profile=self._profile(),
@@ -135,13 +142,13 @@ class StallHistory:
         )
 
 
-def _row(situation: Situation, change: ThreadChange) -> ThreadRow:
-    thread, reading = change.thread, situation.readings.get(change.thread.tid)
+def _row(assessment: Assessment, change: ThreadChange) -> ThreadRow:
+    thread, situation = change.thread, assessment.situation
     activity: Activity = "waiting"
     if thread.state in "TtD":
         activity = "blocked" if thread.state == "D" else "stopped"
-    elif reading:
-        activity = "spinning" if reading.spins else "working"
+    elif cpu := assessment.graph.said.get(("cpu", thread.tid)):
+        activity = "spinning" if cpu.state == "still" else "working"
     elif change.wait and change.wait.timed and (change.wakes or situation.rhythms.loops(change, None)):
         activity = "polling"
     share = round(min(change.share, 1), 3)
@@ -155,5 +162,9 @@ def _grouped(stacks: Iterable[Stack]) -> tuple[Stack, ...]:
     groups: dict[object, Stack] = {}
     for stack in sorted(stacks, key=lambda stack: (_ROLES.index(stack.role), stack.language)):
         key = (stack.pid, stack.language, stack.frames)
-        groups[key] = replace(groups[key], tids=groups[key].tids + stack.tids) if key in groups else stack
+        groups[key] = (
+            replace(groups[key], tids=tuple(dict.fromkeys(groups[key].tids + stack.tids)))
+            if key in groups
+            else stack
+        )
     return tuple(groups.values())

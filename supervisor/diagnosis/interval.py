@@ -8,7 +8,6 @@ WORK_FLOOR = 0.02  # of a core
 # Going to sleep and waking up took 7 to 35 µs in virtual machines. To allow more would overlook real work.
 _WAKE_COST_S = 20e-6
 _BURST_S = 1e-3  # between two sleeps: far more than a poll takes
-_SOME_READING_PER_S = 64 << 10  # less may be a loop that rereads a status file
 
 
 class ThreadChange(NamedTuple):
@@ -39,6 +38,12 @@ class ThreadChange(NamedTuple):
         return self.kernel_s / ((self.user_s + self.kernel_s) or 1)
 
     @property
+    def woken_early(self) -> bool:
+        """It woke over twice as often as its timeout could have run out."""
+        timeout_s = (self.wait.timeout_s if self.wait else None) or 0
+        return self.wakes * timeout_s > 2 * (self.length_s + timeout_s)
+
+    @property
     def net_cpu_s(self) -> float:
         """What it would use on an idle machine, without the cost of waking from timed waits that run out."""
         wait = self.wait
@@ -46,7 +51,7 @@ class ThreadChange(NamedTuple):
             return self._uncrowded(self.cpu_s)
         if self.cpu_s > max(self.wakes, 1) * _BURST_S:
             return self.cpu_s + self.queued_s  # It wanted this much.
-        expiring = wait.kind == "sleep" or self.wakes * (wait.timeout_s or 0) < 2 * self.length_s
+        expiring = wait.kind == "sleep" or not self.woken_early
         return self._uncrowded(self._beyond_waking_s if expiring else self.cpu_s)
 
     @property
@@ -111,51 +116,15 @@ class Interval:
         gone = (t for p in self.before.processes for t in p.threads if t.tid not in self.changes)
         return ended - sum(thread.cpu_s for thread in gone)
 
+    @property
+    def ended(self) -> list[Process]:
+        alive = {process.pid for process in self.after.processes}
+        return [process for pid, process in self._earlier.items() if pid not in alive]
+
+    def earlier(self, process: Process) -> Process:
+        """As it was at the last look; as it is, if it is new."""
+        return self._earlier.get(process.pid, process)
+
     def io(self, process: Process) -> Io:
         old = self._earlier[process.pid].io if process.pid in self._earlier else Io()
         return Io(**{name: getattr(process.io, name) - getattr(old, name) for name in Io.__struct_fields__})
-
-    def moved(self) -> str | None:
-        """How data moved, other than to our terminals, if any did."""
-        alive = {process.pid for process in self.after.processes}
-        # A reaped child's counts pass to its parent, so only sums over the tree mean anything.
-        gone = [process.io for pid, process in self._earlier.items() if pid not in alive]
-        ios = [(process, self.io(process)) for process in self.after.processes]
-        nudges = sum(io.written_bytes for p, io in ios if p.has_eventfd and io.written_bytes == 8 * io.writes)
-        written = sum(io.written_bytes for _, io in ios) - sum(io.written_bytes for io in gone) - nudges
-        written -= self.after.relayed[1] - self.before.relayed[0]
-        read = sum(io.read_bytes for _, io in ios) - sum(io.read_bytes for io in gone)
-        if written > 0:
-            return f"it wrote {written:,} bytes to files or pipes"
-        # Starting a program reads its libraries' headers.
-        starts_programs = any(
-            change.wait and change.wait.kind == "child" and change.wakes for change in self.changes.values()
-        )
-        if read > _SOME_READING_PER_S * (8 * max(self.length_s, 1) if starts_programs else self.length_s):
-            return f"it read {read:,} bytes"
-        if (disk := sum(io.disk_bytes for _, io in ios) - sum(io.disk_bytes for io in gone)) > 0:
-            return f"it moved {disk:,} bytes to or from disk"
-        for process in self.after.processes:
-            old = self._earlier.get(process.pid, process)
-            for file, position in process.positions.items():
-                if position > old.positions.get(file, position):
-                    return f"{process.name} moved on through {file.partition(':')[2]}"
-            if process.major_faults > old.major_faults:
-                return f"{process.name} is paging in from disk"
-        return next(filter(None, map(_received, self.changes.values())), None)
-
-
-def _received(change: ThreadChange) -> str | None:
-    """Sockets and disk flushes have no counters, but a wait without a deadline ends only for a reason."""
-    wait = change.wait
-    if change.new or not change.wakes or not wait:
-        return None
-    if change.thread.state == "D" and wait.kind != "child":
-        return f"{change.thread.name} keeps completing waits for I/O"
-    carries_data = any(channel.kind in ("pipe", "socket", "terminal") for channel in wait.channels)
-    early = wait.timed and change.wakes * (wait.timeout_s or 0) > 2 * (
-        change.length_s + (wait.timeout_s or 0)
-    )
-    if carries_data and (early or not wait.timed):
-        return f"{change.thread.name} keeps being woken by {wait.channels[0].target}"
-    return None

@@ -1,53 +1,37 @@
-"""Says in a few words which thread is meant, and where it is."""
+"""Says in a few words where a thread is: the user's own frame, and the library call that it is in."""
 
-import re
 from collections.abc import Sequence
+from itertools import takewhile
+from typing import NamedTuple
 
-from ..model.stacks import Frame
-from ..vendors.runtimes import kernel_name, runtime_of
-from .situation import Situation
+from ..model.stacks import Frame, Stack
+from ..vendors.ownership import is_users, user_place
 
-_PLUMBING = ("libm.", "libstdc++", "[")
-_LIBRARY_FUNCTION = re.compile(r"(\w+ )?(std::|__gnu_cxx::|__gthread)")
-_PYTHON_PLUMBING = ("threading.py", "subprocess.py", "selectors.py", "queue.py")
+
+class ThreadPlace(NamedTuple):
+    text: str = ""  # "all_reduce called from train (train.py:9)"; empty without a stack
+    own: bool = False  # it is in the user's code
+    calls: tuple[tuple[Frame, ...], ...] = ()  # of each stack, the frames inside the user's innermost
 
 
 def short_name(frame: Frame) -> str:
     return frame.function.partition("(")[0] or frame.function if frame.function else frame.library
 
 
-def who(situation: Situation, tid: int) -> str:
-    change = situation.changes[tid]
-    process = change.process
-    if len(process.threads) == 1 and tid == process.pid:
-        return f"{process.name} (pid {process.pid})"
-    return f"the main thread of {process.name}" if tid == process.pid else f"thread {tid} of {process.name}"
+def place_of(stacks: Sequence[Stack]) -> ThreadPlace:
+    """`stacks`: all of one thread's."""
+    place = user_place(stacks)
+    if not place:
+        return ThreadPlace()
+    calls = tuple(_library_frames(stack) for stack in stacks)
+    # Which call of the C library it is in is among the evidence.
+    native = (frames for stack, frames in zip(stacks, calls, strict=True) if stack.language == "native")
+    plain = place.language == "native" and all(frame.in_c_runtime for frame in next(native, ()))
+    if place.own and place.call and not plain:
+        return ThreadPlace(f"{place.call} called from {place.text}", True, calls)
+    runtime = f" ({place.runtime})" if place.runtime and not place.own else ""
+    return ThreadPlace(place.text + runtime, place.own, calls)
 
 
-def where(situation: Situation, tid: int) -> str:
-    """A phrase with a space in front, or nothing if there is no stack."""
-    native = situation.frames(tid)
-    if kernel := kernel_name(native):
-        return f" in the OpenCL kernel {kernel}"
-    python = [f for f in situation.python.get(tid, ()) if not f.module.endswith(_PYTHON_PLUMBING)]
-    if python and not any(map(runtime_of, native)):
-        return f" in {python[0].function} ({python[0].library}:{python[0].line})"
-    return _native_place(native)
-
-
-def _native_place(frames: Sequence[Frame]) -> str:
-    own = [
-        f
-        for f in frames
-        if not f.in_c_runtime
-        and not f.library.startswith(_PLUMBING)
-        and not _LIBRARY_FUNCTION.match(f.function or "")
-    ]
-    if not (own := own or list(frames)):
-        return ""
-    if runtime := runtime_of(own[0]):
-        entry = [frame for frame in own if runtime_of(frame) and frame.function]
-        return (
-            f" in {short_name(entry[-1])} ({runtime})" if entry else f" in {runtime} ({short_name(own[0])})"
-        )
-    return f" in {short_name(own[0])}" + ("" if own[0].function else f"+{own[0].offset or 0:#x}")
+def _library_frames(stack: Stack) -> tuple[Frame, ...]:
+    return tuple(takewhile(lambda frame: not is_users(frame, stack.language), stack.frames))

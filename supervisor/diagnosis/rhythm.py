@@ -1,5 +1,7 @@
 """Follows each thread's waking over a stall, to tell a loop of timed waits from one long wait."""
 
+import math
+
 from msgspec import Struct
 
 from .interval import Interval, ThreadChange
@@ -14,6 +16,8 @@ class _History(Struct):
     rounds: int = 0
     longest_gap_s: float = 0.0
     quiet_s: float = 0.0
+    timeout_s: float | None = None  # of its wait at the last look
+    restarted: bool = False
 
 
 class Rhythms:
@@ -26,6 +30,13 @@ class Rhythms:
         }
         for tid, change in interval.changes.items():
             history = self._threads[tid]
+            before_s, history.timeout_s = history.timeout_s, change.wait.timeout_s if change.wait else None
+            # A wait that keeps to its deadline asks each time for less.
+            renewed = abs((before_s or math.inf) - (history.timeout_s or 0)) < change.length_s / 2
+            cut_short = change.wakes * (history.timeout_s or 0) > _MANY_WAKES * (
+                change.length_s + (before_s or 0)
+            )
+            history.restarted = renewed and cut_short and bool(change.wait and change.wait.kind == "sleep")
             if change.new:
                 history.last_woke_s = interval.after.at_s
             elif change.wakes:
@@ -42,6 +53,17 @@ class Rhythms:
         history = self._threads[change.thread.tid]
         usual_s = _BACK_OFF * max(history.longest_gap_s, 0.1)
         return history.rounds >= _ROUNDS and max(history.quiet_s, timeout_s or 0) <= usual_s
+
+    def is_restarted(self, change: ThreadChange) -> bool:
+        """Only signals can end its sleep early. They keep doing so, and each time it starts from the top."""
+        return self._threads[change.thread.tid].restarted
+
+    def has_woken(self, change: ThreadChange) -> bool:
+        return self._threads[change.thread.tid].rounds > 0
+
+    def forget(self, tid: int) -> None:
+        """The thread has worked, so its earlier waits were no loop that gets nowhere."""
+        self._threads[tid] = _History(self._threads[tid].last_woke_s + self._threads[tid].quiet_s)
 
     def keeps_waking(self, change: ThreadChange) -> bool:
         history = self._threads[change.thread.tid]

@@ -1,31 +1,110 @@
-"""Everything that the rules may consult about one look at a stall."""
+"""All that was read at one look and the one before, and what can be looked up in it. It judges nothing."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
 
-from ..model.base import Frozen
-from ..model.evidence import Look
-from ..model.stacks import Frame
-from .graph import WaitGraph
+from ..model.evidence import Look, Process
+from ..model.stacks import Frame, Stack
+from ..vendors.threads import SERVICES, Duty, duty_of
 from .interval import Interval, ThreadChange
+from .members import Member, members
+from .places import ThreadPlace, place_of
 from .rhythm import Rhythms
-from .spin import SpinReading
 
 
-class Situation(Frozen, frozen=True):
+@dataclass
+class Situation:
     look: Look
+    earlier: Look
     interval: Interval
     rhythms: Rhythms
-    graph: WaitGraph
-    readings: Mapping[int, SpinReading]  # of the busy threads
-    native: Mapping[int, Sequence[Frame]]
-    python: Mapping[int, Sequence[Frame]]
-    # A deadline that is nearer than this is waited for, even if its thread may be a bystander.
-    horizon_s: float
+    stacks: Mapping[int, Sequence[Stack]]  # of each thread, the native one last
+    polled: Mapping[int, Sequence[str]]  # the files and addresses that a thread was traced looking for
     age_s: float  # since the first look
+    patience_s: float  # for a deadline that is not known to matter
+    _places: dict[int, ThreadPlace] = field(default_factory=dict, init=False)
 
     @property
     def changes(self) -> Mapping[int, ThreadChange]:
         return self.interval.changes
 
+    @cached_property
+    def processes(self) -> dict[int, Process]:
+        return {process.pid: process for process in self.look.snapshot.processes}
+
+    @cached_property
+    def children(self) -> Mapping[int, list[Process]]:
+        children = defaultdict(list)
+        for process in self.processes.values():
+            children[process.ppid].append(process)
+        return children
+
+    @cached_property
+    def members(self) -> dict[int, Member]:
+        """The ranks and workers, by pid."""
+
+        def frames(process: Process) -> list[Frame]:
+            stacks = (stack for thread in process.threads for stack in self.stacks.get(thread.tid, ()))
+            return [frame for stack in stacks if stack.language != "native" for frame in stack.frames]
+
+        return members(self.look.snapshot.processes, frames) if len(self.processes) > 1 else {}
+
+    def lead(self, process: Process) -> ThreadChange:
+        return self.changes[process.threads[0].tid]
+
     def frames(self, tid: int) -> Sequence[Frame]:
-        return self.native.get(tid, ())
+        """The native ones."""
+        return next((stack.frames for stack in self.stacks.get(tid, ()) if stack.language == "native"), ())
+
+    def place(self, tid: int) -> ThreadPlace:
+        if tid not in self._places:
+            self._places[tid] = place_of(self.stacks.get(tid, ()))
+        return self._places[tid]
+
+    def duty(self, tid: int) -> Duty | None:
+        change = self.changes[tid]
+        if self.held_up_by(tid):
+            return "monitor"
+        # A main thread bears the program's name, which may be anything.
+        duty = duty_of(change.thread.name * (tid != change.process.pid), *self.place(tid).calls)
+        # A thread that runs, or is waiting for a CPU, may be doing the program's work.
+        return None if duty in SERVICES and not change.wait else duty
+
+    def held_up_by(self, tid: int) -> tuple[int, str] | None:
+        """The thread that has the lock that this one waits for, and that lock, as their runtime says."""
+        stacks = (stack for stack in self.stacks.get(tid, ()) if stack.waits_for in self.changes)
+        # The runtime is not asked at every look, and a thread that has since worked has left that wait.
+        asleep = not self.changes[tid].busy
+        return next(((s.waits_for, s.waits_on or "a lock") for s in stacks if s.waits_for and asleep), None)
+
+    def serves(self, tid: int) -> bool:
+        return self.duty(tid) in SERVICES
+
+    def ticks_over(self, tid: int) -> bool:
+        """The little that this thread does is no progress."""
+        return self.serves(tid) or self.duty(tid) == "rendezvous"
+
+    def who(self, tid: int) -> str:
+        process = self.changes[tid].process
+        member = self.members.get(process.pid)
+        if tid != process.pid:
+            return f"thread {tid} of {member or process.name}"
+        if member or len(process.threads) == 1:
+            return f"{member or process.name} (pid {process.pid})"
+        return f"the main thread of {process.name}"
+
+    def subject(self, tid: int) -> str:
+        """To start a sentence."""
+        return sentence(self.who(tid))
+
+    def where(self, tid: int) -> str:
+        """A phrase with a space in front, or nothing if there is no stack."""
+        return f" in {text}" if (text := self.place(tid).text) else ""
+
+
+def sentence(text: str) -> str:
+    """A program's name keeps its case."""
+    common = text.startswith(("the main", "thread ", "rank ", "ranks ", "pool worker"))
+    return text[0].upper() + text[1:] if common else text

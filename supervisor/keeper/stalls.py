@@ -23,6 +23,7 @@ from .examiner import Examiner
 from .mailbox import Mailbox, Worker
 
 T = TypeVar("T")
+_Seen = tuple[Look, Assessment | None]
 _LOOK_LIMIT_S = 20.0
 _LONGEST_UNSAVED_S = 1800.0
 
@@ -42,7 +43,7 @@ class Stalls:
         self._new_examiner = examiner
         self._examiner, self._worker = examiner(False), Worker(mailbox)
         self._history: StallHistory | None = None
-        self._pending: tuple[Future[tuple[Look, Assessment | None]], float] | None = None
+        self._pending: tuple[Future[_Seen], float] | None = None
         self._noted: set[str] = set()
         self.gpu_share: float | None = None
 
@@ -68,14 +69,18 @@ class Stalls:
         self._history = self._pending = self.gpu_share = None
 
     def examine(self, fault: KernelMessage | None) -> None:
-        examiner, start_s = self._examiner, self._start_s
+        examiner = self._examiner
+        self._pending = self._submit(lambda: examiner.look(fault)), time.monotonic()
 
-        def job() -> tuple[Look, Assessment | None]:
-            look, assessment = examiner.look(fault)
+    def _submit(self, take: Callable[[], _Seen]) -> Future[_Seen]:
+        start_s = self._start_s
+
+        def job() -> _Seen:
+            look, assessment = take()
             self._looks.append(start_s, look)
             return look, assessment
 
-        self._pending = self._worker.submit(job), time.monotonic()
+        return self._worker.submit(job)
 
     def answered(self) -> bool:
         """Whether `take` has a look, or the failure of one, to give."""
@@ -108,12 +113,12 @@ class Stalls:
             if self.answered() and not self.take():
                 time.sleep(0.1)
         examiner = self._examiner
-        future = self._worker.submit(lambda: examiner.dump(doomed))
+        future = self._submit(lambda: examiner.dump(doomed))
         deadline = time.monotonic() + _LOOK_LIMIT_S
         while not future.done() and time.monotonic() < deadline and not hurried():
             self._mailbox.wait(0.1)
-        if (future.done() or not hurried()) and (look := self._outcome(future)):
-            self._add(look, None)
+        if (future.done() or not hurried()) and (seen := self._outcome(future)):
+            self._add(*seen)
         self._note(list(self._seen.values()))
         cause = self.cause
         self.close(None)

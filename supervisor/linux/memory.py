@@ -21,6 +21,13 @@ class Mapping(NamedTuple):
     offset: int
     path: str
 
+    @property
+    def is_named_shared(self) -> bool:
+        """Any process may map this file, and write to it."""
+        return (
+            self.permissions.endswith("s") and self.path.startswith("/") and not self.path.endswith(DELETED)
+        )
+
 
 def mappings(tid: int, only_code: bool = False) -> list[Mapping]:
     found = []

@@ -188,8 +188,10 @@ class Tracer:
             with suppress(ProcessLookupError):
                 request(DETACH, tid, 0, pending_signal(status))
 
-    def syscalls(self, tid: int, abi: Abi, most: int, length_s: float) -> list[str]:
-        """The calls that a running thread makes, until there are `most` or the time is up.
+    def syscalls(
+        self, tid: int, abi: Abi, most: int, length_s: float, entered: Callable[[str], None]
+    ) -> list[str]:
+        """The calls that a thread makes, until there are `most` or the time is up. `entered` hears of each.
 
         It must be the last step of its job: a thread that is still in a call is let go when the job ends.
         """
@@ -206,6 +208,7 @@ class Tracer:
             # exit, a restart needs it: the program would otherwise get the kernel's own error code.
             if entering:
                 calls.append(registers.syscall() or "?")
+                entered(calls[-1])
             elif (
                 (registers.hide_interruption() and status == SYSCALL_STOP)
                 or over

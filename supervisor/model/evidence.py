@@ -39,6 +39,7 @@ class Wait(Evidence, frozen=True, kw_only=True):
     on: str = ""  # a futex's address, a FIFO's path
     owner: int | None = None  # of a mutex, the thread joined, or the child awaited, as the waiter numbers it
     shared: bool = False  # a futex that other processes can wake
+    named: bool = False  # it lies in a file that any process may map
     channels: tuple[Channel, ...] = ()
     multiplexed: bool = False  # poll, select or epoll: any one channel ends the wait
 
@@ -58,6 +59,7 @@ class Thread(Evidence, frozen=True, kw_only=True):
     sp: int | None = None
     pc: int | None = None
     wchan: str | None = None
+    blocked: int = 0  # its signal mask
     wait: Wait | None = None  # None: running, or unreadable
 
 
@@ -81,7 +83,10 @@ class Process(Evidence, frozen=True, kw_only=True):
     major_faults: int = 0
     io: Io = Io()
     positions: dict[str, int] = {}  # how far it is through its files and TCP streams, by "fd:target"
+    queued: dict[str, int] = {}  # bytes that wait to be read from its sockets, by "fd:target"
+    variables: dict[str, str] = {}  # those of its environment that give a rank's number
     debugger: int | None = None
+    timers: int = 0  # made with timer_create
     has_timer: bool = False  # an alarm may be due; the kernel does not say when
     has_connections: bool = False
     has_eventfd: bool = False
@@ -123,6 +128,7 @@ class Burst(Evidence, frozen=True, kw_only=True):
     tid: int
     samples: tuple[Sample, ...] = ()
     register_values: int = 0  # the most values that any one register took
+    pages: tuple[int, ...] = ()  # that its registers may point into, if those are few
     stops: int = 0
     paused_s: float = 0.0
     refused: str | None = None  # why the thread could not be stopped
@@ -133,12 +139,14 @@ class MemoryWatch(Evidence, frozen=True, kw_only=True):
 
     pid: int
     complete: bool = True  # all of its resident memory was watched
+    in_reach: bool = False  # at least all that the sampled threads' registers point into was
     changing: int = 0
     racing: int = 0  # a new value at almost every read
     creeping: int = 0  # moved on, and never came back
     arithmetic: int = 0  # a racing number that is neither a counter nor a clock
     busy_private: int = 0  # changed often, outside the stacks
     busy_shared: int = 0  # changed often, in memory shared between processes
+    named: bool = False  # it shares memory through a file that any process may map
 
 
 class Trace(Evidence, frozen=True, kw_only=True):
@@ -147,6 +155,7 @@ class Trace(Evidence, frozen=True, kw_only=True):
     tid: int
     calls: dict[str, int] = {}
     length_s: float = 0.0
+    targets: dict[str, int] = {}  # the files and addresses that they name
 
 
 class Look(Evidence, frozen=True, kw_only=True):
@@ -160,3 +169,4 @@ class Look(Evidence, frozen=True, kw_only=True):
     gaps: tuple[Gap, ...] = ()
     stops: dict[int, int] = {}  # by us, for each thread; a stop counts as a wake
     paused_s: float = 0.0
+    final: bool = False  # the dump after the verdict, which may have stacks that no earlier look could take

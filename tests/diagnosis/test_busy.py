@@ -4,8 +4,7 @@ import struct
 
 import pytest
 
-from stallscope.diagnosis import busy
-from stallscope.diagnosis.interval import Interval
+from stallscope.diagnosis.diagnoser import replay
 from stallscope.model.evidence import Burst, Io, Look, MemoryWatch, Process, Sample, Snapshot, Thread, Wait
 from stallscope.probes.activity.movement import movement
 
@@ -20,9 +19,18 @@ def snapshot(at_s, read_bytes=0, state="R", **counts):
     return Snapshot(at_s=at_s, root=1, processes=(process,))
 
 
+def said(look, before=None):
+    """What the CPU witness says of each busy thread."""
+    [found] = replay([Look(snapshot=before or snapshot(0)), look], hang_after_s=3)
+    return [one for one in found.graph.heard if one.about == "cpu" and one.tid]
+
+
+def spinning(look, before=None):
+    return [{"still": True, "advanced": False, "blind": None}[one.state] for one in said(look, before)]
+
+
 def spins(after, *memory):
-    look = Look(snapshot=after, bursts=(YIELDS,), memory=memory)
-    return busy.readings(Interval(snapshot(0), after, {}), look, {})[1].spins
+    return spinning(Look(snapshot=after, bursts=(YIELDS,), memory=memory))[0]
 
 
 @pytest.mark.parametrize(("read_bytes", "expected"), [(42_000, True), (4_000_000, False)])
@@ -44,8 +52,7 @@ def test_cpu_time_beyond_the_cost_of_waking_is_work_but_no_proof(cpu_per_wake_s,
         1, state="S", wait=Wait(kind="sleep", timed=True), cpu_s=5000 * cpu_per_wake_s, wakes=5000
     )
     look = Look(snapshot=after, bursts=(Burst(pid=1, tid=1, samples=samples),), memory=(MemoryWatch(pid=1),))
-    found = busy.readings(Interval(snapshot(0), after, {}), look, {})
-    assert [(reading.spins, reading.inferred) for reading in found.values()] == expected
+    assert [(one.state == "still", bool(one.doubt)) for one in said(look)] == expected
 
 
 @pytest.mark.parametrize(
@@ -65,7 +72,7 @@ def test_a_poll_that_our_stop_cuts_short_found_nothing(call, result, cpu_s, wake
     samples = (Sample(state=0, syscall=call, result=result),) * 24
     after = snapshot(1, cpu_s=cpu_s, kernel_s=cpu_s, wakes=wakes)
     look = Look(snapshot=after, bursts=(Burst(pid=1, tid=1, samples=samples),), memory=(MemoryWatch(pid=1),))
-    assert busy.readings(Interval(snapshot(0), after, {}), look, {})[1].spins is expected
+    assert spinning(look) == [expected]
 
 
 @pytest.mark.parametrize(
@@ -104,8 +111,7 @@ def test_taking_turns_is_work_wherever_the_stops_land(samples, pids, word, expec
         bursts=tuple(Burst(pid=pid, tid=tid, samples=tuple(samples)) for tid, pid in owners.items()),
         memory=tuple(MemoryWatch(pid=pid, changing=len(word), **word) for pid in set(pids)),
     )
-    found = busy.readings(Interval(at(0), at(1), {}), look, {})
-    assert [reading.spins for reading in found.values()] == [expected] * len(pids)
+    assert spinning(look, at(0)) == [expected] * len(pids)
 
 
 @pytest.mark.parametrize("awake", range(25))
@@ -115,7 +121,7 @@ def test_brief_work_is_no_spin_however_many_stops_land_in_its_sleeps(awake):
     burst = Burst(pid=1, tid=1, samples=tuple(samples), register_values=min(awake + 1, 24))
     after = snapshot(1, cpu_s=0.15, user_s=0.15, wakes=1500)
     look = Look(snapshot=after, bursts=(burst,), memory=(MemoryWatch(pid=1),))
-    assert busy.readings(Interval(snapshot(0), after, {}), look, {})[1].spins is False
+    assert spinning(look) == [False]
 
 
 def bits(number):

@@ -177,8 +177,8 @@ def test_a_parents_deadline_is_waited_for(watch):
         ("flag", None),
         long("never_woken", None),
         long("socket_standoff", None),
-        ("timed_semaphore", "is in a timed wait"),
-        long("never_woken_among_pollers", "is in a timed wait"),
+        ("timed_semaphore", "it polls"),
+        long("never_woken_among_pollers", "of stuck polls"),
         long("child_stopped", "may be continued"),
     ],
 )
@@ -195,7 +195,7 @@ def test_only_proof_ends_a_run_and_a_run_without_it_is_announced_once(watch, bui
 def test_the_notice_gives_the_limit_of_the_phase(start, build, tmp_path):
     (tmp_path / "r.yaml").write_text(
         f"command: [{build('run/stuck.c')}, timed_semaphore]\n"
-        "phases: [{start: ready, stall_after: 0.2s, hang_after: 2s}]"
+        "phases: [{name: wait, start: ready, stall_after: 0.2s, hang_after: 2s}]"
     )
     run = start([], "r.yaml", "--details", "never").finish()
     assert run.verdict == ("hung", "polling") and "counts as hung after 2 s" in run.stderr

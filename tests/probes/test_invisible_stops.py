@@ -4,7 +4,7 @@ import pytest
 
 from stallscope.linux import procfs, ptrace
 from stallscope.linux.abi import abi_of
-from stallscope.probes.activity import sampler
+from stallscope.probes.activity import trace
 from support import eventually
 
 pytestmark = pytest.mark.long
@@ -31,11 +31,11 @@ def test_stops_in_quick_succession_go_unnoticed(launch, build_x86, bits, scene):
 @pytest.mark.parametrize("scene", SCENES)
 def test_traces_of_system_calls_go_unnoticed(launch, build_x86, bits, scene):
     child = launch(build_x86(bits, "run/touchy.c"), scene)
-    traces = [sampler.trace(ptrace.Tracer(), child.pid) for _ in range(400)]
+    traces = [trace.running(ptrace.Tracer(), child.pid) for _ in range(400)]
     # Until the last tracing thread has gone, Popen may take one of its stops for an exit.
     eventually(lambda: procfs.status(child.pid)["TracerPid"] == "0")
     assert child.poll() is None
-    assert any(trace and trace.calls for trace in traces)
+    assert any(one and one.calls for one in traces)
 
 
 # Every signal is then a stop, so frequent ones would leave the program no time to notice anything.

@@ -84,7 +84,7 @@ def test_listeners_that_share_a_port_are_each_known():
         socket.create_server(first.getsockname(), reuse_port=True) as second,
     ):
         found = sockets.sockets(os.getpid())
-        assert [found[os.fstat(one.fileno()).st_ino] for one in (first, second)] == [(None, None)] * 2
+        assert [found[os.fstat(one.fileno()).st_ino] for one in (first, second)] == [((), None, 0)] * 2
 
 
 def test_a_deadline_is_read_by_the_clock_of_the_programs_time_namespace(launch):
@@ -112,7 +112,7 @@ def test_a_trace_that_ends_during_a_long_write_leaves_it_whole(launch, awkward, 
     monkeypatch.setattr(ptrace, "time", SimpleNamespace(monotonic=clock, sleep=time.sleep))
     monkeypatch.setattr(ptrace, "interrupt", stop_patiently)
     tracer = ptrace.Tracer()
-    calls = tracer.run(lambda: tracer.syscalls(child.pid, abi_of(child.pid), 64, 0.5))
+    calls = tracer.run(lambda: tracer.syscalls(child.pid, abi_of(child.pid), 64, 0.5, print))
     child.stdout.read()
     assert (calls[-1], child.wait()) == ("write", 0)
 

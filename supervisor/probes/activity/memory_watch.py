@@ -20,6 +20,7 @@ _READS = 24
 _TURNS_S = (0.008, 0.008, 0.008, *(0.001, 0.005, 0.002) * 4)
 _LEAST_TURNS = 3  # the rest are taken only while nothing has changed
 _MOST_GUARD_BYTES = 64 << 10  # a thread's stack lies just above a small guard
+_READ_ONLY_CACHES = (".cache", "locale-archive")  # that the C library maps as shared
 _BLANK = zlib.crc32(bytes(PAGE))
 
 
@@ -30,6 +31,7 @@ class _Layout(NamedTuple):
     complete: bool  # none was left out
     shared: list[Mapping]
     stacks: list[Mapping]
+    named: bool
 
 
 def watch(
@@ -39,10 +41,12 @@ def watch(
     budget_s: float = PATIENCE_S,
     others: Collection[int] = (),
     roam: bool = False,
+    pointed_at: Collection[int] = (),
 ) -> MemoryWatch | None:
     """None if the memory is closed to us, or if `tid` or one of the `others` had too little CPU.
-    The stacks of idle threads are left out. `roam` is for threads that may work in step: see `Pace`."""
-    layout = _survey(tid, idle_sps)
+    The stacks of idle threads are left out. `roam` is for threads that may work in step: see `Pacer`.
+    The pages that are `pointed_at` are watched even in a process too large to watch whole."""
+    layout = _survey(tid, idle_sps, pointed_at)
     pace = Pacer(pid, {tid, *others}, budget_s, roam)
     with Memory(tid) as memory:
         before = dict(_digests(memory, layout.runs))
@@ -56,7 +60,7 @@ def watch(
             digests = _digests(memory, layout.runs)
             changed.update(page for page, digest in digests if before.get(page) != digest)
         if layout.complete:  # Work may have begun since, on pages that were not yet there.
-            layout = _survey(tid, idle_sps)
+            layout = _survey(tid, idle_sps, pointed_at)
             fresh = [(page, 1) for page in _pages(layout.runs) if page not in before]
             changed.update(page for page, digest in _digests(memory, fresh) if digest != _BLANK)
         if len(changed) > _MOST_PAGES:
@@ -84,23 +88,33 @@ def watch(
     return MemoryWatch(
         pid=pid,
         complete=layout.complete,
+        in_reach=bool(pointed_at),
         changing=len(words),
         racing=sum(word.racing for word in words),
         creeping=sum(word.creeping for word in words),
         arithmetic=sum(word.arithmetic for word in words),
         busy_private=sum(word.busy for word in private),
         busy_shared=sum(word.busy for word in shared),
+        named=layout.named,
     )
 
 
-def _survey(tid: int, idle_sps: Collection[int]) -> _Layout:
+def _survey(tid: int, idle_sps: Collection[int], pointed_at: Collection[int]) -> _Layout:
     space = mappings(tid)
     regions = [m for m in space if is_plain(m) and not _holds(m, idle_sps)]
     guarded = {m.end for m in space if m.permissions == "---p" and m.end - m.start <= _MOST_GUARD_BYTES}
+    # An instruction may add a small offset to its register, so the next page comes too.
+    near = [
+        m._replace(start=page, end=min(page + 2 * PAGE, m.end))
+        for page in pointed_at
+        for m in regions
+        if m.start <= page < m.end
+    ]
     return _Layout(
-        *_resident(tid, sorted(regions, key=lambda m: m.end - m.start)),
+        *_resident(tid, near + sorted(regions, key=lambda m: m.end - m.start)),
         shared=[m for m in regions if "s" in m.permissions],
         stacks=[m for m in regions if m.path == "[stack]" or (m.start in guarded and m.path[:1] != "/")],
+        named=any(m.is_named_shared and not m.path.endswith(_READ_ONLY_CACHES) for m in space),
     )
 
 

@@ -4,24 +4,23 @@ import math
 import socket
 import time
 import zlib
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ...linux import procfs
-from ...linux.abi import Abi, abi_of, syscall_name
+from ...linux.abi import Abi, syscall_name
 from ...linux.memory import Memory
 from ...linux.ptrace import Registers, Tracer, Unstoppable, refusal
-from ...model.evidence import Burst, Sample, Trace
+from ...model.evidence import Burst, Sample
 from ..stacks.unwind import Start, Unwinder
 
 IN_TRANSFER = "it is in a long transfer, which a stop would cut short"
 _GAP_S = 0.0003
 # A thread that has had no CPU since the last sample would seem to repeat itself.
 _LEAST_RUN_S = 50e-6
-_TRACED_CALLS, _TRACE_S = 64, 0.01
 # Before its first stop, a thread is watched for this much CPU time, or at most for this long.
 _WATCHED_CPU_S, _WATCHED_S = 0.001, 0.02
+_LOWEST_ADDRESS, _MOST_PAGES = 1 << 16, 32
 _PIPE_BUF = 4096  # a write of no more is whole or nothing
 
 
@@ -67,12 +66,18 @@ def sample(
             tid=tid,
             samples=tuple(one.samples),
             register_values=max((len(set(column)) for column in zip(*one.rows, strict=True)), default=0),
+            pages=_pages(one.rows),
             stops=one.stops,
             paused_s=one.paused_s,
             refused=one.refused,
         )
         for tid, one in series.items()
     ]
+
+
+def _pages(rows: list[list[int]]) -> tuple[int, ...]:
+    pages = {word - word % procfs.PAGE for row in rows for word in row[:-1] if word >= _LOWEST_ADDRESS}
+    return tuple(sorted(pages)) if len(pages) <= _MOST_PAGES else ()
 
 
 def _may_stop(tid: int, abi: Abi, series: _Series) -> bool:
@@ -132,15 +137,3 @@ def _at_hint(registers: Registers, memory: Memory) -> bool:
     """An interrupt lands on a slow instruction, or just after it."""
     code = memory.read(registers.unsigned(registers.abi.pc) - 4, 8)
     return code[:4].endswith(registers.abi.hints) or code[4:].startswith(registers.abi.hints)
-
-
-def trace(tracer: Tracer, tid: int) -> Trace | None:
-    """The system calls of a running thread, over a few milliseconds."""
-    began = time.monotonic()
-    try:
-        if procfs.state(tid) != "R":
-            return None
-        calls = tracer.run(lambda: tracer.syscalls(tid, abi_of(tid), _TRACED_CALLS, _TRACE_S))
-    except (OSError, Unstoppable):
-        return None
-    return Trace(tid=tid, calls=dict(Counter(calls)), length_s=time.monotonic() - began)

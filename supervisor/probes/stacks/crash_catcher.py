@@ -59,7 +59,9 @@ class CrashCatcher(Tracer):
         finally:
             self._resume(tid, status)
 
-    def syscalls(self, tid: int, abi: Abi, most: int, length_s: float) -> list[str]:
+    def syscalls(
+        self, tid: int, abi: Abi, most: int, length_s: float, entered: Callable[[str], None]
+    ) -> list[str]:
         raise OSError("system calls are not traced while crashes are caught")
 
     def _serve(self) -> None:

@@ -85,8 +85,10 @@ class Channels:
             kind = kind if awaited in self._files else "listener"
         elif kind == "socket":
             end = self._socket(target)
-            other = f"socket:[{end.peer}]"
-            holders = (self._inside.get(other) or self._outside.get(other, [])) if end.peer else []
+            others = (f"socket:[{peer}]" for peer in end.peers)
+            holders = (
+                one for name in others for one in self._inside.get(name) or self._outside.get(name, [])
+            )
             peers = tuple(sorted({holder for holder, _ in holders}))
             kind, remote = (
                 ("listener", None) if end.address is None else (kind, None if peers else end.address)
@@ -126,6 +128,11 @@ class Channels:
         targets = self._files[pid].items()
         return [fd for fd, target in targets if target.startswith("socket:") and self._socket(target).address]
 
+    def queued(self, pid: int) -> dict[str, int]:
+        """Nothing counts the bytes through a Unix or UDP socket, but its queue may show them come and go."""
+        ends = ((fd, name) for fd, name in self._files[pid].items() if name.startswith("socket:"))
+        return {f"{fd}:{name}": size for fd, name in ends if (size := self._socket(name).queued)}
+
     def remote_peers(self, pid: int) -> tuple[str, ...]:
         found = set()
         for target in self._files[pid].values():
@@ -133,12 +140,12 @@ class Channels:
                 found.add(target)
             elif target.startswith("socket:") and target != self._stdin:
                 end = self._socket(target)
-                if end.address and f"socket:[{end.peer}]" not in self._inside:
+                if end.address and not any(f"socket:[{peer}]" in self._inside for peer in end.peers):
                     found.add(end.address)
         return tuple(sorted(found))
 
     def _socket(self, target: str) -> Socket:
-        return self._sockets.get(int(target[len("socket:[") : -1]), Socket(None, "an unknown peer"))
+        return self._sockets.get(int(target[len("socket:[") : -1]), Socket((), "an unknown peer"))
 
     def _path(self, pid: int, folder: str, fd: int) -> str:
         return f"{self._entry.get(pid, pid)}/{folder}/{fd}"

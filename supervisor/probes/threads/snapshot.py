@@ -3,6 +3,7 @@
 import os
 import signal
 from collections.abc import Callable, Collection
+from functools import lru_cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -12,6 +13,7 @@ from ...linux.abi import Abi, abi_of, syscall_name
 from ...linux.memory import Memory
 from ...linux.procfs import Stat
 from ...model.evidence import Outsider, Process, Snapshot, Thread, Wait
+from ...vendors.threads import RANK_VARIABLES
 from . import sockets
 from .channels import Channels, OpenFiles
 from .waits import WaitReader
@@ -44,10 +46,13 @@ def take(members: list[Stat], around: Surroundings, at_s: float, wary: bool) -> 
         cpu_s = procfs.cpu_s(pid) or member.user_s + member.kernel_s
         if not threads:
             continue
+        variables: dict[str, str] = {}
         if not (wary and any(thread.state == "D" for thread in threads)):
             threads = _with_waits(pid, threads, channels)
             member = member._replace(name=_whole_name(member))
+            variables = _rank_variables(pid, member.started, member.name) if len(members) > 1 else {}
         connections = channels.connections(pid)[:_MOST_FILES]
+        timers = procfs.read(f"{pid}/timers").count("ID:") // 2  # "ID:" and "ClockID:"
         processes.append(
             Process(
                 pid=pid,
@@ -63,7 +68,10 @@ def take(members: list[Stat], around: Surroundings, at_s: float, wary: bool) -> 
                 | {f"{fd}:{files[pid][fd]}": sockets.tcp_bytes(pid, fd) for fd in connections},
                 has_connections=bool(connections),
                 debugger=procfs.debugger(status),
-                has_timer=_expects_alarm(status) or bool(procfs.read(f"{pid}/timers")),
+                has_timer=_expects_alarm(status) or bool(timers),
+                timers=timers,
+                queued=channels.queued(pid),
+                variables=variables,
                 has_eventfd="anon_inode:[eventfd]" in files[pid].values(),
                 remote_peers=channels.remote_peers(pid),
             )
@@ -86,6 +94,13 @@ def _whole_name(member: Stat) -> str:
     """The kernel keeps 15 characters of a program's name, or a script's."""
     words = procfs.command_line(member.pid)[:2] if len(member.name) == 15 else []
     return next((name for name in map(os.path.basename, words) if name.startswith(member.name)), member.name)
+
+
+@lru_cache(maxsize=1024)
+def _rank_variables(pid: int, started: int, name: str) -> dict[str, str]:
+    """Read once for each program that a process runs."""
+    settings = (setting.partition("=") for setting in procfs.read(f"{pid}/environ").split("\0"))
+    return {key: value for key, _, value in settings if key in RANK_VARIABLES and value.isdecimal()}
 
 
 def _expects_alarm(status: dict[str, str]) -> bool:
@@ -131,6 +146,7 @@ def _counters(pid: int, tid: int) -> Thread | None:
         kernel_s=stat.kernel_s,
         queued_s=queued_s,
         wakes=int(status.get("voluntary_ctxt_switches", 0)),
+        blocked=int(status.get("SigBlk", "0"), 16),
     )
 
 

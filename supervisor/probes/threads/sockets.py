@@ -13,12 +13,15 @@ from ...linux.libc import libc
 _NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _DUMP_REQUEST = 4, 20, 0x301
 _PIDFD_GETFD = 438
 _TCP_BYTES_AT = 120  # tcpi_bytes_acked, and then tcpi_bytes_received
-_SHOW_PEER, _PEER_ATTRIBUTE = 4, 2
+_SHOW_PEER_AND_QUEUE, _PEER_ATTRIBUTE, _QUEUE_ATTRIBUTE = 4 | 16, 2, 4
 
 
 class Socket(NamedTuple):
-    peer: int | None  # an inode; None if the peer is not on this machine, or there is none
+    peers: tuple[
+        int, ...
+    ]  # inodes on this machine: its other end, or the UDP clients that are connected to it
     address: str | None  # of the peer; None if it is not connected
+    queued: int = 0  # bytes that it has not read
 
 
 def sockets(tid: int) -> dict[int, Socket]:
@@ -28,7 +31,7 @@ def sockets(tid: int) -> dict[int, Socket]:
 
 def _unix() -> dict[int, Socket]:
     """/proc/net/unix names no peers; sock_diag(7) does."""
-    request = struct.pack("=BBHIIIQ", socket.AF_UNIX, 0, 0, 0xFFFF_FFFF, 0, _SHOW_PEER, 0)
+    request = struct.pack("=BBHIIIQ", socket.AF_UNIX, 0, 0, 0xFFFF_FFFF, 0, _SHOW_PEER_AND_QUEUE, 0)
     header = struct.pack("=IHHII", 16 + len(request), _SOCK_DIAG_BY_FAMILY, _DUMP_REQUEST, 0, 0)
     found: dict[int, Socket] = {}
     try:
@@ -42,12 +45,21 @@ def _unix() -> dict[int, Socket]:
                     if kind != _SOCK_DIAG_BY_FAMILY:
                         return found
                     (inode,) = struct.unpack_from("=I", data, 20)
-                    _, attribute, peer = struct.unpack("=HHI", data[32:length][:8].ljust(8, b"\0"))
-                    connected = attribute == _PEER_ATTRIBUTE
-                    found[inode] = Socket(peer or None, "a Unix socket") if connected else Socket(None, None)
+                    found[inode] = _unix_socket(data[32:length])
                     data = data[(length + 3) & ~3 :]
     except OSError:
         return found
+
+
+def _unix_socket(attributes: bytes) -> Socket:
+    values = {}
+    while len(attributes) >= 8:
+        length, kind, values[kind] = struct.unpack_from("=HHI", attributes)
+        attributes = attributes[(length + 3) & ~3 :]
+    peer = values.get(_PEER_ATTRIBUTE)
+    return Socket(
+        (peer,) if peer else (), None if peer is None else "a Unix socket", values.get(_QUEUE_ATTRIBUTE, 0)
+    )
 
 
 def _internet(tid: int, protocol: str) -> dict[int, Socket]:
@@ -59,9 +71,21 @@ def _internet(tid: int, protocol: str) -> dict[int, Socket]:
     # By inode, since listeners may share an address.
     ends = {int(row[9]): (_address(row[1]), _address(row[2])) for row in rows if row[9] != "0"}
     inodes = {addresses: inode for inode, addresses in ends.items()}
+    bound = {near: inode for inode, (near, far) in ends.items() if far.endswith(":0")}
+    peers: dict[int, list[int]] = {inode: [] for inode in ends}
+    for inode, (near, far) in ends.items():
+        host, _, port = far.rpartition(":")
+        wildcards = (f"0.0.0.0:{port}", f":::{port}") if host == near.rpartition(":")[0] else ()
+        if (far, near) in inodes:
+            peers[inode].append(inodes[far, near])
+        # A UDP server is connected to nobody, nor is a TCP server that has yet to accept.
+        elif port != "0" and (server := next(filter(None, map(bound.get, (far, *wildcards))), None)):
+            peers[inode].append(server)
+            peers[server] += [inode] * (protocol == "udp")
+    queued = {int(row[9]): int(row[4].partition(":")[2], 16) for row in rows}
     return {
-        inode: Socket(None, None) if far.endswith(":0") else Socket(inodes.get((far, near)), far)
-        for inode, (near, far) in ends.items()
+        inode: Socket(tuple(peers[inode]), None if far.endswith(":0") else far, queued[inode])
+        for inode, (_, far) in ends.items()
     }
 
 

@@ -132,12 +132,10 @@ class WaitReader:
         wait = replace(wait, on=hex(address), shared=not flags & _FUTEX_PRIVATE)
         # The kernel clears a thread's id, and wakes whoever waits on it, when the thread ends. That word is
         # private: one that processes share, such as a barrier's round, only happens to hold the same number.
-        if (
-            wait.shared
-            and expected in self._tids
-            and not any(mapping.start <= address < mapping.end for mapping in self._shared)
-        ):
+        mapping = next((m for m in self._shared if m.start <= address < m.end), None) if wait.shared else None
+        if wait.shared and expected in self._tids and not mapping:
             return replace(wait, kind="join", owner=expected)
+        wait = replace(wait, named=bool(mapping and mapping.is_named_shared))
         value, count, owner, users, kind = self._memory.unpack("IIiIi", address) or (0,) * 5
         if self._abi.word_bytes == 4:
             users, kind = kind, users

@@ -1,12 +1,10 @@
-"""Decides which busy threads to sample, and reads what the samples say of each."""
+"""Decides which busy threads may be stopped for samples, and which then need their memory watched."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
-from ..model.evidence import Burst, Look
-from . import spin
-from .interval import Interval, ThreadChange
-from .spin import SpinReading, SpinShape
+from ...model.evidence import Burst
+from ..interval import Interval, ThreadChange
+from . import samples
 
 _BULK_PER_S = 1 << 20
 _MOST_CROWDING = 16  # less than that share of bulk is not even work
@@ -37,9 +35,9 @@ def to_sample(interval: Interval) -> list[ThreadChange]:
     return sorted((c for c in busy if not moves_bulk(interval, c)), key=lambda change: -change.cpu_s)
 
 
-def shape(change: ThreadChange, burst: Burst) -> SpinShape:
+def shape(change: ThreadChange, burst: Burst) -> samples.SpinShape:
     sleeps = change.wakes > 0 and change.share + change.queued_s / change.length_s < 0.9
-    return spin.shape(burst, _most_kernel_share(change), sleeps)
+    return samples.shape(burst, _most_kernel_share(change), sleeps)
 
 
 def any_works(interval: Interval, bursts: Iterable[Burst]) -> bool:
@@ -52,30 +50,3 @@ def suspected(interval: Interval, bursts: Sequence[Burst]) -> list[ThreadChange]
         return []
     changes = interval.changes
     return [changes[burst.tid] for burst in bursts if shape(changes[burst.tid], burst) != "too-few"]
-
-
-def readings(interval: Interval, look: Look, earlier: Mapping[int, frozenset[int]]) -> dict[int, SpinReading]:
-    """`earlier`: the register states of each thread at the look before."""
-    bursts = {burst.tid: burst for burst in look.bursts}
-    memory = {watch.pid: watch for watch in look.memory}
-    busy = {tid: c for tid, c in interval.changes.items() if c.busy and c.thread.state not in "Tt"}
-    crowd = Counter(change.process.pid for change in busy.values())
-    # Threads that take turns at a spin lock, or ranks that play ping-pong, are mostly seen waiting.
-    between_processes = len(crowd) > 1 and any(watch.busy_shared for watch in look.memory)
-    beside_work = any_works(interval, look.bursts)
-    found = {}
-    for tid, change in busy.items():
-        pid, burst = change.process.pid, bursts.get(tid)
-        watch = memory.get(pid)
-        if moves_bulk(interval, change):
-            found[tid] = SpinReading(False, "it may be moving data, so it was not stopped for samples")
-            continue
-        form = shape(change, burst) if burst else "too-few"
-        if burst:
-            handing_over = between_processes or bool(crowd[pid] > 1 and watch and watch.busy_private)
-            found[tid] = spin.read(burst, form, watch, earlier.get(tid, ()), handing_over, beside_work)
-        else:
-            found[tid] = SpinReading(None, "it was not stopped for samples")
-        if found[tid].spins is None and form != "waiting" and change.works_between_waits:
-            found[tid] = SpinReading(False, "it runs in bursts between waits", inferred=True)
-    return found

@@ -1,19 +1,18 @@
-"""Tells a busy thread that works from one that gets nowhere. In doubt, it works."""
+"""Reads a burst of register samples: whether the thread advances, waits or repeats itself."""
 
 import errno
 import re
-from collections.abc import Collection
-from typing import Literal, NamedTuple
+from collections.abc import Sequence
+from typing import Literal
 
-from ..model.evidence import Burst, MemoryWatch, Sample
-from ..vendors.runtimes import awaits_gpu, inside
+from ...model.evidence import Burst, Sample
+from ...vendors.runtimes import awaits_gpu, inside
 
 SAMPLES = 24
 _LEAST_SAMPLES = 12
 _WAITING_SHARE = 0.75
 _WAITING_SHARE_IN_DRIVER = 0.08  # where no symbol says that it waits
 _ADVANCING_SHARE = 0.8
-_MOST_FLICKERING_WORDS = 200
 
 _WAIT_CALLS = {
     "sched_yield",
@@ -43,13 +42,6 @@ SpinShape = Literal["too-few", "advancing", "waiting", "repeating", "wandering"]
 or, like an interpreter's loop, in many, with no register that counts."""
 
 
-class SpinReading(NamedTuple):
-    spins: bool | None  # None: the samples do not say
-    evidence: str
-    exact: bool = False  # its whole state repeats
-    inferred: bool = False  # from its counters, and not from samples
-
-
 def _empty_handed(sample: Sample) -> bool:
     if sample.syscall == "futex":  # EAGAIN here is contention among threads that work
         return sample.result == -errno.ETIMEDOUT
@@ -66,10 +58,10 @@ def _waits(sample: Sample) -> bool:
         return sample.syscall in _WAIT_CALLS or _empty_handed(sample)
     inner = sample.frames[:1]
     in_wait = any(_WAIT_FUNCTION.match(frame.function or "") for frame in inner)
-    return sample.hint or in_wait or reads_clock(sample) or bool(inside(inner, "openmp"))
+    return sample.hint or in_wait or _reads_clock(sample) or bool(inside(inner, "openmp"))
 
 
-def reads_clock(sample: Sample) -> bool:
+def _reads_clock(sample: Sample) -> bool:
     return any(f.module == "[vdso]" or _CLOCK_FUNCTION.match(f.function or "") for f in sample.frames[:1])
 
 
@@ -103,49 +95,33 @@ def shape(burst: Burst, kernel_share: float, sleeps: bool) -> SpinShape:
         return "waiting"
     if burst.register_values >= _ADVANCING_SHARE * len(samples):
         return "advancing"
-    return "repeating" if len({sample.state for sample in samples}) <= len(samples) / 2 else "wandering"
+    return "repeating" if _repeats(samples) else "wandering"
 
 
-def read(
-    burst: Burst,
-    form: SpinShape,
-    memory: MemoryWatch | None,
-    earlier_states: Collection[int],
-    handing_over: bool,
-    beside_work: bool = False,
-) -> SpinReading:
-    """`handing_over`: memory shows that this and other busy-waiting threads are passing work on.
-    `beside_work`: another thread is seen to work, so no run is ended on this reading."""
-    count = len(burst.samples)
-    states = {sample.state for sample in burst.samples}
-    if form == "too-few":
-        return SpinReading(None, burst.refused or "it ran too little to be sampled")
-    if form == "advancing":
-        return SpinReading(False, f"{count} samples showed {len(states)} register states")
-    if form == "waiting" and (memory or beside_work):
-        if handing_over or (memory and memory.arithmetic):
-            return SpinReading(False, "it often waits, but its memory shows work between the waits")
+def spin_evidence(burst: Burst, seen: SpinShape) -> str:
+    count, states = len(burst.samples), len({sample.state for sample in burst.samples})
+    if seen == "waiting":
         waiting = sum(map(_waits, burst.samples))
-        text = f"{waiting} of {count} samples lie in calls that only wait: yield, pause, a clock, a poll"
-        return SpinReading(True, text, exact=len(states) <= count / 2)
-    if memory is None:
-        return SpinReading(None, "it may be spinning, but its memory could not be watched")
-    if memory.racing:
-        return SpinReading(False, "its registers repeat, but its memory keeps changing")
-    if handing_over:
-        return SpinReading(False, "its registers repeat, but memory shows that it takes turns with others")
-    if form == "repeating" and not _interpreted(burst):
-        if earlier_states and states.isdisjoint(earlier_states):
-            return SpinReading(False, "its registers have moved on since the last look")
-        noun = "one register state" if len(states) == 1 else f"only {len(states)} register states"
-        return SpinReading(True, f"{count} samples showed {noun}, vector registers included", exact=True)
-    if not memory.complete or memory.creeping or memory.changing > _MOST_FLICKERING_WORDS:
-        return SpinReading(
-            False, "its memory keeps changing" if memory.complete else "its state keeps changing"
-        )
-    return SpinReading(True, f"in {count} samples no register counted, and no word of its memory moved on")
+        return f"{waiting} of {count} samples lie in calls that only wait: yield, pause, a clock, a poll"
+    if seen == "repeating":
+        noun = "one register state" if states == 1 else f"only {states} register states"
+        return f"{count} samples showed {noun}, vector registers included"
+    return f"in {count} samples no register counted, and no word of its memory moved on"
 
 
-def _interpreted(burst: Burst) -> bool:
+def leave_doubt(burst: Burst) -> str | None:
+    """Why these samples of a spin do not prove that it is endless."""
+    if any(map(_reads_clock, burst.samples)):
+        return "it reads a clock"
+    if any(sample.syscall not in (None, "sched_yield") for sample in burst.samples):
+        return "it polls"
+    return None if _repeats(burst.samples) and not interpreted(burst) else "its state does not repeat exactly"
+
+
+def _repeats(samples: Sequence[Sample]) -> bool:
+    return len({sample.state for sample in samples}) <= len(samples) / 2
+
+
+def interpreted(burst: Burst) -> bool:
     """An interpreter keeps its program's state in memory, so equal registers prove little."""
     return any(_INTERPRETER.search(frame.module) for sample in burst.samples for frame in sample.frames[:1])

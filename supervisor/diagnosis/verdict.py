@@ -1,0 +1,83 @@
+"""Reads the cause of a stall off the witnesses and the wait graph."""
+
+from msgspec.structs import replace
+
+from ..model.verdict import STUCK, Cause
+from .blame import company
+from .blame.table import culprit
+from .blame.words import NEXT_STEPS, SETTLE, explain
+from .graph import WaitGraph
+from .witnesses.testimony import Testimony
+
+_MAY_AWAIT_DEVICE = ("spinning", "polling", "deadlock", "device-wait", "io-wait")
+
+
+def cause_of(graph: WaitGraph) -> Cause:
+    advanced = [one for one in graph.heard if one.state == "advanced"]
+    if advanced and not graph.trap:
+        # A thread that is seen to work says more than a sum over the tree.
+        return _working(
+            graph, min(advanced, key=lambda one: (one.about != "device", one.tid is None, one.about == "cpu"))
+        )
+    if hope := next((tid for tid in graph.hopes if not graph.wraps(tid)), None):
+        return _undecided(graph, hope)
+    tid = culprit(graph).tid
+    if graph.stances[tid].kind not in STUCK:
+        return _undecided(graph, tid)
+    cause = _in_view_of_devices(graph, explain(graph, tid))
+    if cause.kind not in STUCK:
+        return cause
+    if graph.hopes:
+        return replace(
+            cause, doubt=f"{graph.situation.who(graph.hopes[0])} has a deadline", has_deadline=True
+        )
+    doubt = graph.doubt(tid)
+    return replace(cause, confidence="likely" if doubt else "proven", doubt=doubt)
+
+
+def _undecided(graph: WaitGraph, tid: int) -> Cause:
+    cause, wait = explain(graph, tid), graph.situation.changes[tid].wait
+    certain = cause.kind == "sleeping" and tid in graph.awaited and wait and wait.timed
+    return replace(cause, confidence="proven") if certain else cause
+
+
+def _working(graph: WaitGraph, work: Testimony) -> Cause:
+    """A side logger may keep a run alive, so a thread that has waited all along is named beside the work."""
+    assert work.kind
+    situation, summary, tid = graph.situation, work.summary, work.tid
+    if work.about != "device":
+        suspect = culprit(graph)
+        unmoved = suspect.kind in STUCK and not situation.rhythms.has_woken(situation.changes[suspect.tid])
+        if unmoved and (suspect.holds_up or suspect.member) and suspect.tid != tid:
+            stuck = company.groups(graph, suspect.tid, left_out=graph.stances)[0]
+            summary, tid = f"{summary.removesuffix('.')}{company.beside(graph, [stuck])}.", tid or suspect.tid
+    return Cause(
+        kind=work.kind,
+        confidence="likely" if work.doubt else "proven",
+        summary=summary,
+        evidence=work.evidence,
+        next_step=work.next_step or SETTLE,
+        pid=situation.changes[tid].process.pid if tid else work.pid,
+        tid=tid,
+    )
+
+
+def _in_view_of_devices(graph: WaitGraph, cause: Cause) -> Cause:
+    """A wait that names no other party may be a wait for a device."""
+    if cause.kind not in _MAY_AWAIT_DEVICE or cause.cycle or cause.tid is None:
+        return cause
+    said = [one for one in graph.heard if one.about == "device"]
+    if blind := next((one for one in said if one.state == "blind"), None):
+        subject = f"{graph.situation.who(cause.tid)} waits{graph.situation.where(cause.tid)}"
+        summary = blind.summary or f"Cannot tell: {subject}, and {blind.doubt}."
+        evidence = (*blind.evidence, *cause.evidence)
+        return replace(cause, kind="unknown", summary=summary, evidence=evidence, next_step=SETTLE)
+    ours = [one for one in said if one.tid in (None, cause.tid) and one.pid in (None, cause.pid)]
+    advice = next((one.next_step for one in ours if one.next_step), "")
+    faulted = f" {NEXT_STEPS['device-wait']}" * bool(graph.situation.look.fault)
+    return replace(
+        cause,
+        summary=next((one.summary for one in ours if one.summary), cause.summary),
+        evidence=(*dict.fromkeys(fact for one in ours for fact in one.evidence), *cause.evidence),
+        next_step=f"{advice}{faulted}".strip() or cause.next_step,
+    )
