@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .experiments.attach import attach as attach
     from .experiments.bisect.api import bisect as bisect
     from .experiments.compare.api import compare as compare
+    from .experiments.history.api import history as history
     from .experiments.order.api import order as order
     from .experiments.reduce.api import reduce as reduce
     from .experiments.repeat.api import repeat as repeat
@@ -26,6 +27,7 @@ _HOMES = {
     "attach": ".experiments.attach",
     "bisect": ".experiments.bisect.api",
     "compare": ".experiments.compare.api",
+    "history": ".experiments.history.api",
     "order": ".experiments.order.api",
     "reduce": ".experiments.reduce.api",
     "repeat": ".experiments.repeat.api",

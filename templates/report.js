@@ -70,6 +70,8 @@ if (home && folder.endsWith(home)) {
   }
 }
 
+for (const table of all(".from-end")) table.scrollLeft = table.scrollWidth;
+
 // Show the time under the pointer.
 for (const backdrop of all(".backdrop[data-seconds]")) {
   const cursor = backdrop.appendChild(document.createElement("u"));

@@ -1,9 +1,13 @@
 """Results of every kind, for reports. `text` goes wherever other people's text can reach a report."""
 
 import itertools
+import tempfile
+from pathlib import Path
 
 from msgspec.structs import replace
+from nightly_samples import ten_nights
 
+import stallscope
 from stallscope.model import comparisons, searches, sweeps
 from stallscope.model.environment import Collected, Environment, Gpu, Library, ProcessVariables
 from stallscope.model.machine import Device, KernelLog, KernelMessage
@@ -414,6 +418,8 @@ def compare(text=""):
             unit="GB/s",
             old_runs=5,
             new_runs=5,
+            old_values=(1480, 1510, 1500, 1525, 1490),
+            new_values=tuple(ratio * value for value in (1470, 1500, 1530, 1510, 1490)),
             **ends,
             **more,
         )
@@ -472,4 +478,27 @@ def ranks(text=""):
     )
 
 
-ALL = (passed, hung, deadlocked, crashed, repeat, bisect, reduce, order, triage, sweep, compare, ranks)
+def history(text=""):
+    with tempfile.TemporaryDirectory() as name:
+        top = Path(name, "nights")
+        ten_nights(top, text, host="gpu7")
+        (top / "torn").mkdir()
+        (top / "torn/result.json").write_text("{")
+        return stallscope.history(top, out=Path(name, "out"))
+
+
+ALL = (
+    passed,
+    hung,
+    deadlocked,
+    crashed,
+    repeat,
+    bisect,
+    reduce,
+    order,
+    triage,
+    sweep,
+    compare,
+    ranks,
+    history,
+)

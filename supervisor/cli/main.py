@@ -33,6 +33,7 @@ COMMANDS = (
     "order",
     "sweep",
     "compare",
+    "history",
     "report",
     "recipes",
     "init",

@@ -30,6 +30,8 @@ class Result(Frozen, frozen=True, kw_only=True, tag_field="kind"):
     name: str = ""  # of the recipe or program
     started_at: str = ""  # ISO 8601, with the offset
     reproduce: str = ""  # the shell command that does this again
+    labels: dict[str, str] = {}  # the user's own, from --label
+    recipes: dict[str, str] = {}  # the text of the user's recipe file, and of those that it extends, by name
     folder: str = ""  # where it was saved to or loaded from. Stored empty, since a folder may be moved.
 
     @property

@@ -29,4 +29,5 @@ KINDS = {
     "sweep": Kind("sweeps", "SweepResult", "sweeps", "sweep.html"),
     "compare": Kind("comparisons", "CompareResult", "comparisons", "compare.html"),
     "ranks": Kind("ranks", "RanksResult", "ranks", "ranks.html"),
+    "history": Kind("history", "HistoryResult", "history", "history.html"),
 }

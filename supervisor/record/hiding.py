@@ -12,7 +12,7 @@ from ..text.secrets.rewrite import Rewriter
 
 T = TypeVar("T")
 
-_BY_NAME = ("params", "axes", "variables", "env")  # fields that map names to their values
+_BY_NAME = ("params", "axes", "variables", "env", "labels")  # fields that map names to their values
 _CONTEXT = 1024  # characters of an unfinished line that are searched again with its rest
 _MOST_HELD = 16 << 10  # a private key fits
 

@@ -45,6 +45,17 @@ def claim(out: Path | None, name: str) -> Path:
     return out.absolute()
 
 
+def claim_again(out: Path | None, result: Result) -> Path:
+    """For a result that can be made again from its inputs, so that an earlier one may be replaced."""
+    if out and (out / RESULT).is_file() and load(out).kind == result.kind:
+        return out.absolute()
+    return claim(out, f"{result.kind}-{result.name}")
+
+
+def holds_result(folder: Path) -> bool:
+    return (folder / RESULT).exists() or (folder / JOURNAL).exists()
+
+
 def _new_folder(name: str) -> Path:
     stem = re.sub(r"[^\w.+-]+", "-", hidden(name))[:60].lstrip(".-") + time.strftime("-%Y%m%d-%H%M%S")
     DEFAULT_PARENT.mkdir(exist_ok=True)

@@ -24,6 +24,7 @@ _SHIFT_COST = 7.5
 _MOST_LEVELS = 96
 _LEAST_NOISE = 0.003  # of the level: figures that repeat exactly were rounded
 _BEYOND_PRECEDENT = 3.0
+_STREAK_CHANCE = 0.002
 
 
 @dataclass(frozen=True)
@@ -150,8 +151,9 @@ class _Series:
 
     def _is_streak(self, short: Floats, long: Floats) -> bool:
         """Whether `long` visits the other level so often that chance would bring this many in a row."""
-        visits = float(np.mean(np.abs(long - _middle(short)) < np.abs(long - _middle(long))))
-        return len(self._z) * visits ** len(short) > self._alpha / 5  # since `visits` is a rough figure
+        visits = int(np.sum(np.abs(long - _middle(short)) < np.abs(long - _middle(long))))
+        habit = max(visits - 1, 0) / len(long)  # One is an outlier.
+        return len(self._z) * habit ** len(short) > _STREAK_CHANCE
 
     def last_is_unprecedented(self, edges: list[int]) -> bool:
         """One value is no level, unless it is the latest and nothing before it strayed nearly as far."""

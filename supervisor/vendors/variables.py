@@ -21,6 +21,14 @@ PREFIXES = (
 NAMES = frozenset(
     ("LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT", "GLIBC_TUNABLES", "DRI_PRIME", "PrintDebugMessages")
 )
+# These say which of a machine's devices a program gets.
+DEVICE_CHOOSERS = frozenset(
+    (
+        *("CUDA_VISIBLE_DEVICES", "NVIDIA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"),
+        *("GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK", "ONEAPI_DEVICE_SELECTOR", "SYCL_DEVICE_FILTER"),
+        *("PYOPENCL_CTX", "POCL_DEVICES", "DRI_PRIME", "AF_OPENCL_DEFAULT_DEVICE", "AF_CUDA_DEFAULT_DEVICE"),
+    )
+)
 # A launcher's private notes to its ranks: addresses, job keys and counters that differ in every process.
 LAUNCHER_PREFIXES = (
     "OMPI_MCA_orte_",

@@ -202,3 +202,26 @@ def test_print_is_light_with_nothing_folded_away(show):
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     expect(page.locator("#stacks").get_by_text("clone3")).to_be_visible()
     assert sideways_scroll(page) == 0
+
+
+def test_the_dashboard_leads_from_a_change_to_its_plot_and_to_that_nights_report(show, tmp_path):
+    history = samples.history()
+    page = show(replace(history, folder=str(tmp_path / FOLDER), source=history.source))
+    expect(page.locator("#nights tbody tr").first.locator("td").nth(5)).to_have_text("worse")
+    expect(page.locator("#changes")).to_contain_text("POCL_MAX_PTHREAD_COUNT 2 → 1")
+    expect(page.locator("#faults")).to_contain_text("3 of 10")
+    expect(page.locator("#skipped")).to_contain_text("torn")
+    target = page.locator("#changes").get_by_role("link", name="night6").evaluate("(link) => link.href")
+    assert target == f"file://{history.source}/night6/fft/report.html"
+    page.locator("#changes").get_by_role("link", name="time").click()
+    expect(page.locator(".values:target")).to_be_in_viewport()
+    marker = page.locator(".values:target .marker").bounding_box()["x"]
+    dots = [dot.bounding_box()["x"] for dot in page.locator(".values:target .dots path").all()]
+    assert [x > marker for x in dots] == [False] * 5 + [True] * 5
+
+
+def test_a_comparison_plots_each_run_of_both_sides(show):
+    worst = show(samples.compare()).locator("#values figure").first
+    expect(worst).to_contain_text("float4")
+    titles = worst.locator(".dots title").all_text_contents()
+    assert (len(titles), titles[0], titles[5]) == (10, "1.7, run 1: 1,480", "2.0, run 1: 911.4")

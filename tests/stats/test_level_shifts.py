@@ -44,6 +44,10 @@ def test_a_regression_that_was_mended_is_two_shifts_and_two_wild_nights_are_none
     assert places(noisy([1] * 20 + [2] * 2 + [1] * 20)) == []
 
 
+def test_one_outlier_at_the_other_level_hides_no_shift():
+    assert places(noisy([1, 2, 1, 1, 1, 2, 2, 2, 2, 2])) == [5]
+
+
 def test_the_last_night_alone_is_a_shift_only_if_nothing_like_it_came_before():
     assert places(noisy([1] * 20 + [1.8])) == [20]
     jumpy = noisy([1] * 5 + [1.6] + [1] * 14 + [1.8])

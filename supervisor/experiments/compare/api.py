@@ -95,7 +95,7 @@ def compare_into(
         ),
         differences=tuple(differences),
     )
-    folder = _claim(None if out is None else Path(out), result.name)
+    folder = store.claim_again(None if out is None else Path(out), result)
     return folder, publish(folder, result)
 
 
@@ -115,10 +115,3 @@ def _told(differences: Sequence[SideDifference]) -> str:
     words = in_words([Difference(each.what, each.old, each.new) for each in differences])
     more = f"; and {len(words) - 3} more" if len(words) > 4 else ""
     return f" Underneath: {'; '.join(words[: 3 if more else 4])}{more}." if words else ""
-
-
-def _claim(out: Path | None, name: str) -> Path:
-    """A comparison can be made again from its inputs, so an earlier one may be replaced."""
-    if out and (out / store.RESULT).is_file() and isinstance(store.load(out), CompareResult):
-        return out.absolute()
-    return store.claim(out, f"compare-{name}")

@@ -63,7 +63,7 @@ def plot(
     gaps: Sequence[float] = (),
 ) -> Plot:
     """Everything is placed by the readings' own `at`, in which neighbours are about 1 apart."""
-    places = [*(reading.at for reading in readings), *gaps]
+    places = [*(reading.at for reading in readings), *gaps, *(at for at, _ in across)]
     x = Scale(min(places) - 0.5, max(places) + 0.5)
     y = _around([reading.value for reading in readings])
     # Of the dots that would hide one another, one is drawn.

@@ -10,13 +10,16 @@ from ...model.verdict import Finding
 from ...text.changes import describe, place
 from ...text.units import counted
 from ..charts.axes import Scale
+from ..charts.metrics import unit_and_sense
+from ..charts.values import Level, Marker, Plot, Reading, plot
 from ..document import Document
-from ..headline import Headline
-from ..words import metric_name, number, outcomes, percent, ratio, settings
+from ..headline import Headline, tone
+from ..words import clip, metric_name, number, outcomes, percent, ratio, settings
 from .cases import JunitCase, Status
 from .rows import Row, fields_of, row_of
 
 MAX_ROWS = 1500
+MAX_PLOTS = 120
 
 
 class ForestRow(Frozen, frozen=True):
@@ -81,6 +84,32 @@ def forest(comparison: CompareResult) -> Forest:
         for c in changes
     ]
     return Forest(rows, x(1 / (1 + comparison.threshold)), reach)
+
+
+def plots(comparison: CompareResult) -> list[Plot]:
+    measured = [change for change in ranked_changes(comparison) if change.old_values and change.new_values]
+    return [_both_sides(change, comparison) for change in measured[:MAX_PLOTS]]
+
+
+def _both_sides(change: Change, comparison: CompareResult) -> Plot:
+    """Each side has half the width, however many runs it has."""
+    names = comparison.sides[0].name, change.side or comparison.sides[-1].name
+    readings = [
+        Reading(start + 10 * (run - 0.5) / len(values), value, f"{name}, run {run}")
+        for start, name, values in zip((0, 11), names, (change.old_values, change.new_values), strict=True)
+        for run, value in enumerate(values, 1)
+    ]
+    means = zip((0, 11), (change.old, change.new), strict=True)
+    return plot(
+        metric_name(change.title, change.phase),
+        " · ".join(
+            filter(None, (clip(settings(change.params), 200), unit_and_sense(change.unit, change.better)))
+        ),
+        readings,
+        list(zip((5, 16), names, strict=True)),
+        levels=[Level(start, start + 10, mean) for start, mean in means if mean is not None],
+        markers=[Marker(10.5, f"{change.verdict}, {ratio(change.ratio)}", tone(change.verdict))],
+    )
 
 
 def junit_cases(comparison: CompareResult) -> Iterator[JunitCase]:

@@ -1,0 +1,1 @@
+"""`history`: what many results say over time."""
