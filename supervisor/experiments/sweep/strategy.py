@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from ...diagnosis.signature import same_fault
 from ...model.base import Frozen, Value, as_text
 from ...model.signature import Signature
 from ...model.sweeps import Cell, Rule, Spread, SweepFault, SweepResult, SweepTrial
 from ...model.verdict import FAULTS, Outcome, tally
+from ...record.faults.signature import same_fault
 from ...stats.series import series
 from ...text.units import counted
 from .nodes import odd_nodes
