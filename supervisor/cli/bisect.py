@@ -14,6 +14,7 @@ from ..runner.trials.request import Request
 from ..runner.trials.search import Search
 from .options import TargetCommand, target_options
 from .searching import Progress, budget_option, carry_out, kernel_log_option
+from .slurm import slurm_options
 from .terminal import say
 
 
@@ -51,6 +52,7 @@ class _Pausing(Progress):
 @budget_option
 @kernel_log_option
 @target_options
+@slurm_options
 def command(
     target: Target,
     param: str | None,

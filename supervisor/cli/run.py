@@ -13,11 +13,13 @@ from ..runner.supervise import supervise
 from ..runner.target import Target
 from .narrator import Narrator, tell
 from .options import TargetCommand, conclude, evidence_options, target_options
+from .slurm import slurm_options
 from .terminal import live_width
 
 
 @click.command("run", cls=TargetCommand)
 @target_options
+@slurm_options
 @click.option("--repeat", type=click.IntRange(min=1), metavar="N", help="Run N times and give the hang rate.")
 @click.option(
     "--like",
@@ -83,6 +85,8 @@ def command(
         from .repeat import run_repeatedly
 
         return run_repeatedly(target, repeat, out, junit, plan.limits.expected_s, git_bisect)
+    if target.slurm:
+        raise click.UsageError("the Slurm options need --repeat; for one run, use srun")
     folder = claim(out, plan.name)
     narrator = None if quiet else Narrator(folder)
     watched = bool(narrator and live_width())

@@ -13,7 +13,7 @@ import click
 from ..experiments.bisect.condition import Condition
 from ..model.searches import BisectResult, SearchResult, TriageResult
 from ..runner.signals import interrupt_on_signals
-from ..runner.trials.engine import Watcher
+from ..runner.trials.lab import Watcher
 from ..runner.trials.request import Attempt, Request
 from ..runner.trials.search import Search
 from ..text.units import format_duration
@@ -40,13 +40,15 @@ class Progress(Watcher):
         self._line, self._live = LiveLine(), live and live_width() > 0
         self._ticker: threading.Thread | None = None
         self._ended = threading.Event()
-        self._status, self._end_s = "", math.inf
+        self._status, self._left_s, self._end_s = "", math.inf, math.inf
 
     def notice(self, text: str) -> None:
+        self._line.clear()
         say(text)
 
     def started(self, request: Request, status: str, left_s: float) -> None:
-        self._status, self._end_s = status, time.monotonic() + left_s
+        self.clear()
+        self._status, self._left_s, self._end_s = status, left_s, time.monotonic() + left_s
         if self._live:
             self._ended.clear()
             self._ticker = threading.Thread(target=self._tick, args=(request,), daemon=True)
@@ -54,6 +56,7 @@ class Progress(Watcher):
 
     def ended(self, attempt: Attempt) -> None:
         self.clear()
+        self._end_s = time.monotonic() + self._left_s - attempt.run.duration_s  # A queue costs none of it.
         how = attempt.signature.text if attempt.signature else attempt.run.outcome
         if self._condition and how == "passed" and self._condition.judge(attempt.run, True) == "reproduced":
             how = self._condition.text

@@ -1,64 +1,28 @@
 """stallscope sweep"""
 
 import re
-import shlex
-import signal
-import time
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import click
 
-from ..experiments.slurm import Slurm
-from ..experiments.sweep.api import Sweep, SweepWatcher
-from ..model.base import Value, as_text, label
+from ..experiments.sweep.api import Sweep
+from ..model.base import Value, as_text
 from ..model.errors import StallscopeError
 from ..model.run import DURATION
-from ..model.sweeps import Cell, SweepResult, SweepTrial
+from ..model.sweeps import Cell, SweepResult
 from ..record.store import write_whole
 from ..report.formats import csv_table
 from ..report.words import number
-from ..runner.signals import Interrupted, interrupt_on_signals
 from ..runner.target import Target
 from ..text.terminal import visible
-from ..text.units import format_duration
+from .batch import carry_through, say_how_to_resume
 from .options import OUTPUT_FILE, TargetCommand, assignments, conclude, target_options
-from .terminal import LiveLine, print_line, say, shown
+from .slurm import slurm_options
+from .terminal import print_line, say
 
 _MOST_ROWS = 60
 _MOST_METRICS = 3
 _COLOURS = {"passed": "green", "hung": "red", "timeout": "red", "crashed": "red", "failed": "red"}
-
-
-class _Progress(SweepWatcher):
-    """A line for each trial that did not pass, and one live line for the rest."""
-
-    def __init__(self, sweep: Sweep) -> None:
-        self._cells, self._planned = sweep.result.cells, sweep.result.planned
-        self._first: tuple[float, int] | None = None
-        self._status = f"0/{self._planned:,}"
-        self.line = LiveLine()
-
-    def notice(self, text: str) -> None:
-        self.line.clear()
-        say(text)
-
-    def started(self, cell: Mapping[str, Value], measured: bool) -> None:
-        self.line.show(f"{self._status}; {'running' if measured else 'warming up'} {label(cell)}")
-
-    def ended(self, trial: SweepTrial, measured: bool, done: int) -> None:
-        if trial.outcome != "passed":
-            place = f"{done:,}/{self._planned:,}" if measured else "warm-up"
-            said = ": ".join(filter(None, [label(self._cells[trial.cell].params), trial.summary]))
-            self.notice(f"[{place}] {said}")
-        if measured:
-            since, then = self._first = self._first or (time.monotonic(), done)
-            self._status = f"{done:,}/{self._planned:,}"
-            if done > then:
-                left_s = (time.monotonic() - since) / (done - then) * (self._planned - done)
-                self._status += f", about {format_duration(left_s)} left"
-            self.line.show(self._status)
 
 
 def _axes(given: tuple[str, ...]) -> dict[str, str]:
@@ -71,13 +35,6 @@ def _axes(given: tuple[str, ...]) -> dict[str, str]:
 def _exclusion(text: str) -> dict[str, Value]:
     """`opt=1,2,driver=a` or `opt=1 driver=a`: a name and an equals sign start the next condition."""
     return assignments(tuple(re.split(r"(?<!\\)[,\s]+(?=[A-Za-z_][\w.-]*=)", text)), "--exclude")
-
-
-def _slurm(wanted: bool, sbatch: tuple[str, ...], **named: Any) -> Slurm | None:
-    if not (wanted or sbatch or any(named.values())):
-        return None
-    options = {name: value if equals else True for name, equals, value in (s.partition("=") for s in sbatch)}
-    return Slurm(options=options, **named)
 
 
 @click.command("sweep", cls=TargetCommand)
@@ -96,18 +53,7 @@ def _slurm(wanted: bool, sbatch: tuple[str, ...], **named: Any) -> Slurm | None:
 @click.option("--devices", default="", metavar="A,B", help="Spread the trials over these devices.")
 @click.option("--csv", type=OUTPUT_FILE, help="Also write the trials to this file.")
 @target_options
-@click.option("--slurm", is_flag=True, help="Send the trials to Slurm. The options below imply it.")
-@click.option("--partition", metavar="NAME", help="Slurm partition.")
-@click.option("--gpus", metavar="[TYPE:]N", help="GPUs for each job.")
-@click.option(
-    "--time", metavar="LIMIT", help="Slurm's time limit for each job: 1h30m, or as sbatch takes it."
-)
-@click.option(
-    "--nodes", default="", metavar="LIST", help="Run on each of these nodes, and name the odd one out."
-)
-@click.option(
-    "--sbatch", multiple=True, metavar="OPTION[=VALUE]", help="Any other sbatch option, as in qos=low."
-)
+@slurm_options
 def command(
     target: Target,
     out: Path | None,
@@ -119,8 +65,6 @@ def command(
     warmup: int,
     jobs: int | None,
     devices: str,
-    slurm: bool,
-    **cluster: Any,
 ) -> int:
     """Which combinations pass, and how fast are they?
 
@@ -134,28 +78,15 @@ def command(
       stallscope sweep peak --nodes 'gpu[01-16]' --gpus 1 --time 10m
     """
     sweep = Sweep(
-        target,
+        target.with_options(stdin=True),
         vary=_axes(vary),
         exclude=[_exclusion(text) for text in exclude],
         repeat=repeat,
         warmup=warmup,
         jobs=jobs,
         devices=devices,
-        slurm=_slurm(slurm, **cluster),
     )
-    progress = _Progress(sweep)
-    interrupt_on_signals()
-    interrupted = 0
-    try:
-        sweep.run(out, progress, stdin=True)
-    except KeyboardInterrupt as interruption:
-        if sweep.folder is None:
-            raise
-        interrupted = (
-            interruption.exit_status if isinstance(interruption, Interrupted) else 128 + signal.SIGINT
-        )
-    finally:
-        progress.line.clear()
+    interrupted = carry_through(sweep, out)
     assert sweep.folder
     result = sweep.result
     _show(result)
@@ -163,7 +94,7 @@ def command(
         say(note)
     say(result.summary, "red" if result.trouble else "green")
     if not (result.complete or result.never_ran):
-        say(f"to run the rest, give the same command --out {shlex.quote(str(shown(sweep.folder)))}")
+        say_how_to_resume(sweep.folder)
     if csv:
         write_whole(csv, csv_table.render(result).encode())
     conclude(sweep.folder, result, junit)

@@ -8,6 +8,7 @@ from ..experiments.triage.api import prepare
 from ..runner.target import Target
 from .options import TargetCommand, target_options
 from .searching import budget_option, carry_out, kernel_log_option
+from .slurm import slurm_options
 
 
 @click.command("triage", cls=TargetCommand)
@@ -21,6 +22,7 @@ from .searching import budget_option, carry_out, kernel_log_option
 @budget_option
 @kernel_log_option
 @target_options
+@slurm_options
 def command(
     target: Target,
     scale: str | None,

@@ -31,6 +31,8 @@ def run(
     """
     options.setdefault("leftovers", "leave")
     chosen = Target.of(target, params, args, **options)
+    if chosen.slurm:
+        raise TypeError("run takes no slurm; use repeat")
     plan = plan_like(chosen, Path(like) if like else None)
     return supervise(
         plan, claim(Path(out) if out else None, plan.name), chosen.options, chosen.command_line("run")

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypedDict
+from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 import msgspec
 
@@ -10,6 +10,9 @@ from ..model.errors import StallscopeError
 from ..model.limits import EndOn
 from ..model.options import Options
 from ..text.units import parse_duration
+
+if TYPE_CHECKING:
+    from .trials.executors.slurm.options import Slurm
 
 Duration = str | float | None
 StrPath = str | os.PathLike[str]
@@ -27,7 +30,7 @@ class EvidenceKeywords(TypedDict, total=False):
     kernel_log: StrPath | None
 
 
-class Keywords(EvidenceKeywords, total=False):
+class _TargetKeywords(EvidenceKeywords, total=False):
     """For whatever runs a target."""
 
     stall_after: Duration
@@ -39,7 +42,13 @@ class Keywords(EvidenceKeywords, total=False):
     catch_crash: bool
 
 
-class RunKeywords(Keywords, total=False):
+class Keywords(_TargetKeywords, total=False):
+    """For whatever runs trials."""
+
+    slurm: "Slurm | None"
+
+
+class RunKeywords(_TargetKeywords, total=False):
     """For a single run."""
 
     relay: bool

@@ -20,6 +20,7 @@ from .options import flags_of, options_of
 
 if TYPE_CHECKING:
     from ..recipe.recipe import Recipe
+    from .trials.executors.slurm.options import Slurm
 
 Source = str | os.PathLike[str] | Sequence[str]
 """A built-in recipe's name, a recipe file, or a command as a list of words."""
@@ -32,6 +33,7 @@ class Target:
     given: Mapping[str, Value] = field(default_factory=dict)  # parameters, as the user gave them
     args: tuple[str, ...] = ()  # added to a recipe's command
     options: Options = field(default_factory=Options)
+    slurm: Slurm | None = None  # where its trials go, if not to this machine
 
     def __post_init__(self) -> None:
         KNOWN.learn_environment(os.environ)
@@ -43,19 +45,20 @@ class Target:
         source: Source,
         params: Mapping[str, Value] | None = None,
         args: Sequence[str] = (),
+        slurm: Slurm | None = None,
         **keywords: Any,
     ) -> Target:
         given, options = dict(params or {}), options_of(keywords)
         if isinstance(source, str | os.PathLike):
             from ..recipe.load import load
 
-            return cls(load(os.fspath(source)), os.fspath(source), given, tuple(args), options)
+            return cls(load(os.fspath(source)), os.fspath(source), given, tuple(args), options, slurm)
         from ..recipe.bare import bare
 
         argv = tuple(str(word) for word in (*source, *args))
         if not argv:
             raise StallscopeError("the command is empty", hint="put the program after --")
-        return cls(bare(argv, given), argv, given, (), options)
+        return cls(bare(argv, given), argv, given, (), options, slurm)
 
     @property
     def name(self) -> str:

@@ -16,14 +16,14 @@ def values(trials):
     return [trial["params"]["n"] for trial in trials]
 
 
-def test_finds_a_hang_from_the_cheap_end_with_a_control_after_each_kill(search, bench, tmp_path):
+def test_finds_a_hang_from_the_cheap_end_with_a_control_for_each_fault_after_a_kill(search, bench, tmp_path):
     process, result = search("bisect", "--param", "n", "-p", "n=1000", "--", bench, "hang", "{{n}}")
     assert (process.returncode, result["kind"], ends(result)) == (0, "bisect", (36, 37))
     assert result["confidence"] >= 0.95 and len(result["trials"]) <= 2 * math.log2(37) + 8
     assert values(result["trials"])[:4] == [1, 4, 16, 64]
     runs = sorted(result["trials"] + result["controls"], key=lambda trial: trial["number"])
-    after_kills = [runs[i + 1]["purpose"] for i, run in enumerate(runs[:-1]) if run["outcome"] != "passed"]
-    assert after_kills and set(after_kills) == {"control"}
+    doubted = [i + 1 for i, run in enumerate(runs[:-1]) if run["outcome"] == runs[i + 1]["outcome"] == "hung"]
+    assert doubted == [i - 1 for i, run in enumerate(runs) if run["purpose"] == "control"]
     assert result["reproducer"] == f"{bench} hang 37"
     frames = result["example"]["stalls"][-1]["stacks"][0]["frames"]
     assert "wait_for_ever" in [frame["function"] for frame in frames]

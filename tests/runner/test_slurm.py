@@ -302,3 +302,32 @@ def test_a_job_gets_its_secret_but_no_file_does(cluster, cli, stored, tmp_path):
     assert sorted((tmp_path / "got").read_text().split()) == tokens
     assert [trial["params"]["api_token"] for trial in stored("out")["trials"]] == ["[hidden-1]", "[hidden-2]"]
     assert not [p for p in (tmp_path / "out").rglob("*") if p.is_file() and b"hunter2" in p.read_bytes()]
+
+
+@pytest.mark.parametrize("verb", [("bisect", "--param", "n"), ("triage", "--scale", "n")], ids=lambda v: v[0])
+def test_a_search_runs_as_jobs_and_resumes_after_a_kill(cluster, cli, stored, until, tmp_path, verb):
+    script = """
+    echo {{n}} $SLURM_JOB_ID >> starts; read word; [ $word = given ] || exit 9
+    [ {{n}} = 1 ] || { until [ -e go ]; do echo working; sleep 0.1; done; exit 1; }
+    """
+    (tmp_path / "in").write_text("given\n")
+    argv = (*verb, "-p", "n=2", "--nodes", "n2", "--out", "out", "--", "sh", "-c", script)
+    with (
+        open(tmp_path / "in") as given,
+        cluster.running(STALLSCOPE, *argv, cwd=tmp_path, stdin=given) as first,
+    ):
+        until(lambda: "2" in dict(starts(tmp_path)), "the second trial")
+        first.kill()
+    (tmp_path / "go").touch()
+    with open(tmp_path / "in") as given:
+        cli(*argv, status=int(verb[0] == "triage"), prefix=cluster.prefix, stdin=given)
+    result = stored("out")
+    assert (result.get("bisect") or result)["first_bad"] == 2 and "--nodes=n2" in result["reproduce"]
+    jobs = {job for _, job in starts(tmp_path)}
+    assert len(jobs) == len(starts(tmp_path)) == len(result["trials"] + result["controls"])
+
+
+def test_time_in_the_queue_costs_no_budget(cluster, cli, stored):
+    argv = ("triage", "--runs", "2", "--budget", "3", "--sbatch", "begin=now+3", "--out", "out", "--", "true")
+    cli(*argv, prefix=cluster.prefix)
+    assert (stored("out")["ending"], stored("out")["runs"]) == ("finished", 2)

@@ -30,7 +30,7 @@ def test_ctrl_c_leaves_a_partial_report_and_the_same_command_resumes(search, tmp
     process, result = search("bisect", *words, limits=())
     assert (process.returncode, result["first_bad"], result["trials"][:2]) == (0, 9, partial["trials"])
     ran = (tmp_path / "runs").read_text().split()
-    assert ran[:3] == ["1", "4", "16"] and ran[4] == "16"  # between them, the control after the kill
+    assert ran[:4] == ["1", "4", "16", "16"] and result["controls"][0]["purpose"] == "control"
     assert len(ran) == len(result["trials"]) + len(result["controls"]) + 1
 
     _, again = search("bisect", *words, limits=())
@@ -44,7 +44,9 @@ def test_a_signal_between_trials_leaves_a_partial_report_although_nobody_reads(t
         full.write(bytes(fcntl.fcntl(theirs, fcntl.F_GETPIPE_SZ)))
         words = ("bisect", "--out", "out", "--param", "n", "-p", "n=1000", "--", "true", "{{n}}")
         search = subprocess.Popen([STALLSCOPE, *words], cwd=tmp_path, stderr=full)
-        eventually((tmp_path / "out/report.html").exists)  # It cannot get past its line about that trial.
+        stored = tmp_path / "out/result.json"
+        eventually(lambda: stored.exists() and json.loads(stored.read_text())["trials"])
+        # It cannot get past its line about that trial.
         search.send_signal(signal.SIGUSR1)
         search.send_signal(ending)
         assert search.wait() == 130

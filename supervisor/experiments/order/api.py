@@ -8,7 +8,7 @@ from ...model.errors import StallscopeError
 from ...model.searches import OrderResult
 from ...runner.options import Duration, Keywords
 from ...runner.target import Source, Target
-from ...runner.trials.engine import Trials
+from ...runner.trials.lab import Trials
 from ...runner.trials.request import Request
 from ...runner.trials.search import Folder, Search, answered, budget_seconds
 from ..reduce.api import with_list

@@ -9,7 +9,7 @@ import msgspec
 from ...linux.helper import run_helper
 from ...model.base import as_text
 from ...model.plan import Plan
-from ...runner.trials.engine import Trials
+from ...runner.trials.lab import Trials
 from ...runner.trials.request import Attempt, Launch
 from ...text.patterns import Pattern
 from .frameworks import GoogleTest, ListedTests, Suite, is_googletest

@@ -47,5 +47,4 @@ def prepare(target: Target, count: int, expected_s: dict[str, float] | None = No
         lambda trials: Repetition(trials, count, known_good, expected_s),
         ["--repeat", str(count)],
         math.inf,
-        controls=known_good is not None,
     )

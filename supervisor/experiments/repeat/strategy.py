@@ -27,7 +27,7 @@ class Repetition:
         expected_s: dict[str, float] | None = None,
     ) -> None:
         self.lab, self.count, self.known_good = lab, count, known_good
-        self._request = Request(expected_s=expected_s or {})
+        self._request = Request(expected_s=expected_s or {}, may_control=False)
         self.attempts: list[Attempt] = []
 
     def search(self) -> RepeatResult:

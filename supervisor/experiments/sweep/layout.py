@@ -5,18 +5,21 @@ import hashlib
 import math
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+
+from msgspec.structs import replace
 
 from ...model.base import Value, as_text, label
 from ...model.errors import StallscopeError
+from ...model.plan import Plan
 from ...model.sweeps import NODE
 from ...recipe.bare import bare
 from ...record.hiding import hidden_values
 from ...record.store import folder_name
 from ...runner.target import Target
+from ...runner.trials.task import Note, Task
 from ...runner.varying import varied
 from ...text.secrets.known import KNOWN
-from ..sweep_trial import Task
 from .strategy import Params, Slot, combinations, matches
 
 Values = str | Sequence[Value]
@@ -103,12 +106,12 @@ class Layout:
     def _excluded(self, params: Params) -> bool:
         return self.target.recipe.excludes(params) or any(matches(params, each) for each in self.exclusions)
 
-    def identity(self) -> dict[str, object]:
+    def identity(self, seen: Callable[[Plan], object]) -> dict[str, object]:
         """What must not change if trials are to be resumed. A faulty plan shows here, before any has run."""
         plans = hashlib.sha256()
         for cell in self.cells:
             plan = self.target.plan(self._changed(cell))
-            plans.update(ascii([cell, plan, plan.cwd or os.getcwd()]).encode())
+            plans.update(ascii([cell, seen(plan), plan.cwd or os.getcwd()]).encode())
         return {"command": "sweep", "recipe, values, limits or working folder": plans.hexdigest()}
 
     def folder(self, slot: Slot) -> str:
@@ -116,18 +119,18 @@ class Layout:
         parts = [f"{slot.cell + 1:03}", cell, f"run{slot.repeat + 1}"]
         return f"{'trials' if slot.measured else 'warmups'}/{'-'.join(filter(None, parts))}"
 
-    def task(self, slot: Slot, device: Value | None = None) -> Task:
+    def task(self, slot: Slot, device: str | None = None) -> Task:
         cell = self.cells[slot.cell]
         changed = self._changed(cell) | ({self.device: device} if self.device and device is not None else {})
-        plan = self.target.plan(changed)
-        fixed = {name: v for name, v in plan.params.items() if name not in cell}
+        device = as_text(cell[self.device]) if self.device in cell else device
+        host = as_text(cell[NODE]) if self._nodes else ""
         return Task(
-            slot=slot,
             folder=self.folder(slot),
-            params=stored_cell(cell | fixed),
-            plan=plan,
+            plan=self.target.plan(changed),
             reproduce=self.target.command_line("run", changed),
-            device=None if device is None else as_text(device),
+            note=Note(key=str(slot.cell), setting=label(stored_cell(cell)), device=device, host=host),
+            options=replace(self.target.options, details="never", stdin=False),
+            warmup=not slot.measured,
         )
 
     def _spelt(self, lists: Mapping[str, Sequence[Value]]) -> str:

@@ -157,17 +157,3 @@ def _notes(result: SweepResult) -> Iterator[str]:
         )
     for trial in [trial for trial in result.trials if trial.outcome == "error" and not trial.scheduler][:1]:
         yield f"The first trial that could not be run was {trial.folder}. {trial.summary}"
-    yield from _wedged(result)
-
-
-def _wedged(result: SweepResult) -> Iterator[str]:
-    """A GPU that a killed run left wedged fails every later trial, whatever its parameters."""
-    runs = [trial for trial in result.trials if trial.judged]
-    last_pass = max((index for index, trial in enumerate(runs) if trial.outcome == "passed"), default=-1)
-    good = {trial.cell for trial in runs if trial.outcome == "passed"}
-    killed = [n for n in range(last_pass + 1, len(runs)) if runs[n].outcome in ("hung", "timeout")]
-    if killed and sum(trial.cell in good for trial in runs[killed[0] + 1 :]) > 1:
-        yield (
-            f"Nothing passed after {runs[killed[0]].folder} was ended, not even combinations that had passed "
-            "before. The device may have been left wedged, or a lock stale: distrust the later trials."
-        )

@@ -9,7 +9,7 @@ from ...model.searches import Purpose, TriageResult
 from ...recipe.audit import audit_sizes
 from ...runner.options import Duration, Keywords
 from ...runner.target import Source, Target
-from ...runner.trials.engine import Trials
+from ...runner.trials.lab import Trials
 from ...runner.trials.request import Attempt, Request
 from ...runner.trials.search import Folder, Search, answered, budget_seconds
 from ...runner.varying import reaches_program, varied

@@ -13,6 +13,8 @@ from .request import Request
 
 
 def plan_for(target: Target, request: Request) -> Plan:
+    if request.plan:
+        return request.plan
     if request.purpose == "device":
         return Target.of("peak", request.params).plan()
     plan = target.plan(request.params, () if request.launch else request.args)
@@ -39,7 +41,7 @@ def supervised_command(target: Target, request: Request) -> str:
         target = target.with_options(catch_crash=True)
     if request.purpose == "device":
         return Target.of("peak", request.params).command_line("run")
-    if request.launch or request.purpose in RERUNS:
+    if request.launch or request.plan or request.purpose in RERUNS:
         plan = plan_for(target, request)
         bare = Target(target.recipe, plan.argv, options=target.options)
         return _within(plan, bare.command_line("run"))

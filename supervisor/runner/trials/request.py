@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Protocol
 
 from ...model.base import Frozen, Value
+from ...model.plan import Plan
 from ...model.run import RunResult
 from ...model.searches import Ending, Judgement, Purpose, Trial
 from ...model.signature import Signature
@@ -25,6 +26,8 @@ class Request(Frozen, frozen=True, kw_only=True):
     args: tuple[str, ...] = ()
     quiet_env: dict[str, str] = {}  # says again what `args` say, so no reproducer needs it
     launch: Launch | None = None
+    plan: Plan | None = None  # to run in place of anything that the target would
+    may_control: bool = True  # whether, once it has passed, it may be run again to prove the machine sound
     purpose: Purpose = "search"  # debug, crash and checker change the run as the recipe says
     setting: str = ""
     expected_s: dict[str, float] = {}  # empty: no prediction, so it gets a quarter of the budget

@@ -5,9 +5,8 @@ import fcntl
 import hashlib
 import os
 import shutil
-import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, Self
 
@@ -26,6 +25,7 @@ from ...record.version import check_format
 from ...text.secrets.names import is_secret
 from ...vendors.sessions import of_the_session
 from ..publish import publish, rescuing
+from .released import as_released
 from .stdin import Input, Mark
 
 STATE = "resume.json"
@@ -33,6 +33,9 @@ _CODE = (".py", ".sh", ".pl", ".rb", ".jar", ".cl", ".spv", ".so")
 _DESPITE = "STALLSCOPE_RESUME_DESPITE"
 _HASHED_BYTES = 64 << 20
 _NEW_FOLDER = "its trials cannot be mixed with new ones: give --out a new folder"
+
+Identity = Callable[[Callable[[Plan], object]], Mapping[str, object]]
+"""What must not change if trials are to be resumed. It digests each plan as the given function shows it."""
 
 
 class _State(msgspec.Struct):
@@ -45,6 +48,7 @@ class _State(msgspec.Struct):
     digests: dict[str, str] | None = None  # of each variable, too short to give its value away
     input: Mark | None = None
     trials: bool = False  # whether one has been watched
+    whole_plans: bool = False  # in the digest of its identity; release 0.1 had fewer fields
 
 
 class Resumable:
@@ -52,18 +56,17 @@ class Resumable:
         self, folder: Path, state: _State, resumed: bool, lock: int, watching: bool, stdin: Input
     ) -> None:
         self.folder, self.resumed, self.stdin = folder, resumed, stdin
-        self._state, self._lock, self._watching = state, lock, watching
+        self._state, self._lock, self.watching = state, lock, watching
         self._opened_ns = time.time_ns()
-        self._mutex = threading.Lock()
 
     @classmethod
     def open(
-        cls, out: Path | None, name: str, identity: Mapping[str, object], stdin: Input, watching: bool = True
+        cls, out: Path | None, name: str, identity: Identity, stdin: Input, watching: bool = True
     ) -> Self:
         """A new folder, or one begun with this `identity`. Not `watching`, the software may be swapped."""
         resumed = out is not None and os.path.exists(out / STATE)
         folder = out.absolute() if out and resumed else store.claim(out, name)
-        now = _State(identity=msgspec.json.decode(encode(identity)))
+        now = _State(identity=msgspec.json.decode(encode(identity(lambda plan: plan))), whole_plans=True)
         if watching:
             now.drivers, now.digests = _drivers(), _variables()
         with contextlib.ExitStack() as undo:
@@ -71,6 +74,8 @@ class Resumable:
             undo.callback(os.close, lock)
             place = cls(folder, _load(folder) if resumed else now, resumed, lock, watching, stdin)
             if resumed:
+                if not place._state.whole_plans:
+                    now.identity = msgspec.json.decode(encode(identity(as_released)))
                 place._compare(now)
             place._save()
             undo.pop_all()
@@ -98,22 +103,20 @@ class Resumable:
 
     def expect(self, plan: Plan) -> None:
         """Before a trial: note what is installed where it will look."""
-        if self._watching:
-            with self._mutex:
-                for place in installed.places(os.environ | plan.env, plan.cwd or os.getcwd()):
-                    if place not in self._state.installed and place == hidden(place):
-                        self._state.installed[place] = hidden(installed.contents(place))
+        if self.watching:
+            for place in installed.places(os.environ | plan.env, plan.cwd or os.getcwd()):
+                if place not in self._state.installed and place == hidden(place):
+                    self._state.installed[place] = hidden(installed.contents(place))
 
     def watch(self, run: RunResult, plan: Plan) -> None:
         """Remember the input, program, scripts and libraries that a trial used. Raises if one has changed."""
-        with self._mutex:
-            before = msgspec.json.encode(self._state)
-            self._state.input = self.stdin.mark() or self._state.input
-            if self._watching:
-                self._watch_software(run, plan)
-            if msgspec.json.encode(self._state) != before:
-                self.still_ours()
-                self._save()
+        before = msgspec.json.encode(self._state)
+        self._state.input = self.stdin.mark() or self._state.input
+        if self.watching:
+            self._watch_software(run, plan)
+        if msgspec.json.encode(self._state) != before:
+            self.still_ours()
+            self._save()
 
     def _watch_software(self, run: RunResult, plan: Plan) -> None:
         state = self._state
@@ -155,7 +158,7 @@ class Resumable:
             )
         if before.input and not self.stdin.matches(before.input):
             raise self._changed("the input on stdin")
-        if self._watching:
+        if self.watching:
             self._check_software()
 
     def _changed(self, what: str, how: str = "") -> RecordError:

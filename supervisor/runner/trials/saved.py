@@ -19,8 +19,3 @@ def run_if_kept(folder: Path) -> RunResult | None:
         return load_run(folder)
     except RecordError:
         return None
-
-
-def survivors(run: RunResult) -> str | None:
-    """A sentence about the run's processes that could not be killed, if there are any."""
-    return next((finding.text for finding in run.findings if finding.kind == "survivors"), None)

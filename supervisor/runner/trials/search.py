@@ -4,7 +4,6 @@ import hashlib
 import math
 import os
 import signal
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,17 +14,16 @@ from msgspec.structs import replace
 
 from ... import __version__
 from ...model.errors import StallscopeError
+from ...model.plan import Plan
 from ...model.searches import SearchResult
 from ...probes.machine.environment import detail
-from ...record import store
 from ...text.units import format_duration, parse_duration
 from ..options import Duration
-from ..publish import publish
 from ..supervise import started_now
 from ..target import Target
 from .commands import supervised_command
-from .engine import Trials, Watcher
-from .request import Attempt, NoMoreTrials, Request, tables
+from .lab import Trials, Watcher
+from .request import Attempt, NoMoreTrials, tables
 from .resume import Resumable
 from .stdin import Input, our_stdin
 
@@ -51,24 +49,32 @@ class Search(Generic[R]):
     flags: Sequence[str] = ()  # those that say which search this is
     budget_s: float = BUDGET_S
     manual: bool = False  # a person swaps the software between trials
-    controls: bool = True  # whether a trial that passed can serve as a known-good case
     folder: Path | None = None  # once it has begun
 
     def run(self, out: Folder, watcher: Watcher | None = None) -> R:
         verb = "run" if self.kind().kind == "repeat" else self.kind().kind
         plan = self.target.plan()
-        identity = {
-            "command": self.kind().kind,
-            "options": [*self.flags] if verb != "run" else [],  # more repeats may follow
-            "recipe, parameters or limits": _digest(plan),
-            "working folder": os.getcwd(),
-        }
-        budget = [] if self.budget_s in (BUDGET_S, math.inf) else ["--budget", f"{self.budget_s:.10g}s"]
+        slurm = self.target.slurm
+        if slurm and len(slurm.node_names()) > 1:
+            raise StallscopeError(
+                "a search runs on one node at a time", hint="give --nodes one, or leave it out"
+            )
+
+        def identity(seen: Callable[[Plan], object]) -> dict[str, object]:
+            return {
+                "command": self.kind().kind,
+                "options": [*self.flags] if verb != "run" else [],  # more repeats may follow
+                "recipe, parameters or limits": _digest(seen(plan)),
+                "working folder": os.getcwd(),
+            }
+
+        more = [] if self.budget_s in (BUDGET_S, math.inf) else ["--budget", f"{self.budget_s:.10g}s"]
+        more += slurm.flags() if slurm else []
         header = self.kind(
             version=__version__,
             name=self.target.name,
             started_at=started_now(),
-            reproduce=self.target.command_line(verb, flags=[*self.flags, *budget]),
+            reproduce=self.target.command_line(verb, flags=[*self.flags, *more]),
         )
         watcher = watcher or Watcher()
         stdin = our_stdin(plan.limits.stall_after_s, watcher.notice) if self.target.options.stdin else Input()
@@ -76,16 +82,12 @@ class Search(Generic[R]):
         folder = Path(out) if out else None
         with Resumable.open(folder, self.target.name, identity, stdin, not self.manual) as place:
             self.folder = place.folder
-            reporter = _Reporter(watcher, place, header)
-            reporter.trials = trials = Trials(
-                self.target, place, self.budget_s, reporter, self.controls and not self.manual
-            )
+            trials = Trials(self.target, place, self.budget_s, watcher, header)
             try:
                 result = self._finished_or_interrupted(trials, header)
             except StallscopeError as error:
-                if trials.attempts:
-                    summary = f"Stopped: {error.message}."
-                    place.conclude(replace(reporter.so_far(), ending="interrupted", summary=summary))
+                summary = f"Stopped: {error.message.removesuffix('.')}."
+                place.conclude(replace(trials.so_far(), ending="interrupted", summary=summary))
                 raise
             return place.conclude(result)
 
@@ -93,7 +95,7 @@ class Search(Generic[R]):
         try:
             return self._finished(trials, header)
         except KeyboardInterrupt:
-            # It came between two trials. The strategy says what those so far come to.
+            # The strategy says what the trials so far come to.
             trials.stopped = "interrupted"
             trials.rewind()
             return self._finished(trials, header)
@@ -131,9 +133,10 @@ class Search(Generic[R]):
         if shown := example or next(iter(trials.attempts), None):
             run = trials.stored(shown)
             environment = run.environment
-            if self.target.options.details == "always" or (
+            wanted = self.target.options.details == "always" or (
                 example and result.ending in ("finished", "budget")
-            ):
+            )
+            if wanted and not self.target.slurm:
                 environment = detail(environment, trials.plan(shown.request))
             result = replace(result, environment=environment)
             if example:
@@ -168,44 +171,6 @@ class Search(Generic[R]):
                     result, summary=trials.problem, notes=notes, exit_status=result.exit_status or 1
                 )
         return result
-
-
-class _Reporter(Watcher, Generic[R]):
-    """Keeps a report of the trials so far, for a search that a reboot or SIGKILL ends."""
-
-    trials: Trials
-
-    def __init__(self, watcher: Watcher, place: Resumable, header: R) -> None:
-        self._watcher, self._place, self._header = watcher, place, header
-        self._due_s = 0.0
-
-    def so_far(self) -> R:
-        for attempt in self.trials.attempts[-1:]:
-            attempt.judge(None)
-        rows, controls = tables(self.trials.attempts)
-        summary = (
-            "This search is still running, or was killed. The same command with the same --out resumes it."
-        )
-        return replace(
-            self._header, ending="running", exit_status=1, summary=summary, trials=rows, controls=controls
-        )
-
-    def notice(self, text: str) -> None:
-        self._watcher.notice(text)
-
-    def prepare(self, request: Request) -> bool:
-        return self._watcher.prepare(request)
-
-    def started(self, request: Request, status: str, left_s: float) -> None:
-        self._watcher.started(request, status, left_s)
-
-    def ended(self, attempt: Attempt) -> None:
-        if (began := time.monotonic()) > self._due_s:
-            publish(self._place.still_ours(), self.so_far())
-            self._due_s = began + max(5, 50 * (time.monotonic() - began))
-        else:
-            store.save(self._place.still_ours(), self.so_far())
-        self._watcher.ended(attempt)
 
 
 def _digest(value: object) -> str:

@@ -1,17 +1,16 @@
 """Keeps secrets out of the files that carry work to a Slurm job. They travel in the job's environment."""
 
-import dataclasses
 import json
 import os
 import re
 
 from msgspec.structs import replace
 
-from ..model.errors import StallscopeError
-from ..record.hiding import hidden, hidden_values
-from ..text.secrets.known import KNOWN
-from ..text.secrets.rewrite import Rewriter
-from .sweep_trial import Task
+from .....model.errors import StallscopeError
+from .....record.hiding import hidden, hidden_values
+from .....text.secrets.known import KNOWN
+from .....text.secrets.rewrite import Rewriter
+from ...task import Task
 
 VARIABLE = "STALLSCOPE_SECRETS"
 
@@ -29,7 +28,10 @@ class Packer(Rewriter):
 
     def pack(self, task: Task) -> Task:
         plan = replace(self.rewrite(task.plan), params=hidden_values(task.plan.params))
-        return dataclasses.replace(task, plan=plan, reproduce=hidden(task.reproduce))
+        warmups = tuple(map(self.pack, task.warmups))
+        return replace(
+            task, plan=plan, reproduce=hidden(task.reproduce), note=hidden(task.note), warmups=warmups
+        )
 
     def variables(self) -> dict[str, str]:
         return {VARIABLE: json.dumps([list(self._numbers), KNOWN.export()])} if self._numbers else {}
@@ -49,4 +51,4 @@ class Unpacker(Rewriter):
         return re.sub("\0(\\d+)\0", lambda found: self._values[int(found[1])], text)
 
     def unpack(self, task: Task) -> Task:
-        return dataclasses.replace(task, plan=self.rewrite(task.plan))
+        return replace(task, plan=self.rewrite(task.plan))

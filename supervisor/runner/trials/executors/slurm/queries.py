@@ -8,7 +8,7 @@ import re
 import subprocess
 from typing import NamedTuple
 
-from ..model.errors import StallscopeError
+from .....model.errors import StallscopeError
 
 _LARGEST_ARRAY = 1000
 _LIVE = ("RUNNING", "RESIZING", "SIGNALING", "STOPPED", "SUSPENDED")

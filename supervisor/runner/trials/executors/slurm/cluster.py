@@ -1,6 +1,6 @@
-"""Sends a sweep's trials to Slurm as job arrays, and gathers them.
+"""Sends trials to Slurm as job arrays, and gathers them.
 
-submitit writes and submits the jobs. All of a sweep's jobs share one name, made from its folder, so that
+submitit writes and submits the jobs. All of a command's jobs share one name, made from its folder, so that
 they can be cancelled, or found again after we were killed, without a list of ids.
 """
 
@@ -9,20 +9,20 @@ import hashlib
 import itertools
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 
-from ..model.errors import StallscopeError
-from ..model.sweeps import NODE
-from ..record.hiding import hidden
-from ..text.units import counted
-from . import sweep_trial
-from .slurm import Slurm
-from .slurm_job import Work, perform
-from .slurm_queries import ask, largest_array, node_states, queue, takes_no_jobs
-from .slurm_secrets import VARIABLE, Packer
-from .sweep.strategy import Finished
-from .sweep_trial import Task
+from msgspec.structs import replace
+
+from .....model.errors import StallscopeError
+from .....model.run import RunResult
+from .....record.hiding import hidden
+from .....text.units import counted
+from ...resume import Resumable
+from ...task import Done, Task, load
+from .job import work
+from .options import Slurm
+from .queries import ask, largest_array, node_states, queue, takes_no_jobs
+from .secrets import VARIABLE, Packer
 
 _TAKEN = {"BOOT_FAIL", "CANCELLED", "DEADLINE", "LOST", "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"}
 _ENDED = {*_TAKEN, "COMPLETED", "FAILED"}
@@ -38,13 +38,14 @@ _USUAL_WAITS = {
     "WaitingForScheduling",
 }
 _FILE_LAG_S = 60  # NFS may take this long to show what another machine wrote
-_OUTAGE_S = 900  # a controller that is restarting must not end a sweep
+_OUTAGE_S = 900  # a controller that is restarting must not end the work
 
 
 class Cluster:
-    """Runs tasks, each after its warm-ups, and hands over each one's entry as its job ends."""
+    remote = True
 
-    def __init__(self, root: Path, slurm: Slurm, jobs: int | None, tell: Callable[[str], None]) -> None:
+    def __init__(self, place: Resumable, slurm: Slurm, jobs: int | None, tell: Callable[[str], None]) -> None:
+        root, self._stdin = place.folder, place.stdin
         if special := [char for char in "%\\" if char in str(root)]:
             raise StallscopeError(
                 f"Slurm gives a meaning to the {special[0]} in {root}", hint="give --out another folder"
@@ -53,11 +54,30 @@ class Cluster:
         self._logs = root / "slurm"
         self._name = "stallscope-" + hashlib.sha256(os.fsencode(root.resolve())).hexdigest()[:12]
         self._ours = (f"--name={self._name}", f"--user={os.getuid()}")
+        self._wave = 0  # the most jobs in an array, once it is known
         self._told: set[str] = set()
         self._due: dict[str, float] = {}
         self._stranded: dict[str, str] = {}  # jobs that we withdrew, and their nodes' states
 
-    def cancel(self) -> None:
+    def on_device(self, task: Task, device: str) -> Task:
+        return task
+
+    def run(self, tasks: Sequence[Task], starting: Callable[[Task], None]) -> Generator[Done, None, None]:
+        try:
+            self._await_earlier()
+            waiting: dict[str, list[Task]] = {}  # by node; under "" if any will do
+            for task in tasks:
+                starting(task)
+                if (left := self._left(task)) and left.judged and not left.note.believed:
+                    yield left  # by a job that outlived us
+                else:
+                    waiting.setdefault(task.note.host, []).append(task)
+            yield from self._run(waiting)
+        except BaseException:
+            self._cancel()
+            raise
+
+    def _cancel(self) -> None:
         """Never raises: it is called on the way out of some other trouble."""
         try:
             ask("scancel", *self._ours)
@@ -67,61 +87,58 @@ class Cluster:
         for pickle in self._logs.glob("*.pkl"):
             pickle.unlink(missing_ok=True)
 
-    def await_earlier(self) -> None:
-        """Let the jobs of a sweep that was killed finish, so that their trials are not run twice."""
-        for states in self._polls():
-            live = [job for job, state in states.items() if state not in _ENDED]
-            if not live:
-                return
+    def _await_earlier(self) -> None:
+        """Let the jobs of a command that was killed finish, so that their trials are not run twice."""
+        for states in () if self._wave else self._polls():
+            if not (live := [job for job, state in states.items() if state not in _ENDED]):
+                break
             self._tell_once("earlier", f"waiting for {counted(len(live), 'job')} from an earlier start")
+        self._wave = self._wave or largest_array()
 
-    def run(self, work: Sequence[Work]) -> Iterator[Finished]:
-        waiting: dict[str, list[Work]] = {}  # by node; under "" if any will do
-        for each in work:
-            waiting.setdefault(self._node(each), []).append(each)
-        for node, state in self._unusable_nodes().items():
-            yield from (_without_node(each.task, None, state) for each in waiting.pop(node, []))
+    def _left(self, task: Task) -> Done | None:
+        saved = load(self._root / task.folder)
+        return Done(task, *saved) if saved and saved[0].key == task.note.key else None
 
-        wave = largest_array()
-        flying: dict[str, Work] = {}
+    def _run(self, waiting: dict[str, list[Task]]) -> Iterator[Done]:
+        for node, state in self._unusable_nodes(any(waiting)).items():
+            yield from (_without_node(each, None, state) for each in waiting.pop(node, []))
+
+        flying: dict[str, Task] = {}
         polls = self._polls()
         while flying or any(waiting.values()):
-            busy = set(map(self._node, flying.values()))
+            busy = {task.note.host for task in flying.values()}
             for node in [node for node in waiting if waiting[node] and node not in busy]:
-                batch, waiting[node] = waiting[node][:wave], waiting[node][wave:]
+                batch, waiting[node] = waiting[node][: self._wave], waiting[node][self._wave :]
                 flying.update(zip(self._submit(node, batch), batch, strict=True))
             states = next(polls)
             for job, each in list(flying.items()):
-                if entry := self._gather(job, states.get(job, "LOST"), each.task):
+                if entry := self._gather(job, states.get(job, "LOST"), each):
                     del flying[job]
-                    yield from filter(None, (sweep_trial.load(self._root, w.folder) for w in each.warmups))
+                    yield from filter(None, map(self._left, each.warmups))
                     yield entry
             self._withdraw({job: each for job, each in flying.items() if states.get(job) == "PENDING"})
 
-    def _unusable_nodes(self) -> dict[str, str]:
-        states = node_states() if self._slurm.nodes else {}
+    def _unusable_nodes(self, wanted: bool) -> dict[str, str]:
+        states = node_states() if wanted else {}
         reservation = "reservation" in self._slurm.parameters()
         return {node: state for node, state in states.items() if takes_no_jobs(state, reservation)}
 
-    def _withdraw(self, pending: Mapping[str, Work]) -> None:
+    def _withdraw(self, pending: Mapping[str, Task]) -> None:
         """Give up on jobs whose node has gone since they were sent: a hung trial can get its node drained."""
         with contextlib.suppress(StallscopeError):  # an outage: the next look tries again
-            gone = self._unusable_nodes() if pending else {}
+            gone = self._unusable_nodes(any(task.note.host for task in pending.values()))
             if stranded := {
-                job: gone[node] for job, each in pending.items() if (node := self._node(each)) in gone
+                job: gone[node] for job, each in pending.items() if (node := each.note.host) in gone
             }:
                 ask("scancel", "--state=PENDING", *stranded)
                 self._stranded |= stranded
 
-    def _node(self, work: Work) -> str:
-        return str(work.task.params[NODE]) if self._slurm.nodes else ""
-
-    def _gather(self, job: str, state: str, task: Task) -> Finished | None:
+    def _gather(self, job: str, state: str, task: Task) -> Done | None:
         """What came of a job; None while it is too early to say."""
         if state not in _ENDED:
             return None
-        entry = sweep_trial.load(self._root, task.folder)
-        if entry and entry.trial.job != job:
+        entry = self._left(task)
+        if entry and entry.note.job != job:
             entry = None  # an earlier attempt's
         now = time.monotonic()
         # A job that is no longer listed may well have completed.
@@ -130,32 +147,31 @@ class Cluster:
             return None
         for name in (f"{job}_submitted.pkl", f"{job}_0_result.pkl"):
             (self._logs / name).unlink(missing_ok=True)
-        if entry and entry.trial.outcome != "interrupted":
+        if entry and entry.run.outcome != "interrupted":
             return entry
         if job in self._stranded:
             return _without_node(task, job, self._stranded[job])
         if entry and state not in _TAKEN:
             # It was signalled, as in a pre-emption's grace time, and left before Slurm had to end it.
             summary = f"Job {job} was signalled while it ran. That says nothing of the benchmark."
-            return sweep_trial.lost(task, job, "SIGNALLED", summary)
+            return _lost(task, job, "SIGNALLED", summary)
         return self._unfinished(task, job, state)
 
-    def _unfinished(self, task: Task, job: str, state: str) -> Finished:
+    def _unfinished(self, task: Task, job: str, state: str) -> Done:
         if state not in _TAKEN:
             log = self._logs / f"{job}_0_log.out"
             said = log.read_text(errors="replace").strip().rpartition("\n")[2] if log.exists() else None
             why = f"its log ends: {said}" if said else "can the node see this folder, and this Python?"
-            return sweep_trial.lost(task, job, None, f"Job {job} left no result; {why}")
+            return _lost(task, job, None, f"Job {job} left no result; {why}")
         how = "has no trace of" if state == "LOST" else f"ended, as {state},"
-        return sweep_trial.lost(
-            task, job, state, f"Slurm {how} job {job}. That says nothing of the benchmark."
-        )
+        return _lost(task, job, state, f"Slurm {how} job {job}. That says nothing of the benchmark.")
 
-    def _submit(self, node: str, batch: Sequence[Work]) -> list[str]:
+    def _submit(self, node: str, batch: Sequence[Task]) -> list[str]:
         import submitit
 
         packer, parameters = Packer(), self._slurm.parameters()
-        batch = [Work([*map(packer.pack, each.warmups)], packer.pack(each.task)) for each in batch]
+        stdin = self._stdin.shared()
+        batch = [packer.pack(replace(task, plan=replace(task.plan, stdin=stdin))) for task in batch]
         variables, overruling = packer.variables(), self._slurm.overruling_variables()
         if variables and (export := parameters.get("export") or os.environ.get("SBATCH_EXPORT")):
             parameters["export"] = (
@@ -179,7 +195,7 @@ class Cluster:
         )
         try:
             with _environment(overruling, variables):
-                jobs = executor.map_array(perform, [self._root] * len(batch), batch)
+                jobs = executor.map_array(work, [self._root] * len(batch), batch)
         except (submitit.core.utils.FailedJobError, submitit.core.utils.FailedSubmissionError) as error:
             raise StallscopeError(f"Slurm refused the jobs: {str(error).strip()}") from error
         finally:
@@ -222,8 +238,15 @@ class Cluster:
             self._tell(text)
 
 
-def _without_node(task: Task, job: str | None, state: str) -> Finished:
-    return sweep_trial.lost(task, job, state.upper(), f"Slurm has the node {task.params[NODE]} as {state}.")
+def _lost(task: Task, job: str | None, state: str | None, summary: str) -> Done:
+    """A trial that never gave an answer: `state` is what the scheduler did, if that is why."""
+    signalled = state in ("CANCELLED", "PREEMPTED", "SIGNALLED", "TIMEOUT")
+    run = RunResult(outcome="interrupted" if signalled else "error", summary=summary)
+    return Done(task, replace(task.note, job=job, scheduler=state), run)
+
+
+def _without_node(task: Task, job: str | None, state: str) -> Done:
+    return _lost(task, job, state.upper(), f"Slurm has the node {task.note.host} as {state}.")
 
 
 @contextlib.contextmanager
