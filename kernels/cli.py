@@ -7,6 +7,7 @@ import sys
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import click
@@ -179,6 +180,20 @@ def faults(
     from .device import ComputeDevice
 
     faults.run(ComputeDevice(device, flags), fault, iterations, tests, risk_frozen_display)
+
+
+@program.command()
+@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path), default=".")
+@click.argument("device", required=False)
+@click.option("--list", "listing", is_flag=True, help="Only list the devices, as JSON lines.")
+def replay(folder: Path, device: str | None, listing: bool) -> None:
+    """Run a reproducer of `stallscope extract` without a C compiler."""
+    from . import replay
+
+    if listing:
+        replay.list_devices()
+    else:
+        replay.run(folder, device)
 
 
 def main() -> None:

@@ -1,4 +1,4 @@
-"""What the searches found: bisect, reduce, order, repeat and triage."""
+"""What the searches found: bisect, reduce, order, repeat, extract and triage."""
 
 from typing import Literal
 
@@ -20,6 +20,8 @@ Purpose = Literal[
     "crash",  # with crash catching
     "checker",  # under the recipe's checker
     "device",  # our own kernels on the same device
+    "capture",  # with the capture library in it
+    "replay",  # not the target, but what was captured of it
 ]
 RERUNS: tuple[Purpose, ...] = ("debug", "crash", "checker", "device")  # these change what is run
 # Why a search ended. `running` is a report written on the way; `paused` waits for a manual step.
@@ -152,12 +154,57 @@ class RepeatResult(SearchResult, frozen=True, kw_only=True, tag="repeat"):
 
 
 class Step(Frozen, frozen=True):
-    """One thing that triage tried, and what came of it."""
+    """One thing that triage or extract tried, and what came of it."""
 
-    name: str  # climb, confirm, narrow, bisect, choices, reduce, order, debug, crash, checker, device
+    name: str  # climb, confirm, narrow, bisect, choices, reduce, order, debug, crash, extract, ...
     text: str  # a sentence
     folder: str | None = None  # of the trial that holds the evidence
     output: str = ""  # the end of that trial's output, as plain text, where it is the evidence
+
+
+ExtractAnswer = Literal[
+    "reproduced",
+    "captured",  # a launch that was picked by hand and finished, or a capture that could not be replayed
+    "not-isolated",  # no replay showed the fault
+    "not-in-a-kernel",
+    "not-covered",  # it is in a launch or a build of which no reproducer can be made
+    "no-fault",
+    "undecided",
+]
+Blame = Literal["kernel", "compiler", "driver", "unknown"]
+OutputMatch = Literal["same", "close", "different"]
+
+
+class Elsewhere(Frozen, frozen=True):
+    """How the reproducer fared under other conditions."""
+
+    what: Literal["device", "unoptimised", "oclgrind"]
+    where: str
+    outcome: Literal["same", "finished", "errors", "unclear"]
+    text: str
+    folder: str  # of its trial
+
+
+class ExtractResult(SearchResult, frozen=True, kw_only=True, tag="extract"):
+    """It describes reproducer/, and holds none of its source or data."""
+
+    answer: ExtractAnswer = "undecided"
+    reproduced: bool = False  # the replay was run, and showed the fault
+    replayed_by: Literal["c", "pyopencl"] | None = None
+    kernel: str | None = None  # None for a build
+    launch: int | None = None  # among that kernel's, from 1
+    device: str = ""
+    # These four are as shrinking left them.
+    work: str = ""
+    options: tuple[str, ...] = ()
+    zeroed: tuple[str, ...] = ()  # buffers whose data does not matter
+    earlier_launches: int = 0
+    outputs: OutputMatch | None = None  # against the application's, for a launch that finished
+    blame: Blame = "unknown"
+    elsewhere: tuple[Elsewhere, ...] = ()
+    steps: tuple[Step, ...] = ()
+    reproducer_folder: str | None = None
+    reproducer_bytes: int = 0
 
 
 class TriageResult(SearchResult, frozen=True, kw_only=True, tag="triage"):
@@ -175,3 +222,4 @@ class TriageResult(SearchResult, frozen=True, kw_only=True, tag="triage"):
     bisect: BisectResult | None = None
     reduce: ReduceResult | None = None
     order: OrderResult | None = None
+    extract: ExtractResult | None = None
