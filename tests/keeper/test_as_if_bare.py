@@ -11,7 +11,7 @@ import pytest
 import stallscope
 from support import STALLSCOPE, need
 
-QUICK = ["jq . x.json", "git diff --no-index a b", "tar cf - a b", "xz -c a", "ls", "env -u _"]
+QUICK = ["jq . x.json", "git diff --no-index a b", "tar cf - a b", "xz -c a", "ls", "env -u _", "zip -qX - a"]
 MORE = [
     "gzip -c a",
     "bzip2 -c a",
@@ -55,6 +55,28 @@ def test_redirected_output_and_status_equal_the_bare_runs(tmp_path, command):
     )
     assert (tmp_path / "ours").read_bytes() == (tmp_path / "bare").read_bytes()
     assert (ours.returncode, ours.stderr.partition(b"stallscope: ")[0]) == (bare.returncode, bare.stderr)
+
+
+def test_a_file_that_the_program_writes_itself_is_still_recorded(tmp_path):
+    (folder := tmp_path / "files").mkdir()
+    script = "import os; os.write(1, b'first\\n'); os.pwrite(1, b'last\\n', 1 << 40)"
+    assert shell(f'{OURS} {sys.executable} -c "{script}" >f', folder).returncode == 0
+    result = stallscope.load(tmp_path / "out")
+    assert result.output_bytes == (folder / "f").stat().st_size == (1 << 40) + 5
+    assert result.output[0].text.startswith("first\n") and result.output[-1].text.endswith("last\n")
+
+
+def test_output_that_is_unflushed_on_its_way_to_a_file_is_shown(watch, build, tmp_path):
+    with open(tmp_path / "log", "wb") as log:
+        run = watch([build("run/buffered.c"), "2"], stdout=log)
+    assert run.result["stalls"][-1]["unflushed"].endswith("row 2\nfloat : ")
+
+
+def test_a_waiting_message_that_goes_to_a_file_is_no_work(watch, tmp_path):
+    script = "import time\nwhile True: print('waiting for the device'); time.sleep(0.05)"
+    with open(tmp_path / "log", "wb") as log:
+        run = watch([sys.executable, "-c", script], stdout=log)
+    assert run.verdict == ("hung", "polling")
 
 
 def test_both_streams_are_appended_to_one_file_in_their_order(tmp_path):

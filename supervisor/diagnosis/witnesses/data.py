@@ -1,5 +1,6 @@
 """Whether data moved, other than to our terminals: through files, pipes, sockets or a disk."""
 
+import mmap
 from collections.abc import Iterator
 
 from ...model.evidence import Io, Process
@@ -52,7 +53,8 @@ def moved(situation: Situation) -> tuple[int, str] | None:
     )
     if total.read_bytes > floor:
         return total.read_bytes, f"it read {total.read_bytes:,} bytes"
-    if total.disk_bytes > 0:
+    # Its output may go to a file, and a disk is written in whole pages.
+    if total.disk_bytes > (relayed and relayed + 2 * mmap.PAGESIZE):
         return total.disk_bytes, f"it moved {total.disk_bytes:,} bytes to or from disk"
     for process in active:
         if found := _moved_on(interval, process):
@@ -78,8 +80,12 @@ def _only_ticks_over(situation: Situation, process: Process) -> bool:
 
 def _moved_on(interval: Interval, process: Process) -> tuple[int, str] | None:
     old = interval.earlier(process)
+    # What is written to stdout's file has been counted: as output, or as a write.
+    stdout = next((file[2:] for file in process.positions if file.startswith("1:/")), None)
     steps = {
-        file: position - old.positions.get(file, position) for file, position in process.positions.items()
+        file: position - old.positions.get(file, position)
+        for file, position in process.positions.items()
+        if file.partition(":")[2] != stdout
     }
     if steps and steps[file := max(steps, key=steps.__getitem__)] > 0:
         return steps[file], f"{process.name} moved on through {file.partition(':')[2]}"

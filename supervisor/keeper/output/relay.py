@@ -52,10 +52,15 @@ class Relay:
         self._owed = False  # a call of `examine`
         self.drained = threading.Event()
         self.closed = threading.Event()  # stdout and stderr have ended, and all of them is passed on
-        self.total_bytes = 0
+        self._read_bytes = 0
         self.writes = WriteTimer()
         self.ended_at_s = math.inf  # Output that is read later was written by then.
         threading.Thread(target=self._run, daemon=True).start()
+
+    @property
+    def total_bytes(self) -> int:
+        file = self._terminals.file
+        return self._read_bytes + (file.unread_bytes if file else 0)
 
     def show(self, show: Show) -> None:
         self._shows.append(show)
@@ -73,12 +78,14 @@ class Relay:
 
     def _run(self) -> None:
         poller, readers = self._poller, self._readers()
-        for fd in (*self._sources, self._wake):
+        file = self._terminals.file
+        for fd in {*self._sources, self._wake} - {file and file.fd}:
             poller.register(fd, select.POLLIN)
         for fd in readers:
             poller.register(fd, 0)  # Only its reader's leaving is reported.
         while not self._finishing:
-            for fd, _ in poller.poll(_BATCH_S * 1000 if self._owed else None):
+            waits_ms = [file.wait_ms(self._copy(file.fd))] if file else []
+            for fd, _ in poller.poll(min(waits_ms + [_BATCH_S * 1000] * self._owed, default=None)):
                 if fd == self._wake:
                     os.eventfd_read(fd)
                     self._draw()
@@ -101,6 +108,8 @@ class Relay:
         self._then()
         for fd in (self._wake, *readers):
             poller.unregister(fd)
+        if file:
+            del self._sources[file.fd]
         self._serve_leftovers()
 
     def _readers(self) -> dict[int, Stream]:
@@ -163,11 +172,13 @@ class Relay:
             self._hand_over(overflowed=True)
         source = self._sources[fd]
         stream = source.stream
+        if (file := self._terminals.file) and fd == file.fd:
+            self._read_bytes += file.keep_up()
         with self._batch_lock:
             data = self._batch.read(source, min(self._clock.now(), self.ended_at_s))
         if not data:
             return False
-        self.total_bytes += len(data)
+        self._read_bytes += len(data)
         self._owed = True
         outlet = self._outlets.get(stream)
         if outlet is not None:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ...model.run import Stream
 from ..job import Job
+from .stdout_file import StdoutFile
 
 _DEFAULT_SIZE = (24, 80)
 
@@ -55,10 +56,13 @@ class Terminals:
 
         # A warning on stderr must not land in the middle of a metric's line.
         self.merged = job.options.relay and not (plan.metrics or plan.phases) and share_a_destination()
-        self.lines: dict[Stream, Ends] = {"stdout": line_for(1)}
+        self.file = StdoutFile.behind_stdout() if job.options.relay and not wanted else None
+        self.lines: dict[Stream, Ends] = {
+            "stdout": Ends(self.file.fd, os.dup(1)) if self.file else line_for(1)
+        }
         self.lines["stderr"] = self.lines["stdout"] if self.merged else line_for(2)
         self.piped = {stream for stream, line in self.lines.items() if not os.isatty(line.theirs)}
-        self.outlets: dict[Stream, int] = {"stdout": 1, "stderr": 2}
+        self.outlets: dict[Stream, int] = {"stderr": 2} if self.file else {"stdout": 1, "stderr": 2}
         if job.group is None:
             with contextlib.suppress(OSError):
                 self.outlets["tty"] = os.open("/dev/tty", os.O_WRONLY)

@@ -43,9 +43,7 @@ class StdoutBuffers:
 
     def read(self, members: Iterable[Stat]) -> dict[int, Held]:
         """By pid."""
-        ours = {
-            to for to in procfs.descriptors(os.getpid()).values() if to.startswith(("pipe:", "/dev/pts/"))
-        }
+        ours = set(procfs.descriptors(os.getpid()).values()) - {os.devnull}
         known, self._files, held = self._files, {}, {}
         for member in list(members)[:_MOST_PROCESSES]:
             tid = procfs.live_tid(member)
