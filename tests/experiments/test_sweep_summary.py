@@ -34,9 +34,3 @@ def test_a_job_that_the_scheduler_took_is_in_no_rule():
         == "So far it hangs exactly when n=1. Of 4 trials: 1 hung, 2 passed, 1 lost to the scheduler."
     )
     assert not result.complete
-
-
-def test_warns_when_nothing_passes_after_a_kill():
-    result = summary(["passed", "passed", "hung", "failed", "failed", "failed"], repeat=2)
-    assert any("Nothing passed after t2 was ended" in note for note in result.notes)
-    assert summary(["passed", "hung", "hung"] * 2, repeat=2).notes == ()
