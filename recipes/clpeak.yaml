@@ -21,13 +21,13 @@ device: device
 phases:
   - {name: Global memory bandwidth, start: '^ +Global memory bandwidth \((?P<unit>\w+)\)', only: {tests: [global-bandwidth]}}
   - {name: Single-precision compute, start: '^ +Single-precision compute \((?P<unit>\w+)\)', only: {tests: [compute-sp]}}
-  - {name: Half-precision compute, start: '^ +Half-precision compute \((?P<unit>\w+)\)', only: {tests: [compute-hp]}}
+  - {name: Half-precision compute, start: '^ +[Hh]alf-precision compute \((?P<unit>\w+)\)', only: {tests: [compute-hp]}}
   - {name: Double-precision compute, start: '^ +Double-precision compute \((?P<unit>\w+)\)', only: {tests: [compute-dp]}}
   - {name: Integer compute, start: '^ +Integer compute \((?P<unit>\w+)\)', only: {tests: [compute-integer]}}
   - {name: Integer compute Fast 24bit, start: '^ +Integer compute Fast 24bit \((?P<unit>\w+)\)', only: {tests: [compute-intfast]}}
   - {name: Transfer bandwidth, start: '^ +Transfer bandwidth \((?P<unit>\w+)\)', only: {tests: [transfer-bandwidth]}}
   - {name: Kernel launch latency, start: '^ +Kernel launch latency (?::|\((?P<unit>\w+)\))', only: {tests: [kernel-latency]}}
-  - {name: other, start: '^ +(?P<name>[A-Z][^:]*) \((?P<unit>[A-Z/]+)\)$'}
+  - {name: other, start: '^ +(?P<name>[A-Za-z][^:]*) \((?P<unit>[A-Z/]+)\)$'}
 metrics:
   - {name: result, pattern: '^ +(?!.* version)(?P<name>\S[^:]*?) *: (?P<value>\d+\.\d\d)(?: (?P<unit>us))?$'}
 # clpeak exits 0 after each of these.

@@ -40,6 +40,7 @@ def _percentage(ctx: click.Context, param: click.Parameter, text: str) -> float:
     "--metric", "metrics", multiple=True, metavar="NAME", help="Judge only this; duration_s is one."
 )
 @click.option("--strict", is_flag=True, help="Exit 1 on `unknown` too.")
+@click.option("--allow-missing", is_flag=True, help="Pass although a metric or a benchmark has vanished.")
 @out_option
 @junit_option
 def command(
@@ -48,13 +49,14 @@ def command(
     threshold: float,
     metrics: tuple[str, ...],
     strict: bool,
+    allow_missing: bool,
     out: Path | None,
     junit: Path | None,
 ) -> int:
     """Did it get slower, or flakier, and what changed underneath?
 
     Each of OLD and NEW is the folder of a run, a repeat or a sweep, or a folder of such folders.
-    Exits 1 if anything is worse.
+    Exits 1 if anything is worse, or is no longer measured.
 
     \b
     Examples:
@@ -62,7 +64,7 @@ def command(
       stallscope compare table/ --by driver
       stallscope compare baseline/ nightly/ --metric speed --threshold 10%
     """
-    folder, result = compare_into(results, by, threshold, metrics, strict, out)
+    folder, result = compare_into(results, by, threshold, metrics, strict, out, allow_missing)
     _show(result)
     for note in result.notes:
         say(note)
@@ -75,7 +77,7 @@ def _show(result: CompareResult) -> None:
     several = len(result.sides) > 2
     rows: list[Change | RateChange] = [
         *result.changes,
-        *(r for r in result.rates if not r.params or r.verdict == "worse"),
+        *(r for r in result.rates if r.params.keys() <= {"benchmark"} or r.verdict == "worse"),
     ]
     rows.sort(key=lambda row: list(_COLOURS).index(row.verdict))
     changes = [

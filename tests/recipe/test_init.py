@@ -4,9 +4,11 @@ from pathlib import Path
 
 import pytest
 
+from stallscope.experiments.init.draft import draft
 from stallscope.model.run import Chunk, Metric, Phase, RunResult
-from stallscope.recipe.draft import draft
 from stallscope.recipe.reader import OutputReader
+from stallscope.recipe.readings import readings
+from support import need
 
 OUTPUT = Path(__file__).parent / "output"
 
@@ -26,7 +28,9 @@ def drafted(recipe, tmp_path):
         events += reader.finish(duration_s)
         phases = [event.name for event in events if isinstance(event, Phase)]
         metrics = [(m.phase, m.name, m.value, m.unit) for m in events if isinstance(m, Metric)]
-        assert {name for _, name, _, _ in metrics} == {rule.name for rule in plan.metrics}
+        found = [event for event in events if isinstance(event, Metric)]
+        assert len(phases) + len(found) == len(events)
+        assert all(readings(plan, rule.name, found) for rule in plan.metrics)
         return plan, phases, metrics
 
     return draft_and_read
@@ -86,3 +90,81 @@ def test_init_writes_nothing_for_a_program_that_is_not_there(cli, tmp_path):
     process = cli("init", "--", "./absent")
     assert process.returncode == 125 and "absent" in process.stderr
     assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("file", "expected"),
+    [
+        (
+            "fio",
+            "read IOPS, IOPS; read BW, KiB/s; clat avg, usec; lat avg, usec; write IOPS, IOPS; "
+            "write BW, KiB/s; READ bw, KiB/s; WRITE bw, KiB/s",
+        ),
+        ("stress-ng", "cpu, ops/s; switch, ops/s"),
+        ("sysbench-cpu", "events per second, events/s; total time, s; avg, ms; 95th percentile, ms"),
+        ("hashcat", "Speed.#1, MH/s"),
+        ("iperf3", "rate, Mbits/sec"),
+        ("osu-allreduce", "Avg Latency at size 4, us; Avg Latency at size 8, us; Avg Latency at size 16, us"),
+    ],
+)
+def test_a_draft_has_a_real_tools_results_and_nothing_else(drafted, file, expected):
+    plan, _, metrics = drafted([(1, (OUTPUT / f"{file}.txt").read_text())])
+    assert "; ".join(dict.fromkeys(f"{name}, {unit}" for _, name, _, unit in metrics)) == expected
+    for rule in plan.metrics:
+        assert rule.better == (rule.unit and ("lower" if rule.unit in ("usec", "s", "us") else "higher"))
+
+
+def test_a_draft_follows_fio_into_other_units(drafted):
+    text = (OUTPUT / "fio.txt").read_text()
+    plan = drafted([(1, text)])[0]
+    later = text.replace("IOPS=502, BW=2010KiB/s", "IOPS=11.5k, BW=45.0MiB/s").replace(
+        "(usec): min", "(msec): min"
+    )
+    found = {
+        (m.phase, m.name): m.value
+        for m in OutputReader(plan).feed(0, "stdout", later)
+        if isinstance(m, Metric)
+    }
+    assert (found["read", "read IOPS"], found["read", "read BW"]) == (11500, 45 * 1024)
+    assert (found["read", "clat avg"], found["write", "clat avg"]) == (174820, 9.59209)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"date": 17, "runs": [{"name": "copy", "size": 8, '
+        '"time_ms": 1.5, "max_ms": 2.5, "bytes_per_second": 9}]}',
+        "name,size,time (ms),max (ms),bytes_per_second\ncopy,8,1.5,2.5,9\n",
+    ],
+)
+def test_json_and_csv_are_drafted_by_their_fields(drafted, text):
+    assert [each[1:] for each in drafted([(0, text)])[2]] == [
+        ("copy size 8 time", 1.5, "ms"),
+        ("copy size 8 bytes per second", 9, "bytes/s"),
+    ]
+
+
+def test_init_drafts_from_a_log_and_runs_nothing(cli, tmp_path):
+    log = OUTPUT / "stress-ng.txt"
+    assert cli("init", "--from", log, "--", "./absent", "-n", "5").returncode == 0
+    assert "cpu = 280.73 ops/s" in cli("recipes", "check", "absent.yaml", "--against", log).stdout
+    assert "-p binary=PATH" in cli("init", "--from", "-", input=log.read_text()).stderr
+    assert cli("recipes", "check", "recipe.yaml", "--against", log).returncode == 0
+    assert "is empty" in cli("init", "--from", "-", "-o", "empty.yaml").stderr
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    "command",
+    [
+        "fio --name=r --rw=randrw --size=1m",
+        "stress-ng --cpu 1 --cpu-ops 20 --metrics-brief",
+        "sysbench memory --memory-total-size=20M run",
+    ],
+)
+def test_a_real_tools_draft_passes_its_next_run(cli, supervised, command):
+    need(command.split()[0])
+    assert cli("init", "-o", "draft.yaml", "--", *command.split()).returncode == 0
+    _, result = supervised("draft.yaml")
+    assert (result["outcome"], result["failures"]) == ("passed", [])
+    assert "higher" in {metric["better"] for metric in result["metrics"]}

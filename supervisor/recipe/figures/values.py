@@ -6,7 +6,7 @@ from ...model.plan import MetricRule
 from ...text.quantities import counts_bytes, direction, factor, prefix_of
 from .numbers import AmbiguousNumberError, Mark, mark_of, seconds_in, suffix_of, value_of
 
-_WORD_AFTER = re.compile(r" *[(\[]?([^\W\d_]*(?:/[^\W\d_]+)?)(?![\w/]|\s*[:=])")
+_WORD_AFTER = re.compile(r" *[(\[]?([^\W\d_]*(?:/[^\W\d_]+)?)(?![\w/]|\s*[:=](?!=))")
 
 
 def unit_after(line: str, at: int) -> str | None:

@@ -2,57 +2,79 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from ..model.limits import Limits
-from ..model.run import RunResult
-from ..text.quantities import direction
-from ..text.units import format_duration, parse_duration
-from .params import number
-from .survey import SeenMetric, survey
-from .templates import is_template
+from ...model.limits import Limits
+from ...model.run import Chunk, RunResult
+from ...recipe.params import number
+from ...recipe.templates import is_template
+from ...text.units import format_duration, parse_duration
+from .clues import SeenMetric
+from .survey import survey
 
 _COUNT = re.compile(
     r"(--?(?:n|i|(?:num[-_]?|n)?(?:iter(?:ation)?s?|times|steps|runs?|reps|repeats?|loops|count)))(?:=(.+))?"
 )
 _LAUNCHERS = ("mpirun", "mpiexec", "srun", "nice")  # whose -n counts something else
 _ROUND_LIMITS = ("10s", "20s", "30s", "1m", "2m", "5m", "10m", "20m", "30m", "1h", "2h", "5h", "12h", "24h")
+_ADVICE = "# Delete what you don't want: a metric that never appears fails a run, unless it is optional."
 
 
 def draft(run: RunResult, name: str, folder: str) -> str:
     """The text of a recipe that, kept in `folder`, does this run again."""
-    return "\n".join(_lines(run, name, folder)) + "\n"
+    lines = [
+        f"# Drafted by `stallscope init` from one run ({run.outcome}, {format_duration(run.duration_s)}).",
+        _ADVICE,
+        f"name: {_scalar(name)}",
+        *_command(run.command, run.cwd, folder),
+        *_watch(run),
+        *_reading(run.output, run.duration_s),
+    ]
+    return "\n".join(lines) + "\n"
 
 
-def _lines(run: RunResult, name: str, folder: str) -> Iterator[str]:
-    phases, metrics = survey(run.output, run.duration_s)
-    yield f"# Drafted by `stallscope init` from one run ({run.outcome}, {format_duration(run.duration_s)})."
-    yield "# Delete what you don't want: a metric that never appears fails a run, unless it is optional."
-    yield f"name: {_scalar(name)}"
-    yield from _command(run, folder)
-    yield from _watch(run)
+def draft_from_log(log: str, command: Sequence[str], cwd: str, name: str, folder: str) -> str:
+    """The same from saved output, which says nothing of time. Without a command, -p gives the program."""
+    unknown = ['command: ["{{ binary }}"]  # put the program and its arguments here', "params: {binary: {}}"]
+    lines = [
+        "# Drafted by `stallscope init` from a log.",
+        _ADVICE,
+        f"name: {_scalar(name)}",
+        *(_command(command, cwd, folder) if command else unknown),
+        *_reading([Chunk(0, "stdout", log)], 0),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _reading(output: Sequence[Chunk], duration_s: float) -> Iterator[str]:
+    phases, seen = survey(output, duration_s)
     if phases:
         yield "\nphases:"
     for phase in phases:
-        yield f"  # {_comment(phase.line)}  ({format_duration(phase.length_s)})"
+        yield f"  # {_comment(phase.line)}" + (f"  ({format_duration(phase.length_s)})" if duration_s else "")
         yield f"  - {{name: {_scalar(phase.name)}, start: {_scalar(phase.start)}}}"
+    metrics = [metric for metric in seen if not metric.doubtful]
     yield "\nmetrics:" if metrics else "\n# No figures were seen. A metric looks like this:\n# metrics:"
     for metric in metrics:
         yield from _metric(metric)
     if not metrics:
         yield r"#   - {name: speed, pattern: 'speed: (?P<value>[\d.]+)', unit: GB/s}"
         return
+    if doubtful := [metric.rule for metric in seen if metric.doubtful]:
+        yield "  # These are no times or rates, but you may want to check them:"
+        for rule in doubtful[:5]:
+            yield f"  # - {{name: {_scalar(rule.name)}, pattern: {_scalar(rule.pattern)}}}"
     last = metrics[-1]
     low, high = min(last.values), max(last.values)
     yield "\n# To fail a run on a value:\n# checks:"
     bounds = f"min: {low - abs(low) / 2:.3g}, max: {high + abs(high):.3g}"
-    yield f"#   - {{metric: {_scalar(last.name)}, {bounds}}}"
+    yield f"#   - {{metric: {_scalar(last.rule.name)}, {bounds}}}"
 
 
-def _command(run: RunResult, folder: str) -> Iterator[str]:
-    argv = list(run.command)
+def _command(command: Sequence[str], ran_in: str, folder: str) -> Iterator[str]:
+    argv = list(command)
     if "/" in argv[0] and not os.path.isabs(argv[0]):
-        path = os.path.relpath(os.path.join(run.cwd, argv[0]), folder)
+        path = os.path.relpath(os.path.join(ran_in, argv[0]), folder)
         argv[0] = path if "/" in path else f"./{path}"
     words = [f"{{% raw %}}{word}{{% endraw %}}" if is_template(word) else word for word in argv]
     count = None
@@ -64,7 +86,7 @@ def _command(run: RunResult, folder: str) -> Iterator[str]:
             words[at if flag[2] else at + 1] = (f"{flag[1]}=" if flag[2] else "") + "{{ n }}"
             break
     yield f"command: [{', '.join(map(_scalar, words))}]"
-    if (cwd := os.path.relpath(run.cwd, folder)) != ".":
+    if (cwd := os.path.relpath(ran_in, folder)) != ".":
         yield f"cwd: {_scalar(cwd)}"
     if count:
         yield "\n# This looks like a count of work, which triage and bisect can vary."
@@ -93,11 +115,13 @@ def _watch(run: RunResult) -> Iterator[str]:
 def _metric(metric: SeenMetric) -> Iterator[str]:
     times = f"  (seen {len(metric.values):,} times)" if len(metric.values) > 1 else ""
     yield f"  # {_comment(metric.line)}{times}"
-    yield f"  - name: {_scalar(metric.name)}\n    pattern: {_scalar(metric.pattern)}"
-    if metric.unit:
-        yield f"    unit: {_scalar(metric.unit)}"
-    if better := direction(metric.unit):
-        yield f"    better: {better}"
+    rule = metric.rule
+    yield f"  - name: {_scalar(rule.name)}"
+    for key in ("pattern", "json", "csv", "unit", "better", "decimal", "suffix"):
+        if value := getattr(rule, key):
+            yield f"    {key}: {_scalar(value)}"
+    if rule.optional:
+        yield "    optional: true"
 
 
 def _rounded_up(seconds: float) -> str:

@@ -1,0 +1,1 @@
+"""Drafts a recipe from what a program printed."""
