@@ -8,7 +8,7 @@ import click
 from ..keeper.job import Show
 from ..model import events
 from ..model.run import RunResult, Stall
-from ..model.stacks import Frame
+from ..model.stacks import Stack
 from ..model.verdict import STUCK, Cause
 from ..runner.publish import REPORT
 from ..text.terminal import visible
@@ -94,13 +94,8 @@ def tell(result: RunResult) -> None:
     lines += [f"Not proven, since {cause.doubt}."] if cause and cause.doubt else []
     stacks = result.crash.stacks if result.crash else result.stalls[-1].stacks if cause else ()
     culprits = [stack for stack in stacks if stack.role == "culprit"]
-    for stack in sorted(culprits, key=lambda stack: stack.language != "python")[
-        : 2 if cause and cause.cycle else 1
-    ]:
-        lines.append(f"stack of thread {', '.join(map(str, stack.tids[:4]))}:")
-        lines += [f"  {_frame(frame)}" for frame in stack.frames[:_FRAMES]] + ["  …"] * (
-            len(stack.frames) > _FRAMES
-        )
+    if culprits:
+        lines += _stack_lines(culprits, 2 if cause and cause.cycle else 1)
     if result.stalls and (held := result.stalls[-1].unflushed.strip()):
         lines.append(f"not yet flushed: {held.splitlines()[-1][-200:]}")
     lines += [f"{f.kind}: {f.text}" for f in result.findings if f.text not in result.summary]
@@ -111,10 +106,23 @@ def tell(result: RunResult) -> None:
     write("".join(f"  {visible(line)}\n" for line in lines))
 
 
-def _frame(frame: Frame) -> str:
-    place = (
-        f"{frame.file.rpartition('/')[2]}:{frame.line}"
-        if frame.file
-        else f"{frame.library}+{frame.offset or 0:#x}"
-    )
-    return f"{frame.function[:100]}  ({place})" if frame.function else place
+def _stack_lines(stacks: list[Stack], threads: int) -> list[str]:
+    """The most telling stack of each of so many threads."""
+    from ..report.charts.stacks import nearest
+    from ..report.words import frame_name, frame_place
+    from ..vendors.ownership import caption, most_telling_first
+
+    chosen: dict[tuple[int, ...], Stack] = {}
+    for stack in most_telling_first(stacks):
+        if not any(set(tids) & set(stack.tids) for tids in chosen):
+            chosen[stack.tids] = stack
+    lines = []
+    for tids, stack in list(chosen.items())[:threads]:
+        about = f" ({text})" if (text := caption(stack)) else ""
+        lines.append(f"stack of thread {', '.join(map(str, tids[:4]))}{about}:")
+        shown = nearest(stack.frames, _FRAMES)
+        for frame in shown:
+            place = frame_place(frame) if frame.module else ""
+            lines.append(f"  {frame_name(frame)[:100]}" + f"  ({place})" * bool(place))
+        lines += ["  …"] * (len(shown) == _FRAMES and shown[-1] is not stack.frames[-1])
+    return lines

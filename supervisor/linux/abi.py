@@ -17,6 +17,7 @@ class Abi(NamedTuple):
     second_argument: int
     syscall: int | None  # None: it has a register set of its own
     dwarf: tuple[int, ...]  # in DWARF's order; on x86 with the pc, which a PLT stub's unwind rule reads
+    frame_pointer: int  # by DWARF's number
     vector_sets: tuple[int, ...]  # the first that the kernel offers is used
     hints: tuple[bytes, ...]
     call: bytes  # the instruction that a system call returns past; on i386, however it was entered
@@ -32,13 +33,16 @@ _XSTATE, _FPREGS = 0x202, 2
 
 X86_64 = Abi(
     "x86_64", 62, "q", 16, 19, 10, 13, 15, (10, 12, 11, 5, 13, 14, 4, 19, 9, 8, 7, 6, 3, 2, 1, 0, 16),
-    (_XSTATE, _FPREGS), _X86_HINTS, b"\x0f\x05",
+    6, (_XSTATE, _FPREGS), _X86_HINTS, b"\x0f\x05",
 )  # fmt: skip
 I386 = Abi(
     "i386", 3, "i", 12, 15, 6, 1, 11, (6, 1, 2, 0, 15, 5, 3, 4, 12),
-    (_XSTATE, _FPREGS), _X86_HINTS, b"\xcd\x80",
+    5, (_XSTATE, _FPREGS), _X86_HINTS, b"\xcd\x80",
 )  # fmt: skip
-ARM64 = Abi("arm64", 183, "q", 32, 31, 0, 1, None, tuple(range(32)), (_FPREGS,), _ARM_HINTS, b"\1\0\0\xd4")
+ARM64 = Abi(
+    "arm64", 183, "q", 32, 31, 0, 1, None, tuple(range(32)),
+    29, (_FPREGS,), _ARM_HINTS, b"\1\0\0\xd4",
+)  # fmt: skip
 
 _BY_ELF_MACHINE = {abi.machine: abi for abi in (X86_64, I386, ARM64)}
 
@@ -55,6 +59,10 @@ def abi_of(tid: int) -> Abi:
 def _syscall_names(table: str) -> dict[int, str]:
     numbers = getattr(import_module(f"system_calls.tables.{table}"), f"syscalls_{table}")
     return {number: name for name, number in numbers.items()}
+
+
+def syscall_number(abi: Abi, name: str) -> int:
+    return next(number for number, each in _syscall_names(abi.name).items() if each == name)
 
 
 def syscall_name(abi: Abi, number: int) -> str:

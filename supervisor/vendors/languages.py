@@ -38,7 +38,7 @@ _PLATFORM_OBJECT = (
     r"|(lib)?python[\d.]*[dmt]?($|\.so)|(java|node|nodejs|sh|dash|bash|zsh|busybox)$"
 )
 _PLATFORM_FUNCTION = (
-    r"(\w+ )?[<&]*(std|core|alloc|__gnu_cxx)::|<[A-Z]\w? as (std|core)::|__(?!.*_MOD_)|_start$|_IO_|_dl_"
+    r"(\w+ )?[<&]*(std|core|alloc|__gnu_cxx)::|<[^:]+ as (std|core|alloc)::|__(?!.*_MOD_)|_start$|_IO_|_dl_"
     r"|pthread_|start_thread$|clone3?$|rust_(panic|begin_unwind)|(runtime|syscall|internal/[\w/]+)\."
 )
 _PACKAGE_OBJECT = r"^(/usr)?/lib(32|64)?/.*\.so|/(site|dist)-packages/|/lib-dynload/"
@@ -95,6 +95,18 @@ _GO_STANDARD = (
     r"^(runtime|internal|syscall|sync|time|os|io|net|bufio|bytes|strings|strconv|context|reflect|fmt|log|sort"
     r"|slices|maps|math|testing|crypto|encoding|compress|database|hash|regexp|container)[./]"
 )
+
+
+_BY_SUFFIX = {"java": "java", "kt": "java", "scala": "java", "go": "go", "s": "go"}
+
+
+def language_of(frame: Frame) -> str:
+    """For a frame apart from its stack. Outside native code, the module is the source file."""
+    if frame.module and frame.module != frame.file:
+        return "native"
+    if re.search(r"^node:|^$|\.[cm]?[jt]s$", frame.module):
+        return "javascript"
+    return _BY_SUFFIX.get(frame.module.rpartition(".")[2], "python")
 
 
 def language(name: str) -> Language:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ..model.stacks import Frame, Stack
-from .languages import Owner, language
+from .languages import Owner, language, language_of
 from .runtimes import kernel_name, runtime_of
 
 # These start a worker as `python -c ...`, which is otherwise code that the user typed.
@@ -30,6 +30,17 @@ class Place(NamedTuple):
 
 def is_users(frame: Frame, in_language: str = "native") -> bool:
     return language(in_language).owner(frame) is Owner.USER
+
+
+def own_frame(frames: Sequence[Frame]) -> Frame | None:
+    """The innermost frame of the user's code; failing that, of the most telling library."""
+    return min(frames, key=lambda f: (language(language_of(f)).owner(f), f.in_c_runtime), default=None)
+
+
+def caption(stack: Stack) -> str:
+    """What a stack is, where it is more than a thread's native one: 'Java, "main", waits for a Lock'."""
+    title = language(stack.language).title * (stack.language != "native")
+    return ", ".join(filter(None, (title, stack.label, stack.waits_on and f"waits for {stack.waits_on}")))
 
 
 def most_telling_first(stacks: Iterable[Stack]) -> list[Stack]:
@@ -81,5 +92,5 @@ def _owners(stack: Stack) -> list[Owner]:
 def _outermost(called: Sequence[Frame], in_language: str) -> str | None:
     """A decorator's wrapper is not what the user wrote."""
     names = (frame.function for frame in reversed(called) if frame.function)
-    name = next((name for name in names if not re.search(r"^_?(wrap|decorat)|^inner$", name)), None)
+    name = next((name for name in names if not re.search(r"(^|\.)(_?(wrap|decorat)\w*|inner)$", name)), None)
     return name and language(in_language).name(name)

@@ -16,7 +16,6 @@ from stallscope.linux.abi import abi_of
 from stallscope.probes.activity import sampler
 from stallscope.probes.machine import libraries
 from stallscope.probes.stacks.native_stacks import NativeStacks
-from stallscope.probes.stacks.python_stacks import is_python
 from stallscope.probes.threads import snapshot, sockets
 from support import eventually, unshare
 
@@ -92,11 +91,6 @@ def test_a_deadline_is_read_by_the_clock_of_the_programs_time_namespace(launch):
     outer = launch(*ahead, sys.executable, "-uc", "import time; print('ready'); time.sleep(1000)")
     wait = asleep(psutil.Process(outer.pid).children()[0]).threads[0].wait
     assert wait.timed and 0 < wait.timeout_s <= 1000
-
-
-def test_an_interpreter_copied_under_the_name_python_is_recognised(launch, awkward, tmp_path):
-    assert not is_python(asleep(launch(awkward, "rests")))
-    assert is_python(asleep(launch(shutil.copy(awkward, tmp_path / "python"), "rests")))
 
 
 def test_a_trace_that_ends_during_a_long_write_leaves_it_whole(launch, awkward, tmp_path, monkeypatch):

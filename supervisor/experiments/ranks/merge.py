@@ -9,6 +9,7 @@ from ...model.run import RunResult
 from ...model.stacks import Stack
 from ...model.verdict import tally
 from ...text.units import counted
+from ...vendors.ownership import most_telling_first
 
 _ROLES = ("culprit", "busy", "waiting", "idle")
 
@@ -34,7 +35,7 @@ def _position(run: RunResult) -> Hashable:
     if not stacks:
         return run.outcome
     culprits = [stack for stack in stacks if stack.role == "culprit"] or stacks[:1]
-    stack = min(culprits, key=lambda stack: stack.language != "python")
+    stack = most_telling_first(culprits)[0]
     own = [depth for depth, frame in enumerate(stack.frames) if ".so" not in basename(frame.module)]
     # A return address says which call was made. In the frame at the top there is none, only a moving pc.
     calls = [(stack.frames[depth], depth > 0) for depth in own]

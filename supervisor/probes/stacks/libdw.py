@@ -63,6 +63,20 @@ _SIGNATURES: dict[str, tuple[type | None, ...]] = {
     "dwfl_module_addrinfo": (c_char_p, _P, Word, _P, _P, _P, _P, _P),
     "dwfl_module_getsrc": (_P, _P, Word),
     "dwfl_lineinfo": (c_char_p, _P, _P, _P, _P, _P, _P),
+    "dwfl_frame_reg": (c_int, _P, c_uint, _P),
+    "dwfl_module_getsymtab": (c_int, _P),
+    "dwfl_module_getsymtab_first_global": (c_int, _P),
+    "dwfl_module_getsym_info": (c_char_p, _P, c_int, _P, _P, _P, _P, _P),
+    "dwfl_module_addrdie": (_P, _P, Word, _P),
+    "dwarf_child": (c_int, _P, _P),
+    "dwarf_siblingof": (c_int, _P, _P),
+    "dwarf_tag": (c_int, _P),
+    "dwarf_haspc": (c_int, _P, Word),
+    "dwarf_attr_integrate": (_P, _P, c_uint, _P),
+    "dwarf_formstring": (c_char_p, _P),
+    "dwarf_formudata": (c_int, _P, _P),
+    "dwarf_getsrcfiles": (c_int, _P, _P, _P),
+    "dwarf_filesrc": (c_char_p, _P, c_size_t, _P, _P),
     "elf_memory": (_P, _P, c_size_t),
 }
 _SYSTEMS = "libdw.so.1"
@@ -91,6 +105,8 @@ def _pystacks() -> list[str]:
 def _bound(path: str) -> ctypes.CDLL:
     dw = ctypes.CDLL(path)
     for name, (result, *arguments) in _SIGNATURES.items():
+        if name == "dwfl_frame_reg" and not hasattr(dw, name):
+            continue  # New in elfutils 0.188, and only JavaScript's frames need it.
         function = getattr(dw, name)
         function.restype, function.argtypes = result, arguments
     return dw
@@ -119,7 +135,7 @@ def architecture(abi: Abi) -> int:
 
 
 def demangled(symbol: bytes) -> str:
-    symbol = symbol.partition(b"@")[0]
+    """Only C++."""
     if (
         symbol.startswith(b"_Z")
         and (demangle := _demangler())

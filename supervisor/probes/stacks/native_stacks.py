@@ -31,6 +31,10 @@ class NativeStacks:
         tids = {thread.tid for process in alive.values() for thread in process.threads}
         self._asleep = {tid: kept for tid, kept in self._asleep.items() if tid in tids}
 
+    def forget_stops(self) -> None:
+        for _, unwinder in self._unwinders.values():
+            unwinder.stops.clear()
+
     def unwinder(self, pid: int, tid: int) -> Unwinder:
         """Raises OSError if libdw is missing."""
         program = procfs.link(f"{tid}/exe")

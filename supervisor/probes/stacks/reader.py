@@ -9,7 +9,7 @@ from ...model.evidence import Look, Process, Thread
 from ...model.stacks import Stack
 from ...model.verdict import Gap
 from ..failure import as_gap
-from .languages import LanguageStacks
+from .languages.asker import LanguageStacks
 from .native_stacks import NativeStacks
 
 _MOST_PROCESSES = 128
@@ -19,12 +19,12 @@ class StackReader:
     def __init__(self, tracer: Tracer, passive: bool) -> None:
         self._passive = passive
         self._native = NativeStacks(tracer)
-        self._languages = LanguageStacks(passive)
         self.unwinder = self._native.unwinder
+        self.begin()
 
     def begin(self) -> None:
         """A new stall."""
-        self._languages = LanguageStacks(self._passive)
+        self._languages = LanguageStacks(self.unwinder, self._passive)
 
     def add_to(self, look: Look, readable: Sequence[Process], *, thorough: bool, doomed: bool) -> Look:
         """The look with its stacks, what is missing from them, and the stops that they took.
@@ -53,11 +53,14 @@ class StackReader:
             too_many = len(readable) > _MOST_PROCESSES
             why = f"only the first {_MOST_PROCESSES} are read" if too_many else "reading their memory blocks"
             gaps.append(Gap(f"stacks of {left_out} processes", why))
-        found, missing = self._languages.read(processes, thorough, doomed)
+        answer = self._languages.read(processes, thorough, doomed)
+        self._native.forget_stops()
+        stacks += [each for each in answer if isinstance(each, Stack)]
+        gaps += [each for each in answer if isinstance(each, Gap)]
         return replace(
             look,
-            stacks=(*stacks, *found),
-            gaps=tuple(dict.fromkeys(gaps + missing)),
+            stacks=tuple(stacks),
+            gaps=tuple(dict.fromkeys(gaps)),
             stops=stops,
             paused_s=paused_s,
         )

@@ -14,7 +14,9 @@ from ...linux.libc import libc
 from ...linux.memory import DELETED, Mapping, mappings
 from ...model.stacks import Frame
 from . import libdw
+from .inlines import with_inlined
 from .libdw import Word
+from .names import spelled
 
 
 class _Module(NamedTuple):
@@ -41,7 +43,8 @@ class Symbols:
         self._dw = libdw.library()
         self._tid = tid
         self._modules: list[_Module] = []
-        self._frames: dict[tuple[int, bool], Frame] = {}
+        self._frames: dict[tuple[int, bool], list[Frame]] = {}
+        self._named: dict[tuple[str, tuple[str, ...]], dict[str, int]] = {}
         # libdw keeps pointers to these.
         self._debug_path = c_char_p(f":.debug:/usr/lib/debug:/proc/{tid}/root/usr/lib/debug".encode())
         self._callbacks = libdw.Callbacks(
@@ -71,16 +74,41 @@ class Symbols:
         ]
         self._dw.dwfl_report_end(self.dwfl, None, None)
         self._frames.clear()
+        self._named.clear()
 
-    def frame(self, address: int, lines: bool) -> Frame:
+    @property
+    def address_bits(self) -> int:
+        """Libraries and the vDSO lie at the top of the address space."""
+        return (self._modules[-1].end - 1).bit_length() if self._modules else 48
+
+    def named(self, path: str, prefixes: tuple[str, ...]) -> dict[str, int]:
+        """The addresses of an object's global symbols whose names begin so."""
+        if (path, prefixes) not in self._named:
+            self._named[path, prefixes] = {
+                name: address
+                for module in self._modules
+                if module.first.path.removesuffix(DELETED) == path
+                for name, address in self._globals(module.handle, tuple(map(str.encode, prefixes)))
+            }
+        return self._named[path, prefixes]
+
+    def _globals(self, module: int, prefixes: tuple[bytes, ...]) -> Iterator[tuple[str, int]]:
+        dw, symbol, address, section = self._dw, (Word * 3)(), (Word * 1)(), (c_int * 1)()
+        for index in range(dw.dwfl_module_getsymtab_first_global(module), dw.dwfl_module_getsymtab(module)):
+            name = dw.dwfl_module_getsym_info(module, index, symbol, address, section, None, None)
+            if name and name.startswith(prefixes) and section[0]:  # In section 0, it is another object's.
+                yield name.decode(errors="replace"), address[0]
+
+    def frames(self, address: int, lines: bool) -> list[Frame]:
+        """With `lines`, the functions that were inlined at the address come first."""
         if (address, lines) not in self._frames:
             self._frames[address, lines] = self._look_up(address, lines)
         return self._frames[address, lines]
 
-    def _look_up(self, address: int, lines: bool) -> Frame:
+    def _look_up(self, address: int, lines: bool) -> list[Frame]:
         index = bisect_right(self._modules, address, key=lambda module: module.start) - 1
         if index < 0 or address >= self._modules[index].end:
-            return Frame(None, "[anonymous]", address)
+            return [Frame(None, "[anonymous]", address)]
         module, dw = self._modules[index], self._dw
         bias, bits, into, line = Word(module.start), c_void_p(), Word(), c_int()
         dw.dwfl_module_getelf(module.handle, byref(bias))
@@ -92,15 +120,16 @@ class Symbols:
         wanted = lines and not Frame(None, path).in_c_runtime
         source = dw.dwfl_module_getsrc(module.handle, address) if wanted else None
         file = source and dw.dwfl_lineinfo(source, None, byref(line), None, None, None)
-        return Frame(
+        frame = Frame(
             # A label without a size may be anywhere before the address: no name beats a wrong one.
-            function=libdw.demangled(name) if name and symbol[2] else None,
+            function=spelled(name) if name and symbol[2] else None,
             module=path,
             offset=(address - bias.value) % 2**64,
             build_id=ctypes.string_at(bits, length).hex() if length > 0 else None,
             file=file.decode(errors="replace") if file else None,
             line=line.value or None,
         )
+        return with_inlined(frame, module.handle, address) if source else [frame]
 
     def _find_elf(self, handle: int, user: int, _name: bytes, base: int, file_name: Any, elf: int) -> int:
         first = next(module.first for module in self._modules if module.start == base)

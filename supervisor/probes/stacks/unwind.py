@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
-from ...linux.abi import Abi, abi_of
+from ...linux.abi import ARM64, Abi, abi_of
 from ...linux.memory import Memory
 from ...linux.ptrace import Registers
 from ...model.stacks import Frame
@@ -20,6 +20,7 @@ from .symbols import Symbols
 _MOST_FRAMES = 256
 _BLOCK = 4096
 _COPIED_BYTES = 32 * _BLOCK
+_SIGNATURE_MASK = -2  # as a register's number: the bits of an Arm return address that authenticate it
 _THREAD_START = re.compile(r"_*(start|clone3?|start_thread|thread_start|libc_start_main.*|GI___clone3?)$")
 
 
@@ -29,6 +30,7 @@ class Start(NamedTuple):
     pc: int
     registers: Mapping[int, int]  # by DWARF number
     blocks: Mapping[int, bytes] = {}  # the stack as it was, if the thread has run on since
+    tid: int | None = None  # if it was stopped
 
     @classmethod
     def asleep(cls, abi: Abi, sp: int, pc: int) -> Start:
@@ -44,13 +46,20 @@ class Start(NamedTuple):
             registers.unsigned(abi.pc),
             {number: registers.unsigned(index) for number, index in enumerate(abi.dwarf)},
             {low + at: data[at : at + _BLOCK] for at in range(0, len(data), _BLOCK)},
+            registers.tid,
         )
+
+    def word(self, memory: Memory, address: int) -> int:
+        """Eight bytes of the stack as it was, or 0."""
+        within = address % _BLOCK
+        block = self.blocks.get(address - within)
+        return int.from_bytes(block[within : within + 8] if block else memory.read(address, 8), "little")
 
 
 class Unwinder:
     def __init__(self, tid: int) -> None:
         self._dw = libdw.library()
-        self._symbols = Symbols(tid)
+        self.symbols = Symbols(tid)
         self.abi = abi_of(tid)
         self._callbacks = libdw.ThreadCallbacks(
             libdw.NextThread(lambda *_: 0),
@@ -59,41 +68,67 @@ class Unwinder:
             libdw.SetRegisters(self._set_registers),
         )
         self._attached = self._dw.dwfl_attach_state(
-            self._symbols.dwfl, libdw.architecture(self.abi), tid, byref(self._callbacks), None
+            self.symbols.dwfl, libdw.architecture(self.abi), tid, byref(self._callbacks), None
         )
         self._on_frame = libdw.OnFrame(self._collect)
         self._pc, self._interrupted = Word(), c_bool()
         self._addresses: list[tuple[int, bool]] = []
         self._after_trampoline = False
         self._blocks: dict[int, bytes] = {}
+        self.stops: dict[int, Start] = {}  # by thread, the first of this look, for the languages' readers
 
     def close(self) -> None:
-        self._symbols.close()
+        self.symbols.close()
         del self._callbacks, self._on_frame  # as in Symbols.close
 
     def refresh(self, tid: int) -> None:
-        self._symbols.refresh(tid)
+        self.symbols.refresh(tid)
 
     def unwind(self, start: Start, memory: Memory, lines: bool = True) -> tuple[tuple[Frame, ...], bool]:
         """The frames, and whether they stop short of the thread's first."""
-        self._start, self._memory, self._blocks, self._addresses = start, memory, dict(start.blocks), []
-        self._after_trampoline = False
-        failed = not self._attached or self._dw.dwfl_getthread_frames(
-            self._symbols.dwfl, 1, self._on_frame, None
-        )
-        frames = tuple(self._frame(*found, lines) for found in self._addresses or [(start.pc, False)])
+        if start.tid:
+            self.stops.setdefault(start.tid, start)
+        self._addresses, self._after_trampoline = [], False
+        failed = self._walk(start, memory, self._on_frame)
+        found = self._addresses or [(start.pc, False)]
+        frames = tuple(frame for each in found for frame in self._frames(*each, lines))
         # Without a frame pointer that it needs, libdw reports a clean end, so judge by the frames.
         whole = any(_THREAD_START.match(frame.function or "") for frame in frames[-2:])
         whole |= len(frames) > 3 and all(frame.in_c_runtime for frame in frames[-2:])
-        return frames, not whole and (bool(failed) or len(start.registers) == 1)
+        return frames, not whole and (failed or len(start.registers) == 1)
 
-    def _frame(self, address: int, interrupted: bool, lines: bool) -> Frame:
-        frame = self._symbols.frame(address, lines)
-        return replace(frame, interrupted=True) if interrupted else frame
+    def frame_pointers(self, start: Start, memory: Memory) -> list[int]:
+        """Innermost first, as far as they are known."""
+        pointers: list[int] = []
+        value = Word()
+
+        def note(frame: int, _: int) -> bool:
+            known = self._dw.dwfl_frame_reg(frame, self.abi.frame_pointer, byref(value)) == 0
+            pointers.append(value.value if known else 0)
+            return len(pointers) >= _MOST_FRAMES
+
+        if hasattr(self._dw, "dwfl_frame_reg"):
+            self._walk(start, memory, libdw.OnFrame(note))
+        return list(dict.fromkeys(filter(None, pointers)))
+
+    def _walk(self, start: Start, memory: Memory, on_frame: object) -> bool:
+        """Whether it failed."""
+        self._start, self._memory, self._blocks = start, memory, dict(start.blocks)
+        return not self._attached or bool(
+            self._dw.dwfl_getthread_frames(self.symbols.dwfl, 1, on_frame, None)
+        )
+
+    def _frames(self, address: int, interrupted: bool, lines: bool) -> list[Frame]:
+        first, *callers = self.symbols.frames(address, lines)
+        return [replace(first, interrupted=True) if interrupted else first, *callers]
 
     def _set_registers(self, thread: int, _: int) -> bool:
         for number, value in self._start.registers.items():
             self._dw.dwfl_thread_state_registers(thread, number, 1, byref(Word(value)))
+        if self.abi is ARM64:
+            # Only a stopped thread would tell its mask, but no bit above the address space is the address's.
+            mask = Word(-1 << self.symbols.address_bits)
+            self._dw.dwfl_thread_state_registers(thread, _SIGNATURE_MASK, 1, byref(mask))
         self._dw.dwfl_thread_state_register_pc(thread, self._start.pc)
         return True
 

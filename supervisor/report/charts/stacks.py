@@ -1,6 +1,5 @@
 """Merges stacks into one tree across threads, processes and ranks, and lays out a flame graph."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -9,7 +8,7 @@ from msgspec.structs import replace
 from ...model.base import Frozen
 from ...model.run import Crash, Profile, RunResult
 from ...model.stacks import Frame, Stack
-from ...vendors.runtimes import runtime_of
+from ...vendors.ownership import caption, most_telling_first, own_frame
 from ..words import clip, percent
 
 ROLES = ("culprit", "busy", "waiting", "idle")
@@ -17,9 +16,6 @@ MAX_NESTING = 5
 MAX_DEPTH = 100  # frames of one stack
 MAX_FLAME_ROWS = 32
 MAX_FLAME_BOXES = 1000
-_PLUMBING = re.compile(
-    r"libm\.|libstdc\+\+|(threading|subprocess|selectors|queue)\.py|(\w+ )?(std::|__gnu_cxx::|__gthread)"
-)
 
 
 class Group(Frozen, frozen=True):
@@ -59,6 +55,12 @@ class Branch(Frozen, frozen=True):
         return [tid for group in self.groups for tid in group.stack.tids]
 
     @property
+    def caption(self) -> str:
+        """Where its stacks differ, only their language."""
+        first = self.groups[0].stack
+        return caption(first if len(self.groups) == 1 else replace(first, label="", waits_on=""))
+
+    @property
     def processes(self) -> list[str]:
         return list(dict.fromkeys(group.stack.process for group in self.groups if group.stack.process))
 
@@ -74,17 +76,6 @@ def gist(frames: Sequence[Frame]) -> Sequence[Frame]:
         depth for depth, frame in enumerate(frames) if not frame.in_c_runtime and frame.function != "_start"
     ]
     return frames[max(own[0] - 1, 0) : own[-1] + 1] if own else frames
-
-
-def own_frame(frames: Sequence[Frame]) -> Frame | None:
-    """The innermost frame of the user's code; failing that, of anything but the C runtime."""
-    outside = [frame for frame in frames if not frame.in_c_runtime and frame.function != "_start"]
-    own = (frame for frame in outside if not runtime_of(frame) and not _is_plumbing(frame))
-    return next(own, next(iter(outside or frames), None))
-
-
-def _is_plumbing(frame: Frame) -> bool:
-    return bool(_PLUMBING.match(frame.library) or _PLUMBING.match(frame.function or ""))
 
 
 def called(frames: Sequence[Frame]) -> Frame | None:
@@ -109,7 +100,7 @@ def _own_depth(frames: Sequence[Frame]) -> int:
 def of_thread(stacks: Iterable[Stack], tid: int) -> Sequence[Frame]:
     """Its frames, in its own language if it has them."""
     found = [stack for stack in stacks if tid in stack.tids and stack.frames]
-    return min(found, key=lambda stack: stack.language == "native").frames if found else ()
+    return most_telling_first(found)[0].frames if found else ()
 
 
 def grouped(stacks: Iterable[Stack]) -> list[Group]:
@@ -121,16 +112,16 @@ def of_crash(crash: Crash) -> list[Group]:
 
 
 def by_importance(groups: Iterable[Group]) -> list[Group]:
-    return sorted(groups, key=lambda group: (ROLES.index(group.stack.role), group.stack.language != "python"))
+    return sorted(groups, key=lambda group: (ROLES.index(group.stack.role), group.stack.language == "native"))
 
 
 def telling_stack(run: RunResult) -> Stack | None:
-    """Where it crashed, or where the last stall's culprit was: in Python's terms if it has them."""
+    """Where it crashed, or where the last stall's culprit was: in its own language's terms if it has them."""
     if run.crash:
         return next(iter(run.crash.stacks), None)
     stacks = run.stalls[-1].stacks if run.stalls and run.stalls[-1].end_s is None else ()
     culprits = [stack for stack in stacks if stack.role == "culprit" and stack.frames]
-    return min(culprits, key=lambda stack: stack.language != "python", default=None)
+    return next(iter(most_telling_first(culprits)), None)
 
 
 def tree(groups: Iterable[Group], max_frames: int = 4000) -> StackTree:

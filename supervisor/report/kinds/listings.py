@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ...model.stacks import Frame
 from ...text.units import counted
+from ...vendors.ownership import caption
 from ...vendors.runtimes import runtime_of
 from .. import words
 from ..charts import stacks
@@ -28,7 +29,7 @@ def write_stacks(doc: Document, groups: Iterable[stacks.Group]) -> None:
     for group in stacks.by_importance(groups):
         stack = group.stack
         who = f"rank {words.ranges(group.ranks)}" if group.ranks else f"tid {words.ranges(stack.tids, 4)}"
-        notes = [stack.role, who, *["Python"] * (stack.language == "python"), *["partial"] * stack.partial]
+        notes = [stack.role, who, *filter(None, [caption(stack)]), *["partial"] * stack.partial]
         lines.append(
             f"{counted(group.threads, 'thread')} of {stack.process or stack.pid} ({', '.join(notes)})"
         )

@@ -1,0 +1,1 @@
+"""Stacks in each program's own language, one file a language."""
