@@ -230,7 +230,7 @@ static void following(struct entry *call, event recorded, stream where) {
     unlock();
 }
 
-static int noted_cuEventRecord(event recorded, stream where) {
+int cuEventRecord(event recorded, stream where) {
     following(CALL(cuEventRecord), recorded, where ? where : LEGACY_STREAM);
     return note_failure(CALL(cuEventRecord), NEXT(cuEventRecord)(recorded, where));
 }

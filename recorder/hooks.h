@@ -36,18 +36,17 @@ static inline void *entry_next(struct entry *entry) {
     __attribute__((used, retain, section("entries"))) static struct entry *const listed_##name = &entry_##name
 
 #ifdef PRELOAD
-#define EXPORT_AS(type, name, parameters) EXPORT type name parameters __attribute__((alias("noted_" #name)));
+#define HOOK_LINKAGE EXPORT
 #else
-#define EXPORT_AS(type, name, parameters)
+#define HOOK_LINKAGE static
 #endif
 
-/* Followed by the hook's body. */
+/* Followed by the hook's body. It bears the API's name, which stacks then show under a stripped driver. */
 #define HOOK(type, name, parameters)        \
     typedef type type_of_##name parameters; \
-    static type noted_##name parameters;    \
-    ENTRY(name, (void *)noted_##name);      \
-    EXPORT_AS(type, name, parameters)       \
-    static type noted_##name parameters
+    HOOK_LINKAGE type name parameters;      \
+    ENTRY(name, (void *)name);              \
+    HOOK_LINKAGE type name parameters
 
 #define USES(type, name, parameters)        \
     typedef type type_of_##name parameters; \

@@ -14,7 +14,7 @@
 enum {
     PROCESSES = 256,
     INDEX_BYTES = 1 << 16, /* a whole page, of any size in use */
-    RING_BYTES = 1 << 20,
+    RING_BYTES = 3 << 19,
     THREADS = 256,
     QUEUES = 256,
     CALL_NAMES = 256,
@@ -22,8 +22,8 @@ enum {
     BUILDS = 64,
     DEVICES = 16,
     RECORDS = 4096,
-    TEXT_BYTES = 200 << 10,
-    LONGEST_NAME = 1024,
+    TEXT_BYTES = 720 << 10,
+    LONGEST_NAME = 4096,
 };
 
 enum kind {

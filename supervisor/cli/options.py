@@ -97,6 +97,11 @@ _TARGET_OPTIONS = (
     end_on_option,
     click.option("--timeout", type=DURATION, help="Wall limit for one run.  [default: none]"),
     click.option("--grace", type=DURATION, help="Time between TERM and KILL.  [default: 2s]"),
+    click.option(
+        "--calls",
+        type=click.Choice(["auto", "on", "off"]),
+        help="Record OpenCL, Level Zero and CUDA calls.  [default: auto: OpenCL; all in a built-in recipe]",
+    ),
     out_option,
     junit_option,
 )

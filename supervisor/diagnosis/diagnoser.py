@@ -16,13 +16,14 @@ from .interval import Interval
 from .rhythm import Rhythms
 from .situation import Situation
 from .verdict import cause_of
+from .witnesses.calls import CallsWitness, with_calls
 from .witnesses.cpu import CpuWitness
 from .witnesses.data import DataWitness
 from .witnesses.device import DeviceWitness
 from .witnesses.testimony import Witness, upheld
 
 # Where two speak of one thing, the words are the first one's.
-WITNESSES: tuple[Callable[[], Witness], ...] = (DeviceWitness, CpuWitness, DataWitness)
+WITNESSES: tuple[Callable[[], Witness], ...] = (CallsWitness, DeviceWitness, CpuWitness, DataWitness)
 
 _LONGEST_LULL_S = 60.0  # between two bursts of one piece of work
 _PATIENCE, _LEAST_PATIENCE_S = 10, 600.0  # times hang_after
@@ -85,7 +86,8 @@ class Diagnoser:
         )
         heard = upheld([one for witness in self._witnesses for one in witness.hear(situation)])
         graph = WaitGraph(situation, heard)
-        self.latest = Assessment(self._through_lulls(cause_of(graph), look.snapshot.at_s), graph)
+        cause = with_calls(cause_of(graph), situation)
+        self.latest = Assessment(self._through_lulls(cause, look.snapshot.at_s), graph)
         for one in heard:
             if one.state == "advanced" and one.about == "cpu" and one.tid:
                 self._rhythms.forget(one.tid)
@@ -122,7 +124,7 @@ class Diagnoser:
         # The samples of a spin were judged by the stacks that it had then.
         stacks |= {one.tid: before.stacks.get(one.tid, ()) for one in self.latest.graph.heard if one.tid}
         graph = WaitGraph(dataclasses.replace(before, stacks=stacks), self.latest.graph.heard)
-        again = cause_of(graph)
+        again = with_calls(cause_of(graph), graph.situation)
         if again.kind not in STUCK:
             return None
         held = {"confidence": cause.confidence, "doubt": cause.doubt, "has_deadline": cause.has_deadline}

@@ -9,12 +9,14 @@ from ..model.evidence import Look
 from ..model.run import Activity, Lane, Profile, Stall, ThreadRow
 from ..model.stacks import Stack
 from ..model.verdict import Cause, CauseKind
+from .calls.summary import summarise
 from .diagnoser import Assessment
 from .interval import ThreadChange
 from .places import short_name
 
 _ROLES = ("culprit", "busy", "waiting", "idle")
 _MOST_CHANGES = 100  # in one lane
+_LAST_CALLS = 48
 _MOST_LISTED = 200  # functions, and stacks, in a profile
 
 
@@ -97,6 +99,7 @@ class StallHistory:
             lanes=self._grouped_lanes(),
             profile=self._profile(),
             devices=look.devices if look else (),
+            calls=summarise(look.rings, _LAST_CALLS) if look and look.rings else None,
             gaps=look.gaps if look else (),
         )
 

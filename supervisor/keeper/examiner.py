@@ -18,6 +18,7 @@ from ..probes.threads import snapshot
 from ..probes.threads.channels import OpenFiles
 from .activity import ActivityProbe
 from .clock import RunClock
+from .recorder import Recorder
 
 
 class Examiner:
@@ -30,6 +31,7 @@ class Examiner:
         clock: RunClock,
         options: Options,
         tracer: Tracer | None,
+        recorder: Recorder,
         wary: bool,
     ) -> None:
         self._tree = tree
@@ -37,6 +39,7 @@ class Examiner:
         self._clock = clock
         self._passive = options.passive
         self._tracer = tracer or Tracer()
+        self._recorder = recorder
         self._wary = wary
         self._stacks = StackReader(self._tracer, options.passive)
         self._activity = ActivityProbe(self._tracer, self._stacks, self._readable)
@@ -84,6 +87,8 @@ class Examiner:
         return look, self._diagnoser.assess(look)
 
     def _with_devices(self, look: Look, files: OpenFiles, gaps: list[Gap]) -> Look:
+        with as_gap("the recorded calls", gaps.append):
+            look = replace(look, rings=self._recorder.look(), calls_mode=self._recorder.mode)
         with as_gap("the state of the GPUs", gaps.append):
             return replace(look, devices=tuple(self._gpu.read(files)))
         return look

@@ -89,6 +89,7 @@ class Keeper:
         kept = self._still_there(cause) if keep else None
         left = [] if watch.stop else teardown.settle_leftovers(self._job, self._tree, at_s, self._tender())
         leave = bool(left) and teardown.policy(self._job) == "leave" and not watch.stop
+        watch.recorder.finish(at_s)
         if not (kept or leave):
             self._end_tree()
         self._drain(at_s, go_on=leave)
@@ -111,9 +112,11 @@ class Keeper:
         self._listener = Listener(job.plan, self._transcript, self._pass_on)
         stdin = program.stdin_for(job, self._terminals)
         follow = self._catch_crashes if job.options.catch_crash else lambda pid: None
+        variables = {**self._variables, **job.plan.env}
+        variables |= self._watch.recorder.variables({**os.environ, **variables})
         self._watch.clock.restart()
         try:
-            self._pid = program.start(job, self._variables, self._terminals, stdin, follow)
+            self._pid = program.start(job, variables, self._terminals, stdin, follow)
         except program.CannotStart as error:
             status = ending.NOT_FOUND if error.missing else ending.CANNOT_EXECUTE
             self._write(Ended(at_s=0, outcome="error", summary=str(error), exit_status=status))

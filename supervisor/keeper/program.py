@@ -92,7 +92,6 @@ def _become(job: Job, terminals: Terminals, stdin: int, go: int, errors: int) ->
         if "stdout" not in terminals.piped:
             for pager in _PAGERS:  # Nobody can type into this terminal.
                 os.environ.setdefault(pager, "cat")
-        os.environ.update(plan.env)
         if plan.cwd:
             os.chdir(plan.cwd)
             os.environ["PWD"] = os.getcwd()

@@ -18,9 +18,10 @@ from ..probes.rings.file import PROCESSES, RingFile
 
 if TYPE_CHECKING:
     from .clock import RunClock
+    from .job import Job
 
 _ANSWER_S = 0.25  # a driver that is not wedged answers in well under a millisecond
-_WHOLE_RING, _IN_A_LOOK = 4096, 48  # calls
+_IN_A_RESULT, _IN_A_TRIAL, _IN_A_LOOK = 2000, 200, 48  # calls
 _MOST_POINTS = 600
 _DAMAGED = Gap(
     f"some of {variables.WHAT}", "the program wrote over their record", "look for a stray write in it"
@@ -32,13 +33,16 @@ _CROWDED = Gap(
 
 
 class Recorder:
-    def __init__(self, mode: CallsMode, clock: RunClock, write: Callable[[Event], None]) -> None:
-        self.mode, self._clock, self._write = mode, clock, write
+    def __init__(self, job: Job, clock: RunClock, write: Callable[[Event], None]) -> None:
+        stated = job.options.calls
+        mode: CallsMode = "off" if job.attach else job.plan.calls if stated == "auto" else stated
+        self._stored = _IN_A_RESULT if job.options.report else _IN_A_TRIAL
+        self._mode, self._clock, self._write = mode, clock, write
         self._file: RingFile | None = None
         self._past: Calls | None = None  # of the processes that have gone
         self._activity: list[tuple[float, int]] = []
         self._noted: set[Gap] = set()
-        if mode == "off":
+        if mode == "off" or (mode == "auto" and variables.only_prints_them(job.plan.argv)):
             return
         if gap := variables.obstacle(preload=mode == "on"):
             self._note(gap)
@@ -47,6 +51,10 @@ class Recorder:
             self._file = RingFile()
         except OSError as error:
             self._note(Gap(variables.WHAT, f"no memory could be shared with it: {error.strerror}"))
+
+    @property
+    def mode(self) -> CallsMode:
+        return self._mode if self._file else "off"
 
     def variables(self, around: Mapping[str, str]) -> dict[str, str]:
         return variables.variables(self._file.address, self.mode == "on", around) if self._file else {}
@@ -63,7 +71,7 @@ class Recorder:
                 if self._file.alive(place):
                     launches += launches_in(self._file.read(place, HEADER.size))
                 else:
-                    self._fold(self._ring(place, _WHOLE_RING, fresh=False))
+                    self._fold(self._ring(place, self._stored, fresh=False))
                     self._file.free(place)
         self._count(now_s, launches + (self._past.launches if self._past else 0))
 
@@ -71,22 +79,19 @@ class Recorder:
         """The living processes, up to date. Safe on another thread."""
         return tuple(ring for ring in self._rings(_IN_A_LOOK) if ring.alive)
 
-    def finish(self, at_s: float, recent: int, output: str) -> None:
+    def finish(self, at_s: float) -> None:
         """Call it before the tree is ended, while drivers can still be asked."""
         with as_gap(variables.WHAT, self._note):
-            for ring in self._rings(_WHOLE_RING):
+            for ring in self._rings(self._stored):
                 self._fold(ring)
             if self._file and self._file.turned_away:
                 self._note(_CROWDED)
             if calls := self._past:
                 from ..diagnosis.calls.summary import last_of_each
-                from ..diagnosis.calls.timing import partly_timed
 
                 self._count(at_s, calls.launches)
-                stored = replace(
-                    calls, recent=last_of_each(calls.recent, recent), activity=tuple(self._activity)
-                )
-                self._write(Noted(calls=stored, findings=tuple(partly_timed(calls.recent, output))))
+                recent = last_of_each(calls.recent, self._stored)
+                self._write(Noted(calls=replace(calls, recent=recent, activity=tuple(self._activity))))
 
     def _rings(self, last: int) -> list[Ring]:
         if not self._file or not (places := self._file.taken()):
@@ -113,7 +118,7 @@ class Recorder:
         from ..diagnosis.calls.summary import merged, of_ring
 
         if ring:
-            self._past = merged(self._past or Calls(), of_ring(ring), 2 * _WHOLE_RING)
+            self._past = merged(self._past or Calls(), of_ring(ring), _IN_A_RESULT)
 
     def _count(self, at_s: float, launches: int) -> None:
         points = self._activity

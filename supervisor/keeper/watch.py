@@ -26,6 +26,7 @@ from .machine_watch import MachineWatch
 from .mailbox import Mailbox
 from .output.back_pressure import BackPressure
 from .output.relay import Relay
+from .recorder import Recorder
 
 if TYPE_CHECKING:
     from .stalls import Stalls
@@ -50,6 +51,7 @@ class Watch:
         self.dog = dog.Watchdog(job.plan.limits, job.plan.phases, attended=job.group is not None)
         self.machine = MachineWatch(job, mailbox, write, tree)
         self.clock = RunClock(lambda pause: write(Paused(pause)))
+        self.recorder = Recorder(job, self.clock, write)
         self.stop: Stop | None = None
         self.on_sample: Callable[[float], None] = lambda at_s: None
 
@@ -70,7 +72,9 @@ class Watch:
             self._mailbox,
             self._write,
             Path(self._job.folder),
-            lambda wary: Examiner(self._tree, around, self.clock, self._job.options, self._tracer, wary),
+            lambda wary: Examiner(
+                self._tree, around, self.clock, self._job.options, self._tracer, self.recorder, wary
+            ),
         )
 
     @property
@@ -124,6 +128,7 @@ class Watch:
         self._write(Sampled(reading.point, round(now_s - self.dog.progress_s, 3)))
         if job.watched or self.stalled:
             self._mailbox.poke_caller()
+        self.recorder.sample(now_s)
         self.machine.read_log(now_s)
         self.machine.observe(members, now_s)
         self._obey(self.dog.on_sample(now_s, reading.active, reading.point.rss_bytes))

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from .base import Frozen
+from .calls import CallsMode, Ring
 from .machine import Device, KernelMessage
 from .stacks import Frame, Stack
 from .verdict import Gap
@@ -165,6 +166,8 @@ class Look(Evidence, frozen=True, kw_only=True):
     memory: tuple[MemoryWatch, ...] = ()
     traces: tuple[Trace, ...] = ()
     devices: tuple[Device, ...] = ()
+    rings: tuple[Ring, ...] = ()  # the recorded calls of each process that has made any
+    calls_mode: CallsMode = "off"
     fault: KernelMessage | None = None  # a GPU fault logged against the tree during this stall
     gaps: tuple[Gap, ...] = ()
     stops: dict[int, int] = {}  # by us, for each thread; a stop counts as a wake

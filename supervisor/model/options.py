@@ -3,6 +3,7 @@
 from typing import Literal
 
 from .base import Frozen
+from .calls import CallsMode
 from .limits import EndOn
 
 
@@ -21,6 +22,7 @@ class Options(Frozen, frozen=True, kw_only=True):
     # Processes that outlive the program. finish: those that work may finish, and then the rest are ended.
     leftovers: Literal["leave", "finish", "end"] = "finish"
     passive: bool = False  # stop no thread before the verdict
+    calls: CallsMode = "auto"  # auto: as the plan says
     catch_crash: bool = False
     on_hang: Literal["kill", "keep"] = "kill"
     dumps: tuple[Literal["core", "gdb"], ...] = ()

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from .base import Frozen, Value
+from .calls import CallsMode
 from .limits import Limits
 
 Command = tuple[str, ...]
@@ -87,6 +88,7 @@ class Plan(Frozen, frozen=True, kw_only=True):
     limits: Limits = Limits()
     # Whether it writes to terminals. None: to one for each of ours, or always if its output is not relayed.
     pty: bool | None = None
+    calls: CallsMode = "auto"
     progress: str | None = None  # if set, only output that matches is progress
     ignore: str | None = None  # output that matches is not progress
     phases: tuple[PhaseRule, ...] = ()

@@ -4,6 +4,7 @@ import signal
 from typing import Literal
 
 from .base import Frozen, Result, Value
+from .calls import Calls
 from .environment import Environment
 from .limits import EndOn, Limits
 from .machine import Device, KernelLog
@@ -89,6 +90,7 @@ class Stall(Frozen, frozen=True, kw_only=True):
     lanes: tuple[Lane, ...] = ()
     profile: Profile | None = None
     devices: tuple[Device, ...] = ()
+    calls: Calls | None = None  # at the last look
     gaps: tuple[Gap, ...] = ()
     usual_gap_s: float | None = None  # the run's median gap in progress before this stall
     unflushed: str = ""  # printed to stdout, but still in the program's buffer; only if the stall has no end
@@ -155,6 +157,7 @@ class RunResult(Result, frozen=True, kw_only=True, tag="run"):
     pauses: tuple[Pause, ...] = ()
     output: tuple[Chunk, ...] = ()  # the head and the tail
     output_bytes: int = 0
+    calls: Calls | None = None  # None: no compute call was seen
     kernel_log: KernelLog = KernelLog()
     environment: Environment = Environment()
     gaps: tuple[Gap, ...] = ()

@@ -56,7 +56,10 @@ class RecipeFile(Recipe):
 
     def plan(self, params: Mapping[str, Value], args: Sequence[str] = ()) -> Plan:
         values = self.resolve(params)
-        return make_plan(self.name, self.spec, values, self._variables(values), args)
+        plan = make_plan(self.name, self.spec, values, self._variables(values), args)
+        # A wrapper may start the program in a container or on another machine, where a preload is missing.
+        known = self.folder is None and not plan.wrapper_length
+        return replace(plan, calls="on") if known and plan.calls == "auto" else plan
 
     def narrow(self, phase: str) -> dict[str, Value]:
         if phase in self._only:

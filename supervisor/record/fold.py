@@ -108,6 +108,7 @@ class Fold:
             base,
             kernel_log=log or base.kernel_log,
             environment=noted.environment or base.environment,
+            calls=noted.calls or base.calls,
             attachments=(*base.attachments, *noted.attachments),
         )
 

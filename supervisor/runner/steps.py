@@ -23,6 +23,7 @@ def step_plans(plan: Plan, kind: str) -> Iterator[Plan]:
             limits=limits,
             answers=plan.answers,
             pty=plan.pty,
+            calls=plan.calls if kind == "warmup" else "off",
         )
 
 

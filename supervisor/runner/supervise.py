@@ -116,7 +116,9 @@ def _steps(
     plan: Plan, folder: Path, options: Options, kind: str, received: list[int], stop: threading.Event | None
 ) -> Iterator[tuple[str, RunResult]]:
     """Each step is supervised like the run itself, in a folder of its own, and its output is not shown."""
-    quiet = Options(pty=options.pty, passive=options.passive, details="never", report=False)
+    quiet = Options(
+        pty=options.pty, passive=options.passive, calls=options.calls, details="never", report=False
+    )
     for step in step_plans(plan, kind):
         with forwarding() as heard:
             if kind != "cleanup":  # A signal ends the clean-up step that it meets, and no other.

@@ -1,11 +1,15 @@
 """Kernels, launches and their times, as people read them."""
 
 import re
+from functools import lru_cache
+from itertools import accumulate
 
 from ..model.calls import Call, PendingLaunch
 from .units import format_duration
 
 _LONGEST_NAME = 80
+_DEPTHS = {"<": 1, "(": 1, ">": -1, ")": -1}
+_INNER_NAMESPACES = re.compile(r"\b(?:_V1|detail)::|::operator\(…?\)\(…?\)(?: const)?")
 _NOISE = re.compile(r"^void |\(anonymous namespace\)::")
 
 
@@ -17,29 +21,28 @@ def brief_time(seconds: float) -> str:
     return f"{seconds:.3g} s" if seconds < 10 else format_duration(seconds)
 
 
+@lru_cache(maxsize=4096)
 def short_name(kernel: str) -> str:
-    """A C++ name without its parameters and, if it is still long, with its deepest templates left out."""
+    """A C++ name without its parameters and, if it is still long, without what is in its deepest brackets."""
     name = _NOISE.sub("", kernel)
     if name.endswith(")") and not name.startswith("("):
-        depth = 0
-        for at in reversed(range(len(name))):
-            depth += {")": 1, "(": -1}.get(name[at], 0)
-            if not depth:
-                name = name[:at]
-                break
+        depths = accumulate(_DEPTHS.get(letter, 0) for letter in reversed(name))
+        name = name[: -1 - next((at for at, depth in enumerate(depths) if not depth), 0)]
     for levels in (2, 1, 0):
         if len(name) > _LONGEST_NAME:
-            name = _to_depth(name, levels)
-    return name if len(name) <= 2 * _LONGEST_NAME else f"{name[: 2 * _LONGEST_NAME]}…"
+            name = _INNER_NAMESPACES.sub("", _to_depth(name, levels))
+    half = _LONGEST_NAME - 1
+    return name if len(name) <= 2 * _LONGEST_NAME else f"{name[:half]}…{name[-half:]}"
 
 
 def _to_depth(name: str, levels: int) -> str:
     kept, depth = [], 0
     for letter in name:
-        depth -= letter == ">"
+        step = _DEPTHS.get(letter, 0)
+        depth += min(step, 0)
         if depth <= levels:
-            kept.append("<…" if letter == "<" and depth == levels else letter)
-        depth += letter == "<"
+            kept.append(f"{letter}…" if step > 0 and depth == levels else letter)
+        depth += max(step, 0)
     return "".join(kept)
 
 

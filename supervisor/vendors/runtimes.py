@@ -41,6 +41,7 @@ RUNTIMES = (
     Runtime("Intel CPU OpenCL", "cpu-device", r"libintelocl|libcpu_device"),
     Runtime("Oclgrind", "cpu-device", r"liboclgrind"),
     Runtime("OpenCL", "loader", r"libOpenCL"),
+    Runtime("the call recorder", "loader", r"stallscope-(layer|preload|capture)\.so"),
     Runtime("SYCL", "loader", r"libsycl|libur_|libpi_", r"(cl::)?sycl::"),
     Runtime("MPI", "mpi", r"libmpi|libopen-pal|mca_|libuc[pst]\.|libfabric", r"P?MPI_[A-Z]"),
     Runtime("OpenMP", "openmp", r"libgomp|libi?omp\d*[.-]", r"GOMP_|gomp_|__kmp"),

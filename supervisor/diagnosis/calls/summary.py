@@ -7,6 +7,7 @@ from functools import reduce
 from msgspec.structs import replace
 
 from ...model.calls import COMMANDS, Build, Call, Calls, KernelUse, PendingLaunch, ProcessUse, Ring
+from ...text.calls import short_name
 from ...vendors.apis import api_of
 from .heads import Head, blocker_of, completion_times, heads
 
@@ -48,7 +49,10 @@ def of_ring(ring: Ring) -> Calls:
         kernels=ring.kernels,
         builds=ring.builds,
         failed=tuple(call for call in ring.calls if call.error or call.state == "failed"),
-        recent=tuple(recent),
+        # A C++ name can fill pages, and the table of kernels has it whole.
+        recent=tuple(
+            replace(call, kernel=short_name(call.kernel)) if call.kernel else call for call in recent
+        ),
         processes=(ProcessUse(ring.pid, ring.program, ring.launches),),
         devices=ring.devices,
     )

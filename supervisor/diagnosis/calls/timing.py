@@ -17,7 +17,8 @@ _NUMBER = re.compile(
 )
 _UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1.0, "sec": 1.0, "seconds": 1.0}
 _MOST_COVERED = 0.5  # above this, what it leaves out is small change, such as clearing a buffer
-_MOST_GROUPS, _MOST_NUMBERS = 200, 2000
+_COLDEST = 3  # times as long as a warm launch
+_MOST_GROUPS, _MOST_NUMBERS, _MOST_TEXT = 200, 2000, 100_000
 
 
 class _Printed(NamedTuple):
@@ -47,7 +48,7 @@ def partly_timed(calls: Sequence[Call], output: str) -> list[Finding]:
     for group in _groups(calls):
         if 0 < group.read_s < _MOST_COVERED * group.whole_s:
             by_kernels[tuple(tuple(call.kernel for call in part) for part in group)].append(group)
-    printed = list(_numbers(output))[-_MOST_NUMBERS:] if by_kernels else []
+    printed = list(_numbers(output[-_MOST_TEXT:]))[-_MOST_NUMBERS:] if by_kernels else []
     return list(filter(None, (_finding(groups, printed) for groups in by_kernels.values())))[:3]
 
 
@@ -61,11 +62,20 @@ def _groups(calls: Sequence[Call]) -> Iterator[_Group]:
             since_wait[call.pid, call.queue] = [launch for launch in launches if launch.order > call.order]
             awaited = [launch for launch in launches if launch.order <= call.order]
             timed = [launch for launch in awaited if launch.time_read]
-            # Earlier launches just like a timed one are its warm-up.
-            shapes = {(launch.kernel, launch.global_size) for launch in timed}
-            untimed = [launch for launch in awaited if (launch.kernel, launch.global_size) not in shapes]
+            untimed = _without_warm_ups([launch for launch in awaited if not launch.time_read], timed)
             if timed and untimed:
                 yield _Group(timed, untimed)
+
+
+def _without_warm_ups(untimed: list[Call], timed: list[Call]) -> list[Call]:
+    """Launches like a timed one warm up for it, unless several are all far longer, and so do other work."""
+    for launch in {(launch.kernel, launch.global_size): launch for launch in timed}.values():
+        alike = {
+            call for call in untimed if (call.kernel, call.global_size) == (launch.kernel, launch.global_size)
+        }
+        if len(alike) < 2 or min(call.device_s or 0 for call in alike) < _COLDEST * (launch.device_s or 0):
+            untimed = [call for call in untimed if call not in alike]
+    return untimed
 
 
 def _numbers(output: str) -> Iterator[_Printed]:
@@ -98,7 +108,7 @@ def _finding(groups: list[_Group], printed: Sequence[_Printed]) -> Finding | Non
                     "suspect-timing",
                     f'"{number.line[:120]}" is suspect: it timed {len(group.timed)} of '
                     f"{len(group.timed) + len(group.untimed)} kernels: {brief_time(read_s)} of "
-                    f"{brief_time(whole_s)}. It waited for {', '.join(others[:3])} too, and never read "
+                    f"{brief_time(whole_s)}. It waited for {' and '.join(others[:2])} too, and never read "
                     f"{'that time' if len(group.untimed) == 1 else 'their times'}.",
                 )
     return None

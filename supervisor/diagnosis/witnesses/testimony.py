@@ -25,7 +25,7 @@ class Testimony(Frozen, frozen=True, kw_only=True):
     evidence: tuple[str, ...] = ()
     next_step: str = ""
     doubt: str = ""  # why this is no proof, as a clause: "it reads a clock". Empty if it is proof.
-    overrules: bool = False  # a `still` that holds even if another witness saw that same thing advance
+    overrules: bool = False  # a `still` that holds even if another witness saw its device or thread advance
 
 
 class Witness(Protocol):
@@ -40,7 +40,8 @@ def upheld(heard: list[Testimony]) -> list[Testimony]:
     def stands(one: Testimony) -> bool:
         return one.state == "still" or not any(
             other.state == "still"
-            and other.about == one.about == "device"
+            and other.about == "device"
+            and (one.about == "device" or (other.overrules and one.tid is not None and one.tid == other.tid))
             and (one.pid is None or other.pid in (None, one.pid))
             and (other.overrules or one.state == "blind")
             for other in heard

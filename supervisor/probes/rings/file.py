@@ -10,7 +10,7 @@ import struct
 import time
 from collections.abc import Iterable
 
-PROCESSES, INDEX_BYTES, RING_BYTES = 256, 1 << 16, 1 << 20
+PROCESSES, INDEX_BYTES, RING_BYTES = 256, 1 << 16, 3 << 19
 _ASKED = 12  # the offset of a futex in each ring; the answer follows it
 _HAS_ASKER = 22
 _LOCK = struct.Struct("hhqqi4x")

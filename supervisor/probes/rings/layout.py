@@ -38,7 +38,7 @@ _TABLES = (
 _STARTS = list(accumulate((row.size * count for row, count in _TABLES), initial=HEADER.size))
 _IN_CALL, _RECORDS, _QUEUES, _KERNELS, _BUILDS, _DEVICES, _NAMES, _TEXT = range(8)
 RECORDS_END = _STARTS[_QUEUES]
-_LONGEST_NAME = 1024
+_LONGEST_NAME = 4096
 _KINDS: tuple[CallKind, ...] = get_args(CallKind)
 _STATES: tuple[CommandState, ...] = get_args(CommandState)
 _BLOCKING, _TIME_READ, _EVERY_QUEUE = 1, 2, 4
@@ -175,7 +175,7 @@ class _Decoder:
         device_ns = record.device_end_ns - record.device_start_ns
         # Only the low bits of an earlier serial are noted.
         newest = record.serial or self._newest()
-        awaits = (low for low in (record.awaits_first, record.awaits_second) if low)
+        awaits = filter(None, dict.fromkeys((record.awaits_first, record.awaits_second)))
         return Call(
             pid=self._pid,
             tid=record.tid,

@@ -1,7 +1,8 @@
 """The environment that brings the recorder into a program, on top of whatever the user has there."""
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 
 from ...model.verdict import Gap
 
@@ -20,6 +21,13 @@ def obstacle(preload: bool, libraries: str = LIBRARIES) -> Gap | None:
         why = f"the dynamic loader cannot take a path with {min(separators)!r} in it, as {libraries} is"
         return Gap(WHAT, why, "install stallscope in another folder")
     return None
+
+
+def only_prints_them(argv: Sequence[str]) -> bool:
+    """printenv, or env with no command: it makes no compute calls, and would print our variables."""
+    program, words = os.path.basename(argv[0]), "".join(f"{word}\0" for word in argv[1:])
+    settings = r"((-u|--unset)\0[^\0]*\0|(-|-i|-0|--null|--unset=[^\0]*|[^-\0][^\0]*=[^\0]*)\0)*+"
+    return program == "printenv" or (program == "env" and bool(re.fullmatch(settings, words)))
 
 
 def variables(

@@ -18,6 +18,7 @@ from . import sockets
 from .channels import Channels, OpenFiles
 from .waits import WaitReader
 
+_OURS = "stallscope-ask"  # the recorder's thread, which can wake nobody
 _MOST_FILES = 64
 _TRIES = 4  # to find a thread asleep that wakes very often
 
@@ -119,7 +120,7 @@ def _positions(tid: int, targets: dict[int, str]) -> dict[str, int]:
 
 def _counted_threads(pid: int) -> tuple[Thread, ...]:
     tids = sorted(procfs.numbers(f"{pid}/task"), key=lambda tid: tid != pid)
-    return tuple(thread for tid in tids if (thread := _counters(pid, tid)))
+    return tuple(thread for tid in tids if (thread := _counters(pid, tid)) and thread.name != _OURS)
 
 
 def _with_waits(pid: int, threads: tuple[Thread, ...], channels: Channels) -> tuple[Thread, ...]:
