@@ -20,7 +20,7 @@ setsid sh -c 'trap "" TERM HUP INT; echo armed; while :; do sleep 1; done' &
 # Stands in for init: it adopts orphans, outlasts them, and prints the signals that it was sent.
 ADOPTER = """
 import contextlib, os, signal, sys
-from stallscope.probes.libc import PR_SET_CHILD_SUBREAPER, prctl
+from stallscope.linux.libc import PR_SET_CHILD_SUBREAPER, prctl
 prctl(PR_SET_CHILD_SUBREAPER, 1)
 signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
 os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ, setsigmask=())
