@@ -55,10 +55,10 @@ def test_a_failed_build_shows_the_compiler_s_words(kernels):
 
 GPU_SHAPES = """
 from stallscope.kernels import peak, photon, reduce
-from stallscope.kernels.device import Device
+from stallscope.kernels.device import ComputeDevice
 from stallscope.kernels.timing import Pace
 
-device = Device("oclgrind")
+device = ComputeDevice("oclgrind")
 device.is_cpu = False
 peak.bandwidth(device, [1, 16], Pace(1, True), 2**16)
 reduce.run(device, "int", 9000, 1)
