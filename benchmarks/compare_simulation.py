@@ -51,6 +51,31 @@ def simulate(judge, metrics, runs, noise, slowdown, comparisons):
     return count
 
 
+SERIES = {
+    "5 sizes, named": [(f"size {4**n}", 2.0**n) for n in range(5)],
+    "5 sizes, unnamed": [(None, 2.0**n) for n in range(5)],
+    "50 repeats, the first slow": [(None, 5.0)] + [(None, 1.0)] * 49,
+}
+
+
+def simulate_series(series, runs, noise, slowdown, comparisons):
+    """The same for one metric that is printed many times, of which the last is slowed."""
+    rng = random.Random(f"{series} {runs} {noise} {slowdown}")
+
+    def trial(slowdown):
+        *rest, (label, mean) = SERIES[series]
+        means = [*rest, (label, mean * (1 + slowdown))]
+        metrics = (Metric("t", None, mean * rng.gauss(1, noise), "ms", "lower", 0, at) for at, mean in means)
+        return SweepTrial(params={}, outcome="passed", folder="", duration_s=1.0, metrics=tuple(metrics))
+
+    count = 0
+    for _ in range(comparisons):
+        sides = {"old": [trial(0) for _ in range(runs)], "new": [trial(slowdown) for _ in range(runs)]}
+        verdicts = {change.verdict for change in compare_runs(sides).changes}
+        count += "worse" in verdicts or (not slowdown and "better" in verdicts)
+    return count
+
+
 def main(comparisons=1000):
     cases = [(m, r, noise, 0.0) for m in (1, 30) for r in (3, 5, 10) for noise in (0.01, 0.05, 0.2)]
     cases += [(m, 10, 0.03, 0.1) for m in (1, 30)]
@@ -61,6 +86,10 @@ def main(comparisons=1000):
         print(
             f"| {metrics} | {runs} | {noise:.0%} | {slowdown:.0%} | {counts[0]} | {counts[1]} |", flush=True
         )
+    print("\n| One metric | Changes shown | Found when the last reading doubles |\n|---|---|---|")
+    for series in SERIES:
+        counts = [simulate_series(series, 5, 0.05, slowdown, comparisons) for slowdown in (0, 1)]
+        print(f"| {series} | {counts[0]} | {counts[1]} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -12,6 +12,7 @@ params:
   workers: {default: 1, min: 0, description: of each stressor; 0 is one for each CPU}
   seconds: {default: 10, min: 1}
 scale: seconds
+watch: {stall_after: "{{ seconds + 10 }}"}  # it is silent until its time is up
 phases:
   - {name: stress, start: 'dispatching hogs'}
 metrics:

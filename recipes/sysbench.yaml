@@ -14,6 +14,7 @@ params:
   seconds: {default: 10, min: 1}
   events: {default: "", min: 1, description: stop after so many}
 scale: seconds
+watch: {stall_after: "{{ seconds + 10 }}"}  # it is silent until its time is up
 phases:
   - {name: run, start: '^Threads started!'}
 metrics:

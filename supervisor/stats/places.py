@@ -49,8 +49,8 @@ def places(groups: Groups) -> dict[str | None, Groups]:
     found: dict[str | None, Groups] = {None: groups}
     if all(len(run) == 1 for run in runs):
         return found
-    if labels := _settings(groups):
-        by_label = [[_by_label(run) for run in group] for group in groups]
+    if labels := _settings(briefer := _relabelled(groups)):
+        by_label = [[_by_label(run) for run in group] for group in briefer]
         return {
             label: [[run[label] for run in group if label in run] for group in by_label] for label in labels
         }
@@ -65,7 +65,9 @@ def places(groups: Groups) -> dict[str | None, Groups]:
             f"{at * 100 // STRETCHES} to {(at + 1) * 100 // STRETCHES}% of its readings"
             for at in range(STRETCHES)
         ]
-        found |= _if_uneven(names, [[_stretches(run) for run in group] for group in groups])
+        # The first few readings are often slow, and are a larger share of a shorter run.
+        first = int(len({sum(reading.weight for reading in run) for run in runs}) > 1)
+        found |= _if_uneven(names[first:], [[_stretches(run)[first:] for run in group] for group in groups])
     return found
 
 
@@ -76,6 +78,21 @@ def is_series(runs: Sequence[Sequence[Printed]]) -> bool:
     # The first of many repeats is often slow.
     rows = [[reading.value for reading in run[len(run) > 2 :]] for run in runs]
     return not _counts([reading.label or "" for reading in runs[0]]) and columns_differ(rows)
+
+
+def _relabelled(groups: Groups) -> Groups:
+    """With each label cut to the numbers that tell it from the rest. A count after them may be a result."""
+    labels = [{reading.label or "" for reading in run} for group in groups for run in group]
+    if any("" in own for own in labels):
+        return groups
+    for numbers in range(1, 4):
+        lead = re.compile(rf"(?:\D*\d+\w*){{1,{numbers}}}(?: (?:[kKMGT]i?)?(?:B|bytes|threads|ranks)\b)?|.*")
+        cut = {label: found[0] for label in set().union(*labels) if (found := lead.match(label))}
+        if all(len({cut[label] for label in own}) == len(own) for own in labels):
+            return [
+                [[r._replace(label=cut[r.label or ""]) for r in run] for run in group] for group in groups
+            ]
+    return groups
 
 
 def _settings(groups: Groups) -> list[str]:

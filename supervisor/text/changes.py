@@ -22,7 +22,11 @@ def describe(change: Change | RateChange, name_side: bool = False) -> str:
             f"to {change.new_faults} of {change.new_runs} (p = {change.p_value:.2g})"
         )
         return "; ".join(filter(None, [text, more]))
-    text = change.title + (f" in {change.phase}" if change.phase else "") + where
+    text = (
+        change.title
+        + (f" in {change.phase}" if change.phase not in (None, "", change.metric) else "")
+        + where
+    )
     if change.old is not None and change.new is not None:
         text += f" went from {_figure(change.old)} to {_figure(change.new)} {change.unit or ''}".rstrip()
     if change.ratio is not None:

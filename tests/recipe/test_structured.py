@@ -62,6 +62,8 @@ def test_json_that_gives_no_number_says_why(text, said):
         'kernel,time (ms),note\ncopy,1.5,\n"a, b",1200,"x\ny"\n',
         'Results of "bench\n\nKernel ; Time [ms] ; note\r\ncopy;1,5;\r\n;;\r\na, b;1200;\r\nbye\r\n',
         "# kernel\ttime (ms)\ncopy\t1.5\n# kernel\ttime (ms)\na, b\t1,200.0\n",
+        "kernel;time\n;(ms)\ncopy;1,5\na, b;1.200\n",
+        'kernel,time\ncopy,1.5\n"a, b",1200\nDone, with 2 kernels\n\nkernel,size\ncopy,8\n',
         "| kernel | time (ms) |\n|---|---|\n| copy | 1.5 |\n| a, b | 1.2 s |\n",
     ],
 )

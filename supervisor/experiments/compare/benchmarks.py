@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from typing import Protocol
 
 from ...model.base import Value, label
@@ -32,7 +33,8 @@ def benchmark_names(groups: Sequence[Sequence[Launch]]) -> list[list[str]]:
     for (name, params), by_group in commands.items():
         if any(len(own) > 1 for own in by_group):
             names |= {
-                (name, params, command): f"{name} {own}" for command, own in _own_words(by_group).items()
+                (name, params, command): f"{name} {own}".strip()
+                for command, own in _own_words(by_group).items()
             }
     return [
         [names.get((run.name, label(run.params), tuple(run.command)), run.name) for run in group]
@@ -43,13 +45,22 @@ def benchmark_names(groups: Sequence[Sequence[Launch]]) -> list[list[str]]:
 def _own_words(by_group: Sequence[set[tuple[str, ...]]]) -> dict[tuple[str, ...], str]:
     """For each command, the words that not all of its group have; nothing, if none of those recur."""
     found: dict[tuple[str, ...], str] = {}
-    # A word that a whole group shares, such as tonight's build folder, tells no benchmark from another.
-    for own in sorted(by_group, key=len, reverse=True):
-        shared = set.intersection(*map(set, own)) if own else set()
+    # What a whole group shares, such as tonight's build folder, tells no benchmark from another.
+    for own in sorted(filter(None, by_group), key=len, reverse=True):
+        shared = set.intersection(*map(set, own))
+        homes = [
+            word.rpartition("/")[0].split("/") for each in own for word in set(each) - shared if "/" in word
+        ]
+        alike = takewhile(lambda names: len(set(names)) == 1, zip(*homes, strict=False))
+        folder = "".join(f"{names[0]}/" for names in alike)
         for command in own - found.keys():
-            words = [word for word in command if word not in shared]
-            alone = [text for text in found.values() if set(text.split("\0")) <= set(command)]
-            found[command] = "\0".join(words) if len(own) > 1 else max(alone, key=len, default=command[-1])
+            if len(own) > 1:
+                found[command] = "\0".join(
+                    word.removeprefix(folder) for word in command if word not in shared
+                )
+            else:
+                fitting = [text for text in found.values() if _has_all(command, text.split("\0"))]
+                found[command] = max(fitting, key=len, default="\0".join(command[1:2]))
     seen = [{found[command] for command in own} for own in by_group]
     if len(seen) > 1 and sum(map(len, seen)) == len(set().union(*seen)):
         return {}
@@ -58,3 +69,7 @@ def _own_words(by_group: Sequence[set[tuple[str, ...]]]) -> dict[tuple[str, ...]
         command: text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…" for command, text in texts.items()
     }
     return brief if len(set(brief.values())) == len(set(texts.values())) else texts
+
+
+def _has_all(command: Sequence[str], words: Sequence[str]) -> bool:
+    return all(not word or any(f"/{own}".endswith(f"/{word}") for own in command) for word in words)

@@ -26,7 +26,7 @@ class Part:
     """One stored result of a side."""
 
     name: str  # of the recipe or program
-    command: Sequence[str]
+    command: Sequence[str]  # and then its folder
     params: dict[str, Value]
     started_at: str
     trials: Sequence[SweepTrial]  # their folders are relative to the side's
@@ -153,5 +153,5 @@ def _read(path: Path, base: Path) -> list[Part]:
     trials = [
         replace(trial, folder=os.path.join(os.path.relpath(home, base), trial.folder)) for trial in trials
     ]
-    command, params = (run.command, run.params) if run else ((), {})
+    command, params = ((*run.command, run.cwd), run.params) if run else ((), {})
     return [Part(result.name, command, params, result.started_at, trials, result.environment)]

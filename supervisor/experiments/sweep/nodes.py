@@ -8,7 +8,7 @@ from statistics import median
 from ...model.base import Value, as_text
 from ...model.sweeps import NODE, OddNode, SweepTrial
 from ...model.verdict import tally
-from ...stats.series import Measure, Series, judged, series
+from ...stats.series import Measure, Series, judged, measurements
 from ...stats.significance import MIN_RUNS, exact_test, outliers, shift
 from ...text.changes import place
 
@@ -28,7 +28,7 @@ def odd_nodes(trials: Sequence[SweepTrial], axes: Sequence[str]) -> list[OddNode
     for where, nodes in groups.items():
         for node, why in _by_outcome(nodes):
             reasons[node].append(why + where)
-        found = {node: series(runs) for node, runs in nodes.items()}
+        found = dict(zip(nodes, measurements(list(nodes.values()), by_place=False), strict=True))
         for measure in judged({m: s for each in found.values() for m, s in each.items()}):
             measured.append(
                 (where, measure, {n: each[measure] for n, each in found.items() if measure in each})

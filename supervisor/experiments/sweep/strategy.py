@@ -13,7 +13,7 @@ from ...model.signature import Signature
 from ...model.sweeps import Cell, Rule, Spread, SweepFault, SweepResult, SweepTrial
 from ...model.verdict import FAULTS, Outcome, tally
 from ...record.faults.signature import same_fault
-from ...stats.series import series
+from ...stats.series import Measure, Series, measurements
 from ...text.units import counted
 from .nodes import odd_nodes
 from .rule import Observation, RuleFit, fit
@@ -61,11 +61,12 @@ def summarise(blank: SweepResult, finished: Iterable[Finished], *, by_node: bool
     members: list[list[int]] = [[] for _ in blank.cells]
     for index, trial in enumerate(runs):
         members[trial.cell].append(index)
+    figures = measurements([[runs[index] for index in indexes] for indexes in members], by_place=False)
     result = replace(
         blank,
         trials=runs,
         warmups=tuple(entry.trial for entry in ordered if not entry.slot.measured),
-        cells=tuple(_cell(cell, indexes, runs) for cell, indexes in zip(blank.cells, members, strict=True)),
+        cells=tuple(_cell(cell, members[at], runs, figures[at]) for at, cell in enumerate(blank.cells)),
         complete=sum(run.judged for run in runs) == blank.planned,
         odd_nodes=tuple(odd_nodes(runs, list(blank.axes))) if by_node else (),
     )
@@ -74,7 +75,9 @@ def summarise(blank: SweepResult, finished: Iterable[Finished], *, by_node: bool
     return replace(result, summary=_summary(result), notes=(*blank.notes, *_notes(result)))
 
 
-def _cell(cell: Cell, indexes: Sequence[int], runs: Sequence[SweepTrial]) -> Cell:
+def _cell(
+    cell: Cell, indexes: Sequence[int], runs: Sequence[SweepTrial], figures: dict[Measure, Series]
+) -> Cell:
     own = [runs[index] for index in indexes]
     counts = tally(trial.outcome for trial in own)
     spreads = (
@@ -88,7 +91,7 @@ def _cell(cell: Cell, indexes: Sequence[int], runs: Sequence[SweepTrial]) -> Cel
             max=max(found.values),
             runs=len(found.values),
         )
-        for measure, found in series(own).items()
+        for measure, found in figures.items()
     )
     return replace(
         cell, outcome=next(iter(counts), None), counts=counts, trials=tuple(indexes), metrics=tuple(spreads)

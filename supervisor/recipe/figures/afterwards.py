@@ -67,7 +67,7 @@ class Afterwards:
             raise MalformedError(f"cannot be read: {error.strerror}") from error
         if len(text) > MAX_TEXT:
             raise MalformedError(limit)
-        return [text]
+        return [without_codes(text)]
 
 
 def _fields(

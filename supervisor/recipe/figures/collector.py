@@ -53,6 +53,8 @@ class Collector:
         name = named(rule.name, field.beside) if "{" in rule.name else rule.name
         if rule.unit and "{" in rule.unit:
             rule = replace(rule, unit=named(rule.unit, field.beside) or None)
+        if field.decimal_comma and not rule.decimal:
+            rule = replace(rule, decimal="comma")
         if isinstance(field.value, dict | list):
             what = (
                 "an object"
@@ -69,9 +71,7 @@ class Collector:
             after = number and number[0] == 0 and (unit_after(text, number[1]) or "%")
             if number and after and text[number[1] :].strip() == after:
                 text, printed = text[: number[1]], after
-            # Semicolons are what parts the fields where commas are decimal marks.
-            implied: Mark | None = "comma" if field.delimiter == ";" and mark_of(text) == "comma" else None
-            read = self._read(rule, name, text, printed, None, implied if field.delimiter else "point")
+            read = self._read(rule, name, text, printed, None, "point" if rule.json else None)
         if read:
             self._add(rule, (name, rule.phase, read[1]), read[0], at_s)
 

@@ -128,7 +128,7 @@ def value_of(text: str, stated: Mark | None = None, seen: Mark | None = None) ->
     elif seen == "point" and as_point:
         chosen = as_point
     else:
-        other = as_point or ("a list of numbers" if "," in digits else "no number")
+        other = as_point or ("a list of numbers" if "," in digits else "a version")
         raise AmbiguousNumberError(
             f'which could be {as_comma} or {other}. Add "decimal: comma" to the metric for the first, '
             'or "decimal: point" for the second'

@@ -6,11 +6,12 @@ import csv
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...model.base import as_text
 from ...model.errors import RecipeError
+from ...text.quantities import direction
 
 if TYPE_CHECKING:
     from jsonpath import CompoundJSONPath, JSONPath, JSONPathMatch
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 DELIMITERS = ",;\t|"
 _MOST_FALSE_STARTS = 200
 _JSON_START = re.compile(r'^[ \t]*(?=\{\s*["}]|\[\s*(?:[{\["]|[-\d.eE+]+\s*(?:,|\]\s*$)))', re.MULTILINE)
+_FIGURE_CELL = re.compile(rf'(?i)(?:^|[{DELIMITERS}])[ "]*[-+.]?(?:\d|nan|inf)')
 _HEADER_UNIT = re.compile(r"(.*?)\s*[(\[]([^()\[\]]+)[)\]]")
 
 
@@ -25,7 +27,7 @@ class Field(NamedTuple):
     value: object  # as JSON has it, or a cell's text
     beside: Callable[[str], str | None]  # another field of the same record, by name
     unit: str | None = None  # from the column's header
-    delimiter: str | None = None
+    decimal_comma: bool = False  # its table has shown that it uses them
 
 
 class MalformedError(ValueError):
@@ -71,7 +73,7 @@ def json_fields(found: list[object], path: str) -> Iterator[Field]:
         for document in found:
             for match in json_path(path).finditer(document):  # type: ignore[arg-type]
                 if match.obj is not None:
-                    yield Field(match.obj, lambda name, match=match: _beside(match, name))  # type: ignore[misc]
+                    yield Field(match.obj, partial(_beside, match))
     except (jsonpath.JSONPathError, RecursionError) as error:
         raise MalformedError(f"the path {path} cannot be followed: {str(error).splitlines()[0]}") from error
 
@@ -105,25 +107,59 @@ def csv_fields(text: str, column: str) -> Iterator[Field]:
     """A column's cells, in each table whose header names it. Lines that are not its rows are passed over."""
     wanted = _key(column)
     header: dict[str, int] = {}
-    delimiter, width, unit = ",", 0, None
+    delimiter, width, unit, spaced, before = ",", 0, None, False, ""
     hint = max(re.findall(r"[^\W_]+", wanted), key=len, default="")
+    commas = {
+        each
+        for each in DELIMITERS[1:]
+        if re.search(rf'\{each} *"?-?[\d.]+,(?:\d\d?|\d{{4,}})\b(?![.,])', text)
+    }
     for number, line in enumerate(_records(text), 1):
         if hint in line.casefold() and (found := _header(line, wanted)):
             delimiter, names = found
+            spaced = ", " in line
             header, width = _columns(names), len(_trimmed(names))
             unit = match[2] if (match := _HEADER_UNIT.fullmatch(names[header[wanted]])) else None
+        elif (
+            not before.strip()
+            and delimiter in line
+            and not _FIGURE_CELL.search(line)
+            and line.strip(DELIMITERS)
+        ):
+            header = {}  # another table's
         elif header and not line.startswith("#"):
             row = cells(line, delimiter)
-            if len(_trimmed(row)) > width > 1 and all(re.fullmatch(r"[-\d.]*", c) for c in row[width - 1 :]):
-                raise MalformedError(
-                    f"row {number} has {len(row)} cells under a header of {width}; "
-                    f'a number with a "{delimiter}" in it must be in quotes'
-                )
-            is_row = len(row) >= width or (len(row) > header[wanted] and _is_short_row(row, header[wanted]))
-            cell = row[header[wanted]] if is_row and len(_trimmed(row)) <= width else ""
-            if cell.strip("-: ") and (width > 1 or not re.search(r"[^\W\d]{4}|:", cell)):
+            cell = _cell(row, header[wanted], width, f"row {number}")
+            if direction(cell) and not re.search(r"\d", cell):  # a row of units
+                unit = cell.strip("()[]")
+            elif cell and not (
+                _is_units(row) or (", " in line and not spaced and " " in cell and delimiter == ",")
+            ):
                 fields = {name: row[at] for name, at in header.items() if at < len(row)}
-                yield Field(cell, lambda name, fields=fields: fields.get(_key(name)), unit, delimiter)  # type: ignore[misc]
+                yield Field(cell, partial(_in_row, fields), unit, delimiter in commas)
+        before = line
+
+
+def _cell(row: list[str], at: int, width: int, where: str) -> str:
+    """The cell at this place; "" if it is blank, or the line is no row of the table."""
+    if len(_trimmed(row)) > width:
+        if width > 1 and all(re.fullmatch(r"[-\d.]*", cell) for cell in row[width - 1 :]):
+            raise MalformedError(
+                f"{where} has {len(row)} cells under a header of {width}; "
+                "a number with a comma in it must be in quotes"
+            )
+        return ""
+    is_row = len(row) >= width or (len(row) > at and _is_short_row(row, at))
+    is_prose = width == 1 and re.search(r"[^\W\d]{4}|:", "".join(row))
+    return row[at] if is_row and not is_prose and row[at].strip("-: ") else ""
+
+
+def _is_units(row: list[str]) -> bool:
+    return any(map(direction, row)) and not re.search(r"\d", "".join(row))
+
+
+def _in_row(fields: Mapping[str, str], name: str) -> str | None:
+    return fields.get(_key(name))
 
 
 def _is_short_row(row: list[str], at: int) -> bool:
