@@ -80,7 +80,7 @@ def compare_into(
     result = replace(
         result,
         version=__version__,
-        name=old.parts[0].name,
+        name=old.parts[0].suite or old.parts[0].name,
         summary=result.summary + (_told(differences) if len(others) == 1 else ""),
         started_at=started_now(),
         reproduce=shlex.join(["stallscope", "compare", *(os.fspath(path) for path in results), *flags]),

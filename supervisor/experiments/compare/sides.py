@@ -1,5 +1,6 @@
 """Reads the sides of a comparison from their folders."""
 
+import dataclasses
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from ...model.environment import Environment
 from ...model.errors import StallscopeError
 from ...model.run import RunResult
 from ...model.searches import RepeatResult
+from ...model.suites import Case, SuiteResult
 from ...model.sweeps import SweepResult, SweepTrial
 from ...record import store
 from ...runner.trials.saved import load_run, run_if_kept
@@ -31,6 +33,7 @@ class Part:
     started_at: str
     trials: Sequence[SweepTrial]  # their folders are relative to the side's
     environment: Environment
+    suite: str = ""  # that it is a case of
 
 
 @dataclass(frozen=True)
@@ -103,9 +106,7 @@ def _only(sweep: SavedSide, axis: str, value: str) -> SavedSide:
 
 
 def _with(part: Part, trials: Sequence[SweepTrial], environment: Environment | None = None) -> Part:
-    return Part(
-        part.name, part.command, part.params, part.started_at, trials, environment or part.environment
-    )
+    return dataclasses.replace(part, trials=trials, environment=environment or part.environment)
 
 
 def _base(path: Path) -> Path:
@@ -136,6 +137,12 @@ def _read(path: Path, base: Path) -> list[Part]:
                 replace(trial, params={n: v for n, v in trial.params.items() if n != result.device})
                 for trial in result.trials
             ]
+        case SuiteResult():
+            cases = [_case(case, os.path.relpath(home, base)) for case in result.cases]
+            return [
+                Part(case.name, (), {}, result.started_at, trials, result.environment, result.name)
+                for case, trials in zip(result.cases, cases, strict=True)
+            ]
         case RepeatResult():
             trials = []
             for trial in result.trials:
@@ -148,10 +155,18 @@ def _read(path: Path, base: Path) -> list[Part]:
         case _:
             raise StallscopeError(
                 f"{path} holds the result of {result.kind}, which cannot be compared",
-                hint="compare takes the results of run, run --repeat and sweep",
+                hint="compare takes the results of run, run --repeat, sweep and suite",
             )
     trials = [
         replace(trial, folder=os.path.join(os.path.relpath(home, base), trial.folder)) for trial in trials
     ]
     command, params = ((*run.command, run.cwd), run.params) if run else ((), {})
     return [Part(result.name, command, params, result.started_at, trials, result.environment)]
+
+
+def _case(case: Case, home: str) -> list[SweepTrial]:
+    """A test has no runs of its own, and stands for one."""
+    trials = list(case.trials)
+    if not trials and case.outcome not in ("skipped", "pending"):
+        trials = [SweepTrial(params={}, outcome=case.outcome, folder=case.folder, duration_s=case.duration_s)]
+    return [replace(trial, folder=os.path.join(home, trial.folder)) for trial in trials]

@@ -2,17 +2,19 @@
 
 import codecs
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from ...diagnosis.progress import ProgressMeter
 from ...model.errors import RecipeError
 from ...model.plan import Plan
 from ...model.run import Chunk, Metric, Phase, Stream
 from ...model.verdict import Finding
-from ...recipe.reader import OutputReader
 from .batch import Piece
 from .flood import FloodFilter
 from .transcript import Transcript
+
+if TYPE_CHECKING:
+    from ...recipe.reader import OutputReader
 
 _STREAMS: tuple[Stream, ...] = ("stdout", "stderr", "tty")
 _CONTINUATIONS = bytes(range(0x80, 0xC0))  # in UTF-8
@@ -37,10 +39,10 @@ class Listener:
         self.on_text: Callable[[str], None] | None = None
         self._decoders = {stream: codecs.getincrementaldecoder("utf-8")("replace") for stream in _STREAMS}
         self._meters = {stream: ProgressMeter(plan.progress, plan.ignore) for stream in _STREAMS}
-        self._reader = OutputReader(plan)
+        self._reader = _reader_for(plan)
         self._flood = FloodFilter()
         self._may_skim = not (plan.phases or plan.metrics or plan.fail_on or plan.progress or plan.ignore)
-        self.unreadable = self._reader.unreadable
+        self.unreadable = self._reader.unreadable if self._reader else set()
 
     def examine(self, pieces: list[Piece], overflowed: bool) -> None:
         for piece in pieces:
@@ -66,7 +68,7 @@ class Listener:
         self._transcript.add(Chunk(at_s, stream, text, skipped_bytes), len(data))
         if self.on_text:
             self.on_text(text)
-        items = self._reader.feed(at_s, stream, text)
+        items = self._reader.feed(at_s, stream, text) if self._reader else []
         try:
             progress = self._meters[stream].feed(text)
         except RecipeError as error:
@@ -75,8 +77,19 @@ class Listener:
             progress, items = True, [*items, Finding("slow-pattern", f"{error.message}; {error.hint}.")]
         if progress and self._may_skim and self._transcript.has_head:
             self._flood.allow(at_s)
-        return Heard(at_s, progress or skipped_bytes > 0, items, self._reader.phase_rule)
+        return Heard(
+            at_s, progress or skipped_bytes > 0, items, self._reader.phase_rule if self._reader else None
+        )
 
     def finish(self, at_s: float) -> Heard:
         self._transcript.close()
-        return Heard(at_s, False, self._reader.finish(at_s))
+        return Heard(at_s, False, self._reader.finish(at_s) if self._reader else [])
+
+
+def _reader_for(plan: Plan) -> "OutputReader | None":
+    """A bare command has nothing to read, and starts sooner without."""
+    if not (plan.phases or plan.metrics or plan.fail_on):
+        return None
+    from ...recipe.reader import OutputReader
+
+    return OutputReader(plan)
