@@ -16,8 +16,8 @@ from stallscope.experiments.order.frameworks import ListedTests
 from stallscope.experiments.order.strategy import OrderSearch
 from stallscope.experiments.reduce.shrink import shrink, subsets
 from stallscope.experiments.reduce.strategy import Reduction
-from stallscope.experiments.triage.follow_up import Subject
 from stallscope.experiments.triage.strategy import Triage
+from stallscope.experiments.triage.subject import Subject
 from stallscope.model.run import Phase, RunResult
 from stallscope.model.verdict import Cause
 
@@ -35,10 +35,12 @@ def watched(seconds):
     def program(request):
         wanted_s, predicted_s = seconds(request.params["n"]), request.expected_s.get("", math.inf)
         limit_s = max(10 * predicted_s, predicted_s + 300)
+        why = "timeout" if (request.limit_s or math.inf) < limit_s else "overdue"
+        limit_s = min(limit_s, request.limit_s or math.inf)
         if wanted_s <= limit_s:
             return passed(wanted_s, longest_stall_s=wanted_s)
         cause = Cause("computing", "likely", "It computes.")
-        return RunResult(outcome="timeout", stopped_for="overdue", cause=cause, duration_s=limit_s)
+        return RunResult(outcome="timeout", stopped_for=why, cause=cause, duration_s=limit_s)
 
     return program
 

@@ -111,6 +111,11 @@ class Belief:
                 last += 1
         return Bracket(self.cells[first][0], self.cells[last][1], float(by_cell[first : last + 1].sum()))
 
+    def within(self, last_good: int, first_bad: int) -> float:
+        """The probability of a boundary, of either kind, between two values that were tried."""
+        by_cell = self._weights["threshold"].sum(axis=1) + self._weights["gradual"].sum(axis=1)
+        return float(by_cell[[last_good <= a and b <= first_bad for a, b in self.cells]].sum())
+
     def next_value(self, skipped: Collection[int], cost: Callable[[int, float], float]) -> int | None:
         """The value that teaches most for its `cost(value, chance of failing)`. None once it is settled."""
         best = self.likeliest()

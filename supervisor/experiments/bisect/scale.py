@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from ...model.base import Scalar, Value
 from ...model.searches import Fit, Purpose
-from ...model.verdict import STUCK
 from ...record.faults.signature import only_wrong_values
 from ...runner.trials.request import Attempt, Lab, Request
 from ...stats import fit
+from ..patience import looks_stuck
 
 
 class Tally(NamedTuple):
@@ -74,6 +74,18 @@ class CountSeries:
             self._timings.append((position, fit.phase_seconds(attempt.run)))
         return attempt
 
+    def narrowed(self, only: Mapping[str, Value], phase: str) -> "CountSeries":
+        """For one phase alone. What passed as a whole has passed that phase, in the time it took then."""
+        series = CountSeries(self.lab, self.axis, {**self.base, **only})
+        for position, attempt in self.attempts:
+            seconds = fit.phase_seconds(attempt.run)
+            if attempt.run.outcome == "passed" and phase in seconds:
+                series.attempts.append((position, attempt))
+                others_s = sum(s for name, s in seconds.items() if name not in (phase, fit.WHOLE_RUN))
+                alone = {fit.WHOLE_RUN: seconds[fit.WHOLE_RUN] - others_s, phase: seconds[phase]}
+                series._timings += [(position, alone)] * self.axis.counts
+        return series
+
     def at(self, position: int) -> list[Attempt]:
         return [attempt for tried, attempt in self.attempts if tried == position]
 
@@ -89,16 +101,22 @@ class CountSeries:
         whole = self.whole_run()
         return whole.seconds(max(position, 0)) if whole else None
 
+    def needed_s(self, position: int) -> float | None:
+        """To pass, where a prediction holds."""
+        return fit.expected(self._timings, position).get(fit.WHOLE_RUN)
+
     def affordable(self, position: int) -> bool:
         # One point cannot tell start-up from work, and would put a cold cache down to the count.
         known = len({count for count, _ in self._timings}) > 2 or self.at(position)
         return not known or (self.predicted_s(position) or 0) < self.lab.left_s
 
     def merely_slow(self, position: int, attempt: Attempt) -> bool:
-        """A limit ended it while it worked, and what has passed since says that it needed longer."""
+        """A limit ended it, and what has passed since says that it needed longer."""
         run = attempt.run
-        if run.outcome != "timeout" or (run.cause and run.cause.kind in STUCK):
+        if run.outcome != "timeout":
             return False
+        if looks_stuck(run):
+            return run.duration_s < 1.25 * (self.needed_s(position) or 0)
         if run.stopped_for == "overdue":
             # The phase that overran may be a small part of the run.
             now, then = fit.expected(self._timings, position), attempt.request.expected_s

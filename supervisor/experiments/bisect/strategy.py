@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING
 from ...model.searches import BisectAnswer, BisectResult, Ending, Purpose
 from ...model.signature import Signature
 from ...record.faults.signature import is_hang, only_wrong_values
-from ...runner.trials.request import Attempt, NoMoreTrials, tables
+from ...runner.trials.request import Attempt, NoMoreTrials, Request, tables
 from ...stats.fit import REACH
 from ...stats.rates import rate
+from .. import patience
 from . import words as words
 from .condition import Condition
+from .pacing import Pacing, next_look
 from .scale import CountSeries, Tally
 
 if TYPE_CHECKING:
@@ -26,17 +28,26 @@ _NO_THRESHOLD: tuple[BisectAnswer, ...] = ("chance", "chance-per-iteration", "sc
 
 
 class Bisection:
-    """Carries on from whatever `series` already holds. Without `fault`, it finds out which one matters."""
+    """Carries on from whatever `series` already holds. Without `fault`, it finds out which one matters.
+
+    `seen` is a run from outside the series that showed the fault in full.
+    """
 
     def __init__(
-        self, series: CountSeries, fault: Signature | None = None, condition: Condition | None = None
+        self,
+        series: CountSeries,
+        fault: Signature | None = None,
+        condition: Condition | None = None,
+        seen: Attempt | None = None,
     ) -> None:
         self.series, self.axis, self.lab, self.condition = series, series.axis, series.lab, condition
         self.fault = condition.signature if condition else fault
         self.tallies: dict[int, Tally] = {}
         self.skipped: set[int] = set()  # they fail in another way, and say nothing of this fault
         self.too_slow: set[int] = set()
+        self.caveats: list[str] = []  # sentences without which the answer would say too much
         self._floor = self.axis.low  # below it, the program rejects the value
+        self._pacing = Pacing(series, seen)
         self._out_of_time = False
         self._describing = self._confirming = 0
 
@@ -46,7 +57,7 @@ class Bisection:
             while (step := self._next()) is not None:
                 if len(self.series.attempts) >= MOST_TRIALS:
                     raise NoMoreTrials("budget")
-                attempt = self.series.run(*step)
+                attempt = self.series.add(step[0], self.lab.run(step[1]))
                 if self.condition and attempt.run.outcome == "passed" and not self.tallies:
                     self.condition.check(attempt.run)
         except NoMoreTrials as stop:
@@ -54,11 +65,22 @@ class Bisection:
         self._judge()
         return self._result("budget" if self._out_of_time and ending == "finished" else ending)
 
-    def _next(self) -> tuple[int, Purpose] | None:
-        if self.fault is None and (anchor := self._identify()) is not None:
-            return anchor, "confirmation"
+    def _next(self) -> tuple[int, Request] | None:
+        if self.fault is None and (asked := self._identify()):
+            return asked
         self._judge()
+        if step := self._next_value():
+            request = self.series.request(*step)
+            return step[0], request if self.condition else self._pacing.paced(step[0], request)
+        last = None if self.condition else self._pacing.last_word()
+        self._out_of_time |= last is None and self._pacing.provisional() is not None
+        return last
+
+    def _next_value(self) -> tuple[int, Purpose] | None:
         belief = self._belief()
+        if belief and (below := self._untried_below()) is not None:
+            self.lab.status("looking for a value that passes")
+            return below, "search"
         if belief is None:
             self.lab.status(words.climbing(self.axis, self.tallies))
             return self._climb()
@@ -75,10 +97,20 @@ class Bisection:
             return None
         return position, "confirmation" if closed else "search"
 
-    def _identify(self) -> int | None:
-        """Settle which fault is meant, or name the value that would settle it."""
+    def _untried_below(self) -> int | None:
+        """While nothing has passed, nothing is known of the values below the first that failed."""
+        if any(tally.passes for tally in self.tallies.values()):
+            return None
+        lowest = min(self.tallies)
+        untried = (rung for rung in self.axis.rungs() if rung < lowest and rung not in self.skipped)
+        other = max((x for x in self.skipped if x < lowest), default=lowest)
+        return next(untried, (other + lowest) // 2 if lowest - other > 1 else None)
+
+    def _identify(self) -> tuple[int, Request] | None:
+        """Settle which fault is meant, or name the trial that would settle it."""
         axis, series = self.axis, self.series
-        faults = [(x, one) for x, one in series.attempts if one.signature and not series.merely_slow(x, one)]
+        faults = [(x, one) for x, one in series.attempts if one.fault and not series.merely_slow(x, one)]
+        faults = [(x, one) for x, one in faults if not patience.on_its_way(one, faults[0][1].fault)]
         passed = [x for x, one in series.attempts if one.run.outcome == "passed"]
         if axis.counts and passed and not any(is_hang(one.signature) for x, one in faults if x < min(passed)):
             self._floor = min(passed)
@@ -86,24 +118,29 @@ class Bisection:
         if not faults:
             return None
         position, first = faults[0]
-        above = axis.anchor is not None and axis.anchor > position and not series.at(axis.anchor)
-        if above and axis.anchor is not None:
-            if not (passed or is_hang(first.signature)) and len(faults) < 3:
-                return None  # perhaps only too small a value: climb on
-            cheap = (series.predicted_s(axis.anchor) or 0) < 10 * first.run.duration_s
-            worth_it = first.run.outcome == "hung" and cheap if is_hang(first.signature) else True
-            if worth_it and series.affordable(axis.anchor):
-                return axis.anchor
+        if axis.anchor is not None and axis.anchor > position:
+            if is_hang(first.signature):
+                if request := next_look(series, first, axis.anchor):
+                    return axis.anchor, request
+            elif not series.at(axis.anchor):
+                if not passed and len(faults) < 3:
+                    return None  # perhaps only too small a value: climb on
+                if series.affordable(axis.anchor):
+                    return axis.anchor, series.request(axis.anchor, "confirmation")
         self.fault = next((one.signature for x, one in faults if x == axis.anchor), first.signature)
         return None
 
     def _judge(self) -> None:
         """Judge every trial afresh: a better fit can clear one that seemed overdue."""
         self.tallies, self.skipped, self.too_slow = {}, set(), set()
+        self._pacing.review(self.fault)
         for position, attempt in self.series.attempts:
             normal = attempt.run.outcome == "passed" or only_wrong_values(attempt.signature)
             if self.condition:
                 attempt.judgement = self.condition.judge(attempt.run, normal)
+            elif self._pacing.void(attempt, self.fault):
+                attempt.judgement = "unusable"
+                continue
             elif self.series.merely_slow(position, attempt):
                 attempt.judgement = "unusable"
                 if attempt.run.stopped_for != "overdue":
@@ -201,19 +238,24 @@ class Bisection:
             if not self.tallies or ending not in ("finished", "budget"):
                 return "undecided", None, 0.0
             return "no-fault", None, 1 - 0.5 ** self.tallies[max(self.tallies)].passes
+        if not any(tally.passes for tally in self.tallies.values()):
+            # With no pass there is nothing to weigh. All that is known is how far down it was seen.
+            if self._untried_below() is not None or belief.no_threshold < 0.95:
+                return "undecided", None, 0.0
+            runs = sum(tally.failures for tally in self.tallies.values())
+            answer: BisectAnswer = "always" if min(self.tallies) == self.axis.low else "threshold"
+            return answer, None, min(belief.no_threshold, 1 - 0.5**runs)
         best = belief.likeliest()
         if best and best.probability >= 0.95:
             return "threshold", best[:2], best.probability
         if belief.no_threshold >= 0.95 and (ending == "finished" or not belief.bracket):
-            if not any(tally.passes for tally in self.tallies.values()):
-                return "always", None, belief.no_threshold
             return max(_NO_THRESHOLD, key=belief.accounts.__getitem__), None, belief.no_threshold
         if belief.no_threshold > 0.5 and not belief.bracket:
             return "undecided", None, 0.0
+        if belief.bracket:
+            return "threshold", belief.bracket, belief.within(*belief.bracket)
         last_good, first_bad, probability = belief.interval()
-        if belief.bracket and belief.bracket[1] < first_bad:
-            first_bad = belief.bracket[1]
-        moving = belief.accounts["gradual"] > belief.accounts["threshold"] and not belief.bracket
+        moving = belief.accounts["gradual"] > belief.accounts["threshold"]
         return "gradual" if moving else "threshold", (last_good, first_bad), probability
 
     def _result(self, ending: Ending) -> BisectResult:
@@ -227,7 +269,9 @@ class Bisection:
             choices=tuple(axis.choices) if isinstance(axis.choices, tuple | list) else (),
             answer=answer,
             last_good=axis.value(ends[0]) if ends else None,
-            first_bad=axis.value(ends[1]) if ends else None,
+            first_bad=axis.value(ends[1] if ends else min(self.tallies))
+            if ends or answer == "threshold"
+            else None,
             exact=ends is not None and ends[1] - ends[0] == 1,
             confidence=round(confidence, 4),
             failure_rate=rate(sum(tally.failures for tally in counted), sum(map(sum, counted))),
@@ -240,8 +284,15 @@ class Bisection:
             trials=trials,
             controls=controls,
         )
-        return words.explained(result, self.series, self.tallies, belief, ends, self.condition)
+        self.caveats = words.caveats(result, self.series, self.tallies, ends, self._pacing.provisional())
+        return words.explained(result, self.series, self.tallies, belief, ends, self.condition, self.caveats)
 
     def smallest_failure(self) -> Attempt | None:
         shown = [(x, one) for x, one in self.series.attempts if one.judgement == "reproduced"]
-        return min(shown, key=lambda pair: (pair[0], pair[1].run.outcome == "timeout"))[1] if shown else None
+        return (
+            min(
+                shown, key=lambda pair: (pair[0], patience.hurried(pair[1]), pair[1].run.outcome == "timeout")
+            )[1]
+            if shown
+            else None
+        )

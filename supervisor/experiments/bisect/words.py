@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from ...model.searches import BisectResult, Fit
+from ...runner.trials.request import Attempt
 from ...stats.fit import fit_points
 from ...stats.rates import in_words, percent
 from ...text.units import counted, format_duration
-from ..words import does
+from ..words import does, still_compiling
 from .condition import Condition
 from .scale import Axis, CountSeries, Tally
 
@@ -52,10 +53,11 @@ def explained(
     belief: Belief | None,
     ends: tuple[int, int] | None,
     condition: Condition | None,
+    caveats: Sequence[str],
 ) -> BisectResult:
     notes = []
     limit_s = condition.time_limit_s if condition and ends else None
-    summary = _summary(result, series, tallies, belief)
+    summary = " ".join((_summary(result, series, tallies, belief), *caveats))
     if ends and series.axis.counts and not condition and (timed := _length_of_time(result, series, *ends)):
         limit_s, sentence = timed
         if limit_s is None:
@@ -64,9 +66,8 @@ def explained(
             summary += " " + sentence
     if ends and (caveat := unchecked_below(series)):
         summary += " " + caveat
-    if ends and belief and belief.bracket and belief.bracket != ends:
-        good, bad = map(series.axis.value, belief.bracket)
-        notes.append(f"If the fault always reproduces, it starts above {good} and by {bad}.")
+    if ends and belief and belief.bracket == ends and (lowest := belief.interval().last_good) < ends[0]:
+        notes.append(f"If the fault comes and goes, it may start anywhere above {series.axis.value(lowest)}.")
     if len(phases := _failing_phases(series)) > 1:
         places = ", ".join(f'"{phase}" at {series.axis.value(x)}' for phase, x in phases.items())
         notes.append(f"The phase moves with {result.param}: {places}.")
@@ -74,6 +75,7 @@ def explained(
         notes.append(
             f"Nothing above {result.param}={series.axis.high} was run. A larger --bad searches higher."
         )
+    notes += still_compiling([attempt for _, attempt in series.attempts])
     others: dict[str, list[int]] = {}
     for position, attempt in series.attempts:
         if attempt.judgement == "different" and attempt.signature:
@@ -86,6 +88,38 @@ def explained(
     return replace(result, summary=summary, notes=tuple(notes), time_limit_s=limit_s)
 
 
+def caveats(
+    result: BisectResult,
+    series: CountSeries,
+    tallies: Mapping[int, Tally],
+    ends: tuple[int, int] | None,
+    provisional: Attempt | None,
+) -> list[str]:
+    """Every trial that a plain reading of the answer would not allow."""
+    found, seen = [], result.failure_rate
+    if ends and result.answer == "threshold":
+        if seen and seen.rate < 1:
+            found.append(f"The fault is intermittent: from there up it struck {in_words(seen)}.")
+        if strays := [x for x, tally in tallies.items() if x <= ends[0] and tally.failures]:
+            found.append(f"It also struck below that, at {result.param}={_some(series.axis, strays)}.")
+    if provisional and result.answer != "undecided":
+        found.append(
+            f"The budget left no time to sit out {provisional.request.setting}, which was ended early, "
+            f"after {format_duration(provisional.run.duration_s)}."
+        )
+    return found
+
+
+def meets_another_fault(result: BisectResult) -> bool:
+    """Whether the value just below the first bad one ends in another way."""
+    if result.first_bad is None or result.exact:
+        return False
+    if result.last_good is None:
+        return True
+    below = f"{result.param}={result.first_bad - 1}" if isinstance(result.first_bad, int) else None
+    return any(t.setting == below and t.judgement == "different" for t in (*result.trials, *result.controls))
+
+
 def _summary(
     result: BisectResult, series: CountSeries, tallies: Mapping[int, Tally], belief: Belief | None
 ) -> str:
@@ -95,7 +129,10 @@ def _summary(
     match result.answer:
         case "threshold" | "gradual":
             good, bad = result.last_good, result.first_bad
-            if result.exact:
+            if meets_another_fault(result):
+                passes = "no value passed" if good is None else f"it passes at {param}={good}"
+                text = f"It {verb} from {param}={bad}. Just below that it shows another fault, and {passes}."
+            elif result.exact:
                 text = f"It {verb} from {param}={bad}, and passes at {param}={good} ({sure})."
             else:
                 text = (
@@ -103,14 +140,14 @@ def _summary(
                 )
             if result.answer == "gradual":
                 return text + " Between them the boundary moves from run to run."
-            if result.failure_rate and result.failure_rate.rate < 1:
-                return text + f" The fault is intermittent: from there up it struck {seen}."
             return text
         case "no-fault":
             return _no_fault(result, series, tallies)
         case "always":
             return f"No threshold: it {verb} even at {axis.setting(min(tallies))}, and in {seen}."
         case "undecided":
+            if belief and not any(tally.passes for tally in tallies.values()):
+                return f"Undecided: it {verb} at {axis.setting(min(tallies))}, and no value has passed."
             if belief:
                 return f"Undecided: it {verb} in {seen}, too few to tell a threshold from chance."
             return "Undecided: " + (

@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from ...model.base import Scalar, Value
 from ...model.searches import Ending, Purpose, ReduceResult
 from ...model.signature import Signature
-from ...record.faults.signature import is_hang
+from ...record.faults.signature import cut_while_compiling, is_hang
 from ...runner.trials.request import Attempt, Lab, NoMoreTrials, Request, tables
 from ...text.units import counted
-from ..words import does, listed
+from ..patience import past_compiling
+from ..words import does, listed, still_compiling
 from .shrink import Oracle, shrink, subsets
 
 FEW = 6  # up to this many items, every set is tried
@@ -38,6 +39,7 @@ class Reduction:
         self.oracle = Oracle(self._run)
         self._cure: Picked | None = None
         self._exhaustive = False
+        self._cut_short: list[Attempt] = []  # while compiling, and then run again
 
     def search(self) -> ReduceResult:
         ending: Ending = "finished"
@@ -57,9 +59,8 @@ class Reduction:
             else f"down to {counted(len(smallest), 'item')}"
         )
         setting = f"{self.param}={' '.join(map(str, values)) or '(none)'}"
-        attempt = self.lab.run(
-            Request(params={**self.base, self.param: values}, purpose=purpose, setting=setting)
-        )
+        request = Request(params={**self.base, self.param: values}, purpose=purpose, setting=setting)
+        attempt = past_compiling(self.lab, request, self._cut_short.append)
         attempt.judge(self.fault)
         return attempt
 
@@ -75,9 +76,11 @@ class Reduction:
                 self.oracle.again(self._given).judgement == "reproduced" for _ in range(4)
             )
             return self._given if found else None
+        if not self._shows(self._given) and self._given in self._untold():
+            return None  # nor would other sets get further, each with its own cold cache
         faulty = self._given if self._shows(self._given) else self._hunt()
         if faulty is not None:
-            self.fault = next(one.signature for one in self.oracle.tried[faulty] if one.signature)
+            self.fault = next(one.fault for one in self.oracle.tried[faulty] if one.fault)
             for attempt in self.oracle.attempts:
                 attempt.judge(self.fault)
         return faulty
@@ -149,6 +152,11 @@ class Reduction:
                 return shrink(added, cures)
         return next(((index,) for index in rest[:MOST_SETS] if cures((index,))), None)
 
+    def _untold(self) -> list[Picked]:
+        """The sets that never got past the compiler."""
+        tried = self.oracle.tried.items()
+        return [picked for picked, runs in tried if all(cut_while_compiling(one.run) for one in runs)]
+
     def _values(self, picked: Iterable[int]) -> tuple[Scalar, ...]:
         return tuple(self.items[index] for index in picked)
 
@@ -164,8 +172,11 @@ class Reduction:
         smallest = self._smallest()
         minimal = None if smallest is None else self._values(smallest)
         cure = None if self._cure is None else self._values(self._cure)
-        trials, controls = tables(self.oracle.attempts)
-        notes = []
+        attempts = [*self.oracle.attempts, *self._cut_short]
+        trials, controls = tables(attempts)
+        notes = still_compiling(attempts)
+        open_below = smallest is not None and any(len(picked) < len(smallest) for picked in self._untold())
+        self._exhaustive &= not open_below
         if self.oracle.passes_needed > 1:
             notes.append(
                 f"The fault is intermittent, so a set had to pass {self.oracle.passes_needed} times."
@@ -182,7 +193,7 @@ class Reduction:
             minimal=minimal,
             cure=cure,
             exhaustive=self._exhaustive,
-            summary=self._summary(minimal, cure, ending),
+            summary=self._summary(minimal, cure, ending, open_below),
             notes=tuple(notes),
             signature=self.fault,
             ending=ending,
@@ -192,15 +203,23 @@ class Reduction:
         )
 
     def _summary(
-        self, minimal: Sequence[Scalar] | None, cure: Sequence[Scalar] | None, ending: Ending
+        self,
+        minimal: Sequence[Scalar] | None,
+        cure: Sequence[Scalar] | None,
+        ending: Ending,
+        open_below: bool,
     ) -> str:
         verb = does(self.fault)
+        if minimal is None and (self._untold() or (self._cut_short and ending != "finished")):
+            return "Undecided: no set showed a fault, but some were ended while they were still compiling."
+        if minimal is None and not self.oracle.tried:
+            return "Undecided: no trial finished."
         if minimal is None:
             tried = counted(len(self.oracle.tried), "set")
             return f"Nothing to reduce: none of the {tried} tried showed the fault."
         if not minimal:
             text = f"It {verb} even with no {self.param}."
-        elif ending != "finished" and not self._exhaustive:
+        elif open_below or (ending != "finished" and not self._exhaustive):
             return f"It {verb} with {listed(minimal)}, the smallest set of {self.param} found so far."
         elif len(minimal) == 1:
             text = f"It {verb} with {minimal[0]} alone."

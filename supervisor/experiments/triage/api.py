@@ -18,8 +18,8 @@ from ..bisect.api import smallest, whole_number
 from ..bisect.scale import Axis
 from ..order.discover import suite_behind
 from ..reduce.api import selects
-from .follow_up import Subject
 from .strategy import Triage
+from .subject import Subject
 
 
 def triage(

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
@@ -17,40 +16,22 @@ from ...model.searches import (
     TriageResult,
     TriageVerdict,
 )
-from ...model.verdict import Finding
 from ...record.faults.signature import is_hang
 from ...runner.trials.request import Attempt, Lab, NoMoreTrials, Request
 from ...stats.rates import in_words, rate
 from ...text.units import counted
-from ..bisect.scale import Axis, CountSeries
+from .. import patience
+from ..bisect.scale import CountSeries
 from ..bisect.strategy import Bisection
 from ..bisect.words import unchecked_below
-from ..order.frameworks import Suite
 from ..order.strategy import OrderSearch
 from ..reduce.strategy import Reduction
 from ..words import does, listed
 from . import words as words
+from .counts import OtherCounts
+from .subject import Subject
 
 _OUTPUT_LINES = 60
-
-
-@dataclass(frozen=True)
-class Subject:
-    """What triage may do with a target."""
-
-    name: str
-    scale: Axis | None = None  # up to the value asked for
-    counts: Sequence[str] = ()  # without a scale: the parameters that might be one
-    choices: Mapping[str, Sequence[Scalar]] = field(default_factory=dict)  # the values not asked for
-    lists: Mapping[str, tuple[Sequence[Scalar], Sequence[Scalar]]] = field(
-        default_factory=dict
-    )  # given, extra
-    reruns: Sequence[Purpose] = ()  # debug and checker, where the recipe says how
-    narrow: Callable[[str], dict[str, Value]] = lambda phase: {}
-    # The tests behind a run, and that run if it is one of the whole suite.
-    suite: Callable[[Attempt], tuple[Suite, Attempt | None] | None] = lambda attempt: None
-    device_control: Callable[[Attempt], Request | None] = lambda attempt: None
-    audit_sizes: Callable[[Sequence[Attempt]], list[Finding]] = lambda attempts: []
 
 
 class FollowUp:
@@ -63,6 +44,8 @@ class FollowUp:
         self.lab, self.subject, self.fault = lab, subject, first.signature
         self.first = self.smallest = self.example = first
         self._series, self._position = series, position
+        self._whole = series  # as the user runs it, while `_series` may be narrowed to a phase
+        self._caveats: list[str] = []
         # The settings that showed the fault. They stay clear of the boundary, where it may come and go.
         self._robust = first
         self._steps: list[Step] = []
@@ -77,7 +60,8 @@ class FollowUp:
         steps: list[tuple[str, Callable[[], None], float]] = [
             ("order", self._order, 0.5),
             ("narrow", self._narrow, 0.3),
-            ("bisect", self._bisect, 0.6),
+            ("bisect", self._bisect, 0.8),
+            ("counts", self._counts, 0.7),
             ("choices", self._choices, 0.4),
             ("reduce", self._reduce, 0.6),
             ("crash", self._crash, 1),
@@ -86,6 +70,8 @@ class FollowUp:
             ("checker", lambda: self._rerun("checker"), 1),
         ]
         for name, step, part in steps:
+            if self.cleared():
+                return
             try:
                 with self.lab.share(part):
                     step()
@@ -95,6 +81,10 @@ class FollowUp:
                 self._ending = "budget"
                 self._steps.append(Step(name, "The budget ran out before this was done."))
 
+    def cleared(self) -> bool:
+        """With more time, what seemed a hang has finished."""
+        return any(one and one.merely_slow(self._position, self.first) for one in (self._whole, self._series))
+
     def _searched(self, name: str, result: BisectResult | ReduceResult | OrderResult) -> None:
         self._steps.append(Step(name, " ".join((result.summary, *result.notes))))
         if result.ending == "budget":
@@ -102,23 +92,18 @@ class FollowUp:
         elif result.ending != "finished":
             raise NoMoreTrials(result.ending)
 
-    def _try(
-        self, changed: Mapping[str, Value], purpose: Purpose, expected_s: dict[str, float] | None = None
-    ) -> Attempt:
+    def _try(self, changed: Mapping[str, Value], purpose: Purpose) -> Attempt:
         """A run with other settings, repeated if a pass may be luck."""
         params = {**self._robust.request.params, **changed}
         # Another choice is a side question: time enough for a cold compile, but not a quarter of the budget.
         limit_s = 120 + 10 * self.first.run.duration_s if purpose == "choice" else None
-        for _ in range(4 if self._flaky else 1):
-            attempt = self.lab.run(
-                Request(
-                    params=params,
-                    purpose=purpose,
-                    setting=label(changed),
-                    expected_s=expected_s or {},
-                    limit_s=limit_s,
-                )
-            )
+        return self._until_shown(
+            Request(params=params, purpose=purpose, setting=label(changed), limit_s=limit_s)
+        )
+
+    def _until_shown(self, request: Request) -> Attempt:
+        for _ in range(4 if self._flaky and request.purpose != "checker" else 1):
+            attempt = self.lab.run(request)
             if attempt.judge(self.fault) != "passed":
                 break
         return attempt
@@ -139,16 +124,24 @@ class FollowUp:
         if all(self.first.run.params.get(name) == value for name, value in only.items()):
             return
         self.lab.status(f'running only "{phase}"')
-        attempt = self._try(only, "narrow", self.first.request.expected_s)
-        if attempt.judgement != "reproduced":
+        series = self._series.narrowed(only, phase or "") if self._series else None
+        request = Request(params={**self.first.request.params, **only}, purpose="narrow", setting=label(only))
+        if series:
+            request = replace(request, expected_s=series.request(self._position).expected_s)
+            if series.axis.low < series.axis.high:  # the bisection will run it in full
+                needed_s = series.needed_s(self._position) or patience.stuck_after_s(self.first.run)
+                request = patience.hurry(request, self.first, needed_s)
+        attempt = self._until_shown(request)
+        if attempt.judgement == "reproduced":
+            text = f'The phase "{phase}" alone shows the fault ({request.setting}).'
+            self.smallest = self._robust = attempt
+            if series:
+                series.add(self._position, attempt)
+                self._series = series
+        elif attempt.judgement == "passed":
             text = f'The phase "{phase}" alone does not show the fault: it needs what runs before.'
         else:
-            text = f'The phase "{phase}" alone shows the fault ({attempt.request.setting}).'
-            self.smallest = self._robust = attempt
-            if self._series:
-                self._series = CountSeries(self.lab, self._series.axis, only)
-                self._series.add(self._position, attempt)
-                self._series.run(self._series.axis.low)
+            text = f'With {request.setting}, to run "{phase}" alone, it {words.fate(attempt, self.fault)}.'
         self._steps.append(Step("narrow", text, attempt.folder))
 
     def _bisect(self) -> None:
@@ -157,16 +150,37 @@ class FollowUp:
             return
         # An intermittent fault may have spared the top value; one that never misses needs nothing above.
         series.axis = dataclasses.replace(series.axis, anchor=self._position)
-        search = Bisection(series, self.fault)
+        search = Bisection(series, self.fault, seen=self.first)
         self.bisect = search.search()
-        self._unchecked_below = bool(unchecked_below(series))
+        if series is not self._whole and search.smallest_failure() is None and not self.cleared():
+            # The phase alone was hurried, and with its full time it passes.
+            self._steps = [step for step in self._steps if step.name != "narrow"]
+            self._series, self.smallest, self._robust = self._whole, self.first, self.first
+            self._bisect()
+            return
+        self._unchecked_below, self._caveats = bool(unchecked_below(series)), search.caveats
         if not self.order or not self.order.culprits:
             self.smallest = search.smallest_failure() or self.smallest
         seen = self.bisect.failure_rate
         by_chance = self.bisect.answer in ("chance", "chance-per-iteration")
         unreliable = self.bisect.answer == "threshold" and seen is not None and seen.rate < 0.8
+        both_ways = any(all(tally) for tally in search.tallies.values())
+        by_chance |= both_ways and self.bisect.first_bad is None
         self._flaky = self.bisect.answer != "gradual" and (self._flaky or by_chance or unreliable)
         self._searched("bisect", self.bisect)
+
+    def _counts(self) -> None:
+        series, counts = self._series, [axis for axis in self.subject.other_counts if axis.low < axis.high]
+        if not (series and counts) or self._flaky:
+            return
+        position = next((x for x, one in series.attempts if one is self.smallest), self._position)
+        search = OtherCounts(series, counts, self.smallest, position, self.first)
+        try:
+            for step in search.steps(scale_decides=position > series.axis.low):
+                self._steps.append(step)
+        finally:
+            if search.bisect:
+                self.bisect, self.smallest, self._caveats = search.bisect, search.smallest, search.caveats
 
     def _choices(self) -> None:
         for name, others in self.subject.choices.items():
@@ -205,11 +219,7 @@ class FollowUp:
     def _again(self, purpose: Purpose, limit_s: float | None = None) -> Attempt:
         request = replace(self._robust.request, purpose=purpose, expected_s={}, limit_s=limit_s)
         self.lab.status(words.RERUNS[purpose])
-        for _ in range(4 if self._flaky and purpose != "checker" else 1):
-            attempt = self.lab.run(request)
-            if attempt.judge(self.fault) != "passed":
-                break
-        return attempt
+        return self._until_shown(request)
 
     def _crash(self) -> None:
         breaks_on_failure = self.order is not None and self.fault.outcome == "failed"
@@ -229,10 +239,13 @@ class FollowUp:
         if purpose not in self.subject.reruns:
             return
         # What it prints on the way is the evidence: there is no need to sit out an endless run again.
-        endless = self._robust.run.outcome == "timeout"
-        attempt = self._again(
-            purpose, self._robust.run.duration_s * (2 if purpose == "debug" else 5) if endless else None
-        )
+        limit_s = None
+        if self.first.run.outcome == "timeout":
+            slowed = 2 if purpose == "debug" else 5
+            limit_s = self.first.run.duration_s * slowed
+            if purpose == "debug" and (stuck_s := patience.stuck_after_s(self.first.run)) is not None:
+                limit_s = patience.hurry(Request(), self.first, slowed * stuck_s).limit_s or limit_s
+        attempt = self._again(purpose, limit_s)
         found = (
             [f.text for f in attempt.run.failures if f.kind == "failure-output"]
             if purpose == "checker"
@@ -257,8 +270,6 @@ class FollowUp:
 
     def _verdict(self) -> TriageVerdict:
         run = self.first.run
-        if self.bisect and self.bisect.answer == "no-fault":
-            return "slow"
         if self.fault.outcome == "unfinished":
             # A time limit proves nothing, unless nearly the same run finishes in a fraction of it.
             searches = [s for s in (self.bisect, self.reduce, self.order) if s]
@@ -266,13 +277,21 @@ class FollowUp:
                 t.duration_s for s in searches for t in (*s.trials, *s.controls) if t.judgement == "passed"
             ]
             sharp = self.bisect is None or self.bisect.exact or self.bisect.answer == "always"
-            if not (passes and sharp and max(passes) * 5 < run.duration_s) or self.fault.cause == "compiling":
+            if not (passes and sharp and max(passes) * 5 < run.duration_s):
                 return "undecided"
         if self._flaky:
             return "flaky"
         return "hung" if is_hang(self.fault) else "crashed" if self.fault.outcome == "crashed" else "failed"
 
     def result(self, confirmations: Sequence[Attempt]) -> TriageResult:
+        if self.cleared():
+            self.first.judgement = "unusable"
+            about = self.bisect.summary if self.bisect else "With more time, it finished."
+            summary = f"{self.subject.name} is slow, not hung. {about}"
+            steps = tuple(step for step in self._steps if step.name == "bisect")
+            return TriageResult(
+                verdict="slow", summary=summary, steps=steps, ending=self._ending, bisect=self.bisect
+            )
         judgements = [attempt.judge(self.fault) for attempt in confirmations]
         seen = rate(judgements.count("reproduced"), len(judgements))
         self._flaky |= "passed" in judgements and self.bisect is None
@@ -287,6 +306,7 @@ class FollowUp:
         result = TriageResult(
             notes=tuple(notes),
             verdict=self._verdict(),
+            scale=self._whole.axis.param if self._whole else None,
             runs=seen.runs,
             hang_rate=seen,
             steps=(Step("confirm", confirmed, self.first.folder), *self._steps),
@@ -300,4 +320,4 @@ class FollowUp:
         summary = words.summary(
             self.subject.name, result, self.first, self.smallest, self.example, self._unchecked_below
         )
-        return replace(result, summary=summary)
+        return replace(result, summary=" ".join((summary, *self._caveats)))

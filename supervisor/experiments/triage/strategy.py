@@ -1,21 +1,26 @@
 """Climbs to the value asked for and says how the program fares. follow_up.py follows up any fault."""
 
+import contextlib
+
 from msgspec.structs import replace
 
 from ...model.run import Stall
 from ...model.searches import Ending, Purpose, Step, TriageResult
-from ...record.faults.signature import is_hang
+from ...record.faults.signature import cut_while_compiling, is_hang, same_fault
 from ...runner.trials.request import Attempt, Lab, NoMoreTrials, Request
 from ...stats.rates import rate
 from ...text.units import counted, format_duration
+from .. import patience
+from ..bisect.pacing import next_look
 from ..bisect.scale import CountSeries
-from ..words import all_passed
+from ..words import all_passed, still_compiling
 from . import silences
 from . import words as words
-from .follow_up import FollowUp, Subject
+from .doubts import TIMING, Doubt, doubts
+from .follow_up import FollowUp
+from .subject import Subject
 
 FEWEST_RUNS, MOST_RUNS = 3, 20
-_PATIENCE = 3  # an overdue run is confirmed with this many times as long
 
 
 class Triage:
@@ -42,12 +47,7 @@ class Triage:
                 attempt.judgement = "unusable" if self._slow(position, attempt) else "different"
         result = self._follow_up.result(self._here()) if self._follow_up else self._without_fault(ending)
         scale = self.subject.scale
-        passed = [attempt for _, attempt in self._attempts if attempt.run.outcome == "passed"]
-        suspect = [f for attempt in passed[-1:] for f in attempt.run.findings if f.kind == "suspect-timing"]
-        suspect += self.subject.audit_sizes(passed)
-        if suspect and result.verdict in ("healthy", "slow"):
-            summary = f"{self.subject.name} passes, but its timings cannot be trusted: {suspect[0].text}"
-            result, self._example = replace(result, verdict="suspect", summary=summary), passed[-1]
+        result = self._with_doubts(result)
         return replace(
             result,
             scale=scale.param if scale else None,
@@ -56,17 +56,41 @@ class Triage:
             fits=self.series.fits() if self.series else (),
             predicted_s=self.series.predicted_s(scale.high) if self.series and scale else None,
             steps=(*self._climb_step(), *result.steps),
-            findings=(*result.findings, *suspect),
             ending=result.ending if ending == "finished" else ending,
             exit_status=int(result.verdict not in ("healthy", "slow")),
         )
 
+    def _with_doubts(self, result: TriageResult) -> TriageResult:
+        """With what the climb saw, and the verdict does not say."""
+        passed = [(x, one) for x, one in self._attempts if one.run.outcome == "passed"]
+        found = doubts(passed)
+        found += [Doubt(one, passed[-1][1], None) for one in self.subject.audit_sizes([a for _, a in passed])]
+        summary, grave = result.summary, next((doubt for doubt in found if doubt.grave), None)
+        if grave and result.verdict in ("healthy", "slow"):
+            but = "its timings cannot be trusted" if grave.finding.kind == TIMING else "not cleanly"
+            summary = f"{self.subject.name} passes, but {but}: {grave.finding.text}"
+            if grave.runs and grave.runs < len(passed):
+                summary += f" That was found in {grave.runs} of {len(passed)} runs."
+            result, self._example = replace(result, verdict="suspect"), grave.attempt
+        if scale := self.subject.scale:
+            others = [
+                (x, one.fault) for x, one in self._attempts if one.fault and one.judgement == "different"
+            ]
+            if others and not self._follow_up:
+                summary += f" But at {scale.setting(others[-1][0])} it {others[-1][1].text}."
+            if self._follow_up and self._position < scale.high and any(x == scale.high for x, _ in passed):
+                summary += f" At {scale.setting(scale.high)}, the value asked for, it passed."
+        findings = dict.fromkeys((*result.findings, *(doubt.finding for doubt in found)))
+        return replace(result, summary=summary, findings=tuple(findings))
+
     def smallest_failure(self) -> Attempt | None:
-        return self._follow_up.smallest if self._follow_up else self._example
+        return (
+            self._follow_up.smallest if self._follow_up and not self._follow_up.cleared() else self._example
+        )
 
     @property
     def example(self) -> Attempt | None:
-        return self._follow_up.example if self._follow_up else self._example
+        return self._follow_up.example if self._follow_up and not self._follow_up.cleared() else self._example
 
     def _find_fault(self) -> Attempt | None:
         scale = self.subject.scale
@@ -74,35 +98,50 @@ class Triage:
             if self.series and not self.series.affordable(self._position):
                 raise NoMoreTrials("budget")
             self.lab.status(f"climbing to {scale.setting(scale.high)}" if scale else "first run")
-            attempt = self._run("search")
+            attempt = self._run(self._request("search"))
             if self._slow(self._position, attempt):
                 raise NoMoreTrials("budget")
+            if cut_while_compiling(attempt.run):
+                self._example = attempt
+                return None
             # Small values may fail checks that were never meant for them; but no value excuses a hang.
             if is_hang(attempt.signature) and not self._finishes_after_all(attempt):
-                return attempt
+                return self._fault_asked_for(attempt) or attempt
         while not (fault := self._fault_here()) and self._wants_more(
             self.runs or FEWEST_RUNS, self.runs or MOST_RUNS
         ):
             self.lab.status(f"passed {counted(len(self._here()), 'time')}")
-            attempt = self._run("confirmation")
+            attempt = self._run(self._request("confirmation"))
             if self._slow(self._position, attempt):
                 raise NoMoreTrials("budget")
         return fault
 
     def _fault_here(self) -> Attempt | None:
-        return next((attempt for attempt in self._here() if attempt.signature), None)
+        return next((attempt for attempt in self._here() if attempt.fault), None)
+
+    def _fault_asked_for(self, hang: Attempt) -> Attempt | None:
+        """The fault that the user's own command shows, if a smaller case has met another on the way."""
+        series, rung = self.series, self._position
+        if not series or not hang.fault or rung == (top := series.axis.high):
+            return None
+        self.lab.status(f"seeing whether {series.axis.setting(top)} ends in the same way")
+        self._position, own = top, None
+        with contextlib.suppress(NoMoreTrials):
+            while request := next_look(series, hang, top):
+                own = self._run(request)
+        if own and own.fault and not patience.hurried(own) and not same_fault(hang.fault, own.fault):
+            return own
+        self._position = rung
+        return None
 
     def _finishes_after_all(self, attempt: Attempt) -> bool:
-        """Its cost may rise faster than any fit foresaw. Only more time can show it."""
-        if attempt.run.stopped_for != "overdue":
+        """Where that is dear, the patience is saved for the boundary that the bisection finds."""
+        longer_s = patience.PATIENCE * attempt.run.duration_s
+        if not patience.overdue_at_work(attempt.run) or longer_s > self.lab.left_s / 4:
             return False
         self.lab.status("overdue: running it again, with more time")
-        floor_s = _PATIENCE * attempt.run.duration_s / 10  # a run is overdue at ten times its prediction
-        patient = {
-            phase: max(_PATIENCE * seconds, floor_s) for phase, seconds in attempt.request.expected_s.items()
-        }
         try:
-            self._run("confirmation", patient)
+            self._run(patience.patiently(self._request("confirmation"), longer_s))
         except NoMoreTrials:
             return False
         return self._slow(self._position, attempt)
@@ -113,7 +152,7 @@ class Triage:
         if first.run.stopped_for != "timeout" and not dear:
             self.lab.status("confirming")
             while self._wants_more(2, self.runs or (10 if self._mixed(first) else 2 if self.series else 6)):
-                self._run("confirmation").judge(first.signature)
+                self._run(self._request("confirmation")).judge(first.signature)
 
     def _mixed(self, first: Attempt) -> bool:
         return any(attempt.judge(first.signature) == "passed" for attempt in self._here())
@@ -124,13 +163,17 @@ class Triage:
         wanted = len(runs) < fewest or (len(runs) < most and spent_s + last_s < self._repeats_s)
         return wanted and last_s < self.lab.left_s / 2
 
-    def _run(self, purpose: Purpose, expected_s: dict[str, float] | None = None) -> Attempt:
+    def _request(self, purpose: Purpose) -> Request:
         if self.series:
-            request = self.series.request(self._position, purpose)
-            request = replace(request, expected_s=expected_s or request.expected_s)
-            attempt = self.series.add(self._position, self.lab.run(request))
-        else:
-            attempt = self.lab.run(Request(purpose=purpose, setting="as given"))
+            return self.series.request(self._position, purpose)
+        return Request(purpose=purpose, setting="as given")
+
+    def _run(self, request: Request) -> Attempt:
+        return self._note(patience.past_compiling(self.lab, request, self._note))
+
+    def _note(self, attempt: Attempt) -> Attempt:
+        if self.series:
+            self.series.add(self._position, attempt)
         attempt.judge(None)
         self._attempts.append((self._position, attempt))
         return attempt
@@ -139,7 +182,9 @@ class Triage:
         return self.series is not None and self.series.merely_slow(position, attempt)
 
     def _here(self) -> list[Attempt]:
-        return [one for x, one in self._attempts if x == self._position and not self._slow(x, one)]
+        """The runs at the present value that show something."""
+        runs = (one for x, one in self._attempts if x == self._position and not self._slow(x, one))
+        return [one for one in runs if not cut_while_compiling(one.run) and not patience.hurried(one)]
 
     def _climb_step(self) -> list[Step]:
         scale = self.subject.scale
@@ -149,9 +194,9 @@ class Triage:
         values = ", ".join(str(scale.value(position)) for position in dict.fromkeys(passed))
         text = f"Climbing towards {scale.setting(scale.high)}, it passed at {values}."
         others = {
-            x: one.signature.text
+            x: one.fault.text
             for x, one in self._attempts
-            if one.signature and x < self._position and not self._slow(x, one)
+            if one.fault and x < self._position and not self._slow(x, one)
         }
         text += "".join(f" At {scale.value(x)} it {fault}." for x, fault in others.items())
         return [Step("climb", text)]
@@ -203,6 +248,8 @@ class Triage:
 
     def _not_reached(self, passed: list[tuple[int, Attempt]], ending: Ending) -> TriageResult:
         name, scale = self.subject.name, self.subject.scale
+        if compiling := still_compiling([one for _, one in self._attempts]):
+            return TriageResult(summary=f"Undecided: no run of {name} as asked for finished. {compiling[0]}")
         if not (passed and scale and self.series):
             return TriageResult(summary=f"Undecided: no run of {name} finished.")
         (_, first), (reached, last) = passed[0], passed[-1]

@@ -11,6 +11,7 @@ from ...model.stacks import Stack
 from ...record.faults.signature import is_hang
 from ...runner.trials.request import Attempt
 from ...text.units import format_duration
+from ..bisect.words import meets_another_fault
 from ..words import does, listed
 from . import silences
 
@@ -31,7 +32,9 @@ def fate(attempt: Attempt, fault: Signature) -> str:
         return f"{does(fault)} too"
     if attempt.run.outcome == "passed":
         return "passes"
-    return f"ends differently, {attempt.signature.text}," if attempt.signature else "cannot be run"
+    if attempt.fault:
+        return f"ends differently ({attempt.fault.text})"
+    return "was still compiling when it was ended" if attempt.signature else "cannot be run"
 
 
 def place(stack: Stack) -> str:
@@ -69,7 +72,10 @@ def device(attempt: Attempt, lines: Sequence[str]) -> str:
         (line.removeprefix("error: ") for line in lines if line.startswith("error: ")), attempt.run.summary
     )
     if attempt.run.outcome == "passed":
-        return f"Our own kernels give right answers on {name}, so its driver is not simply broken."
+        return (
+            f"As a control, our own OpenCL bandwidth and arithmetic kernels ran on {name}, "
+            "and passed: they gave right answers."
+        )
     if attempt.run.exit_code == 2:
         return f"Our own kernels could not be run as a control: {problem}"
     return f"Our own kernels fail on {name} too, which points at the device or its driver: {problem}"
@@ -84,10 +90,8 @@ def summary(
     unchecked_below: bool,
 ) -> str:
     bisect, order, fault = result.bisect, result.order, result.signature
-    if result.verdict == "slow" and bisect:
-        return f"{name} is slow, not hung. {bisect.summary}"
     if order and order.culprits:
-        sentences = [f"In {name}, {order.summary}"]
+        sentences = [f"In {name}, {order.summary} {reported(example.run)}".strip()]
     else:
         phase = f' in phase "{smallest.phase}"' if smallest.phase else ""
         what = order.victim if order and order.victim else name
@@ -105,6 +109,8 @@ def summary(
         sentences.append(logged.explanation)
     if bisect and bisect.time_limit_s:
         sentences.append(bisect.summary[bisect.summary.index("The boundary is a length") :])
+    if bisect and bisect.param != (result.scale or bisect.param):
+        sentences += [step.text for step in result.steps if step.name == "counts"][-1:]
     if result.reduce and result.reduce.cure:
         sentences.append(f"Adding {listed(result.reduce.cure)} cures it.")
     if not is_hang(fault) and (pauses := silences.pauses(first.run)):
@@ -118,6 +124,8 @@ def _when(result: TriageResult, first: Attempt, unchecked_below: bool) -> str:
     if bisect and bisect.first_bad is not None:
         if unchecked_below:
             text = f" from {bisect.param}={bisect.first_bad}, below which the recipe does not check it"
+        elif meets_another_fault(bisect):
+            text = f" from {bisect.param}={bisect.first_bad} (just below, it shows another fault)"
         elif bisect.exact:
             text = f" from {bisect.param}={bisect.first_bad} ({bisect.last_good} passes)"
         else:
@@ -133,11 +141,17 @@ def _when(result: TriageResult, first: Attempt, unchecked_below: bool) -> str:
     return text
 
 
+def reported(run: RunResult) -> str:
+    """A sentence with the exception or assertion that it printed, if any."""
+    return next((finding.text for finding in run.findings if finding.kind == "error"), "")
+
+
 def _why(run: RunResult) -> str:
     if run.crash:
-        return (
-            f"{run.crash.name} in {place(run.crash.stacks[0])}." if run.crash.stacks else f"{run.crash.name}."
-        )
+        where = f" in {place(run.crash.stacks[0])}" if run.crash.stacks else ""
+        return f"{run.crash.name}{where}. {reported(run)}".strip()
+    if run.outcome == "failed" and reported(run):
+        return _lower(reported(run))
     if run.outcome == "failed":
         return _lower(run.failures[0].text) if run.failures else f"it exits with status {run.exit_code}."
     doing = _lower(run.cause.summary) if run.cause else None
@@ -155,5 +169,7 @@ def _why(run: RunResult) -> str:
 
 def _lower(sentence: str) -> str:
     """To follow a colon. A name keeps its capitals."""
-    common = re.match(r"(The|A|An|It|Its|One|Every|All|No|Thread|Threads|Process|Both)\b", sentence)
+    common = re.match(
+        r"(The|A|An|It|Its|One|Every|All|No|Thread|Threads|Process|Both|Rank|Ranks|Pool)\b", sentence
+    )
     return sentence[0].lower() + sentence[1:] if common else sentence

@@ -48,7 +48,8 @@ def printed_error(run: RunResult) -> PrintedError | None:
 
 def _hang(run: RunResult) -> Signature:
     # A run that looked stuck, and was not ended for it, has no proof against it.
-    overdue = run.stopped_for == "overdue" and not (run.cause and run.cause.doubt)
+    unproven = bool(run.cause and run.cause.doubt) and run.limits.end_on != "likely"
+    overdue = run.stopped_for == "overdue" and not unproven
     outcome: Literal["hung", "overdue", "unfinished"] = (
         "hung" if run.outcome == "hung" else "overdue" if overdue else "unfinished"
     )
