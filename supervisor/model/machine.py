@@ -16,6 +16,7 @@ class Device(Frozen, frozen=True, kw_only=True):
     source: str = ""  # nvml, fdinfo, sysfs
     state: DeviceState = "unknown"
     why: str = ""  # the evidence for the state, as a sentence
+    pids: tuple[int, ...] = ()  # those of the tree whose work it may be doing
     busy_share: float | None = None  # 0 to 1
     memory_bytes: int | None = None
     clock_mhz: float | None = None
@@ -33,6 +34,8 @@ class KernelMessage(Frozen, frozen=True, kw_only=True):
     pid: int | None = None  # as logged: the host's, and often a thread's
     process: str | None = None  # the name logged with it
     device: str | None = None  # the PCI address
+    by_name: bool = False  # it is `ours` by its name alone, since the tree has pids of its own
+    possibly_ours: bool = False  # a GPU fault that names no process, on a GPU that the tree has open
 
 
 class KernelLog(Frozen, frozen=True):

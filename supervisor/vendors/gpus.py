@@ -29,6 +29,17 @@ SLEEP_COUNTERS = (
     "drm/card*/power/rc6_residency_ms",
     "tile*/gt*/gtidle/idle_residency_ms",
 )
+# Where amdgpu's `gpu_metrics` has its running sums of shader and memory load, by the table's two revisions.
+ACTIVITY_OFFSETS = {
+    (1, 1): 80,
+    (1, 2): 80,
+    (1, 3): 80,
+    (1, 4): 56,
+    (1, 5): 120,
+    (1, 6): 68,
+    (1, 7): 76,
+    (1, 8): 76,
+}
 # Each with the factor that gives the unit in its name. The first that can be read is used.
 CLOCK_MHZ = (
     ("drm/card*/gt_act_freq_mhz", 1.0),

@@ -75,6 +75,7 @@ RULES = (
         True,
     ),
     LogRule("i915-reset-failed", "Failed to reset chip", "", _DEAD, True),
+    LogRule("i915-reset", "Engine reset failed on", "", _I915_RESET, True),
     LogRule(
         "xe-job-timeout",
         "Timedout job",
@@ -128,10 +129,25 @@ RULES = (
     LogRule("amdgpu-reset", "ring reset", r"Starting \S+ ring reset", _AMD_RESET, True),
     LogRule("amdkfd-preemption", "qcm fence wait loop timeout expired", "", _KFD, True),
     LogRule("amdkfd-preemption", "cp might be in an unrecoverable state", "", _KFD, True),
-    LogRule("amdkfd-preemption", " preemption ", r"[Qq]ueue preemption (?:time out|failed)", _KFD, True),
+    LogRule(
+        "amdkfd-preemption",
+        " preemption ",
+        r"[Qq]ueue (?:pipe \d+ queue \d+ )?preemption (?:time out|failed)",
+        _KFD,
+        True,
+    ),
     LogRule("amdkfd-preemption", "Failed to evict process queues", "", _KFD, True),
     LogRule("amdkfd-preemption", "Failed to quiesce KFD", "", _KFD, True),
-    LogRule("amdkfd-preemption", "MES failed", r"MES failed to (?:respond to|response) msg", _KFD, True),
+    LogRule("amdkfd-preemption", "MES", r"MES(?:\(\d+\))? failed to respon", _KFD, True),
+    LogRule("amdkfd-preemption", "MES might be in unrecoverable state", "", _KFD, True),
+    LogRule(
+        "amdkfd-queue-reset",
+        "Queues reset on process",
+        # The driver has these two words the other way round.
+        r"process (?P<comm>.{0,15}?) tid (?P<pid>\d+) thread .{0,15}? pid (?P<tid>\d+)",
+        "The ROCm driver reset this process's compute queues, which would not stop. Their work is lost.",
+        gpu_fault=True,
+    ),
     LogRule(
         "amdkfd-preemption",
         "Failed to suspend process",
@@ -143,7 +159,7 @@ RULES = (
     _xid("13", "a kernel raised an exception, most often an access out of range. Try compute-sanitizer."),
     _xid("31", "a kernel touched memory that is not mapped for it. Try compute-sanitizer."),
     _xid("43", "the driver reset a program's channel after that program's fault. The GPU itself is healthy."),
-    _xid("45", "the driver cleaned up a program's work after an earlier error, or because it was killed."),
+    _xid("45", "the driver cleaned up after a program, most often because it was killed.", gpu_fault=False),
     _xid("109", "a kernel did not yield the GPU in time for a context switch."),
     _xid("48", "an uncorrectable (double-bit) memory error. The GPU needs a reset.", bystander=True),
     _xid("62", "an internal micro-controller halted. The GPU needs a reset.", bystander=True),
@@ -152,8 +168,8 @@ RULES = (
     _xid(r"\d+", "see NVIDIA's Xid catalog. Some codes are only notices.", gpu_fault=False, bystander=True),
     LogRule(
         "hung-task",
-        "blocked for more than",
-        r"task (?P<comm>.{1,15}):(?P<tid>\d+) blocked for more than (?P<seconds>\d+)",
+        " for more than ",
+        r"task (?P<comm>.{1,15}):(?P<tid>\d+) blocked (?:in I/O wait )?for more than (?P<seconds>\d+)",
         "The thread has slept in the kernel, beyond the reach of signals, for over {seconds} s. The kernel's "
         "log has its kernel stack next; by default only ten such reports are made per boot.",
     ),

@@ -1,6 +1,7 @@
 import gzip
 import json
 import os
+import struct
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -125,12 +126,72 @@ def test_xe_is_idle_only_if_it_slept(machine, cycles, slept_ms, state, share):
     assert (device.state, device.busy_share) == (state, share)
 
 
-def test_an_old_kernel_without_counters_is_never_idle(machine):
+@pytest.mark.parametrize(("slept_ms", "state"), [(998, "idle"), (950, "unknown"), (100, "busy")])
+def test_a_kernel_without_counters_is_idle_only_if_the_gpu_slept_throughout(machine, slept_ms, state):
     i915 = machine("i915")
-    i915.put("/proc/7/fdinfo/3", "pos:\t0")
-    for slept in (0, 1000):
+    i915.fdinfo()
+    for slept, expected in ((0, "unknown"), (slept_ms, state)):
         i915.put("drm/card0/power/rc6_residency_ms", slept)
-        assert i915.look().state == "unknown"
+        assert i915.look().state == expected
+
+
+@pytest.mark.parametrize(
+    ("lines", "ignored"),
+    [
+        (["drm-engine-render:\t0 ns"], True),
+        (["drm-engine-render:\t0 ns", "drm-resident-system0:\t900 MiB"], False),
+        (["drm-engine-render:\t5 ns"], False),
+        ([], False),
+    ],
+)
+def test_a_gpu_that_was_only_opened_is_ignored_beside_another(machine, lines, ignored):
+    i915 = machine("i915")
+    i915.fdinfo(*lines)
+    assert i915.look().id == ADDRESS
+    beside = i915.probe.read({7: OPEN[7] | {4: "/dev/dxg"}})
+    assert (ADDRESS not in [device.id for device in beside]) == ignored
+
+
+@pytest.mark.parametrize(("queue_on", "ignored"), [(4660, False), (17, True)])
+def test_rocm_uses_only_the_gpus_that_it_has_queues_on(machine, monkeypatch, queue_on, ignored):
+    monkeypatch.setattr(files, "host_pids", lambda: True)
+    amd = machine("amdgpu")
+    amd.put("/sys/class/kfd/kfd/topology/nodes/1/properties", "drm_render_minor 128")
+    amd.put("/sys/class/kfd/kfd/topology/nodes/1/gpu_id", 4660)
+    amd.put("/sys/class/kfd/kfd/proc/7/queues/0/gpuid", queue_on)
+    devices = amd.probe.read({7: OPEN[7] | {4: "/dev/kfd", 5: "/dev/dxg"}})
+    assert (ADDRESS not in [device.id for device in devices]) == ignored
+
+
+@pytest.mark.parametrize(
+    ("revision", "offset", "sums", "state"),
+    [
+        (3, 80, (70, 70), "idle"),
+        (5, 120, (70, 70), "idle"),
+        (7, 76, (70, 71), "busy"),
+        (3, 80, (2**32 - 1,) * 2, "unknown"),
+        (99, 80, (70, 70), "unknown"),
+    ],
+)
+def test_a_flat_sum_of_load_shows_that_an_amd_gpu_was_idle(machine, revision, offset, sums, state):
+    amd = machine("amdgpu")
+    amd.put("gpu_busy_percent", 0)
+    for total in sums:
+        table = struct.pack("<HBB", 256, 1, revision).ljust(offset, b"\1") + struct.pack("<II", total, 9)
+        (amd.device / "gpu_metrics").write_bytes(table)
+        device = amd.look({7: OPEN[7] | {4: "/dev/kfd"}})
+    assert device.state == state
+
+
+@pytest.mark.parametrize(("suspended_ms", "state"), [(1000, "idle"), (400, "unknown")])
+def test_a_gpu_that_is_powered_down_is_idle_and_is_not_woken(machine, suspended_ms, state):
+    amd = machine("amdgpu")
+    amd.put("power/runtime_status", "suspended")
+    amd.put("gpu_busy_percent", 50)
+    for total in (0, suspended_ms):
+        amd.put("power/runtime_suspended_time", total)
+        device = amd.look({7: OPEN[7] | {4: "/dev/kfd"}})
+    assert (device.state, device.busy_share) == (state, None)
 
 
 @pytest.mark.parametrize(

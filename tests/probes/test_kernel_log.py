@@ -62,6 +62,13 @@ LINES = [
     ("amdgpu: Failed to quiesce KFD", "amdkfd-preemption", True, None, None),
     (AMD + "MES failed to respond to msg=REMOVE_QUEUE", "amdkfd-preemption", True, None, None),
     ("[drm:mes_v11_0_submit_pkt_and_poll_completion [amdgpu]] *ERROR* MES failed to response msg=3", "amdkfd-preemption", True, None, None),
+    (AMD + "MES(0) failed to respond to msg=INVALIDATE_TLBS", "amdkfd-preemption", True, None, None),
+    (AMD + "MES might be in unrecoverable state, issue a GPU reset", "amdkfd-preemption", True, None, None),
+    (AMD + "cp queue pipe 1 queue 2 preemption failed", "amdkfd-preemption", True, None, None),
+    (AMD + "Queues reset on process mcxcl tid 5 thread mcxcl:cs0 pid 6", "amdkfd-queue-reset", True, 5, "mcxcl"),
+    ("i915 0000:03:00.0: [drm] *ERROR* GT0: GUC: Engine reset failed on 0:0 (rcs0) because 0x00000000", "i915-reset", True, None, None),
+    ("INFO: task fio:55 blocked in I/O wait for more than 120 seconds.", "hung-task", False, 55, "fio"),
+    (XID + "45, pid=9, name=python, Ch 00000008", "nvidia-xid", False, 9, "python"),
     ("amdgpu: Failed to suspend process pid 31", "amdkfd-preemption", True, 31, None),
     (XID + "31, pid=9, name=nvbandwidth, Ch 00000008, intr 00000000. MMU Fault", "nvidia-xid", True, 9, "nvbandwidth"),
     ("NVRM: Xid (PCI:0000:3b:00 GPU-I:01 GPU-CI:00): 13, pid=9, Graphics Exception", "nvidia-xid", True, 9, None),
@@ -156,6 +163,15 @@ def test_reads_only_new_records_of_the_kernel_itself(log):
     )
     assert reader.read({}, 10.0) == []
     assert (reader.status().source, reader.status().problem) == (writer.name, None)
+
+
+def test_a_fault_that_names_only_a_device_of_ours_is_possibly_ours(log, monkeypatch):
+    writer, reader = log
+    monkeypatch.setattr(kernel_log, "addresses_open_in", lambda _: {"0000:0b:00.0"})
+    named = AMD + "Queues reset on process other tid 5 thread other pid 5"
+    writer.write(f"{AMD}GPU reset begin!\n{XID}79, GPU has fallen off the bus.\n{named}\n")
+    found = [(message.ours, message.possibly_ours) for message in reader.read({4711: "bench"}, 1)]
+    assert found == [(None, True), (None, False), (None, False)]
 
 
 def test_places_a_record_by_its_stamp(log, monkeypatch):

@@ -65,7 +65,45 @@ def test_no_wait_is_stuck_unless_the_gpu_is_proven_idle(case, state):
     assert not {cause.kind for cause in causes(with_state(recorded(case), state))} & STUCK
 
 
-def test_a_fault_against_us_overrides_a_busy_gpu():
-    fault = KernelMessage(at_s=1, text="NVRM: Xid", kind="nvidia-xid", gpu_fault=True, ours="proven")
-    series = [replace(look, fault=fault) for look in with_state(recorded("stuck-stream"), "busy-for-us")]
-    assert causes(series)[-1].kind == "spinning"
+def test_a_busy_gpu_is_no_proof_of_work():
+    assert {cause.confidence for cause in causes(recorded("long-kernel"))} == {"likely"}
+
+
+DEAD, ELSEWHERE = 4_000_000, "0000:ff:00.0"
+
+
+@pytest.mark.parametrize(
+    ("state", "fault_has", "more", "kind", "doubt"),
+    [
+        ("busy-for-us", {}, None, "spinning", None),
+        ("unknown", {}, None, "spinning", None),
+        ("busy-for-us", {"pid": DEAD}, None, "device-busy", ""),
+        ("unknown", {"pid": DEAD}, None, "unknown", ""),
+        ("busy-for-us", {"device": ELSEWHERE}, None, "device-busy", ""),
+        ("busy-for-us", {}, {"id": ELSEWHERE}, "device-busy", ""),  # its other GPU works on
+        ("busy-for-us", {}, {"pids": (DEAD + 1,)}, "device-busy", ""),  # so does another process
+        ("unknown", {}, {"id": ELSEWHERE}, "spinning", "other work on a GPU"),
+        ("busy-for-us", {"ours": "likely", "by_name": True, "pid": DEAD}, None, "device-busy", ""),
+        (
+            "unknown",
+            {"ours": "likely", "by_name": True, "pid": DEAD},
+            None,
+            "spinning",
+            "about another process",
+        ),
+    ],
+)
+def test_a_fault_counts_only_against_the_live_process_that_waits_on_its_device(
+    state, fault_has, more, kind, doubt
+):
+    series = with_state(recorded("stuck-stream"), state)
+    process, device = series[-1].snapshot.processes[0], series[-1].devices[0]
+    fields = {"ours": "proven", "pid": process.pid, "process": process.name, "device": device.id} | fault_has
+    fault = KernelMessage(at_s=1, text="NVRM: Xid", kind="nvidia-xid", gpu_fault=True, **fields)
+    devices = (device, replace(device, **more)) if more else (device,)
+    cause = causes([replace(look, fault=fault, devices=devices) for look in series])[-1]
+    assert cause.kind == kind
+    # With none of its own, the fault is as good as an idle GPU.
+    assert (
+        cause.doubt == causes(recorded("stuck-stream"))[-1].doubt if doubt is None else doubt in cause.doubt
+    )

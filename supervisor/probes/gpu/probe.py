@@ -42,7 +42,10 @@ class GpuProbe:
         ]
         nvidia = self._nvidia(nodes)
         # NVIDIA's own DRM node counts nothing.
-        return nvidia + [d for d in self._drm(nodes) if not (nvidia and d.name == "nvidia")] + unseen
+        devices = nvidia + [d for d in self._drm(nodes) if not (nvidia and d.name == "nvidia")] + unseen
+        unused = {name for name, reading in self._before.items() if reading.unused}
+        # If none seems used, the first kernel may be running, with its time not yet counted.
+        return [device for device in devices if device.id not in unused] or devices
 
     def close(self) -> None:
         if self._nvml:

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
+from msgspec.structs import replace
+
 from ...model.base import Frozen
 from ...model.machine import Device, DeviceState
 from ...text.units import format_duration
@@ -9,7 +11,9 @@ from ...text.units import format_duration
 # Reading the counters moves data too: up to 0.9 MiB at first and 0.3 MiB/s after that, on an H200.
 _OWN_TRAFFIC_MIB = 1.0
 _OWN_TRAFFIC_MIB_S = 0.5
-_ASLEEP_SHARE = 0.9
+# Of the time: where the driver counts none of the rest as ours, and where it counts nothing.
+_ASLEEP_SHARE, _SOUND_ASLEEP_SHARE = 0.9, 0.99
+_SET_UP_BYTES = 64 << 20  # A runtime allocates a little on each GPU that it finds.
 
 StateAndWhy = tuple[DeviceState, str]
 
@@ -41,13 +45,17 @@ class DrmReading(Frozen, frozen=True, kw_only=True):
     id: str
     driver: str = ""
     at_s: float = 0.0
+    pids: tuple[int, ...] = ()  # that hold it open
     clients: frozenset[str] = frozenset()
     busy: dict[tuple[str, str], int] = {}  # nanoseconds, or cycles where `elapsed` has the key
     elapsed: dict[tuple[str, str], int] = {}  # cycles, which advance when idle too
     capacity: dict[str, int] = {}  # engines of each class
     asleep_ms: tuple[int, ...] = ()  # for each tile of an Intel GPU
+    suspended_ms: int | None = None  # powered down by the kernel, in all; None unless it is so now
+    activity: tuple[int, ...] = ()  # amdgpu's running sums of load, on data-centre cards
     load_percent: int | None = None  # amdgpu's figure for the whole device, at this moment
     rocm: bool = False  # the tree can send it work through /dev/kfd, which fdinfo does not count
+    rocm_queues: int | None = None  # that the tree has on it; None if they cannot be listed
     rocm_waves: int = 0  # compute units that run our ROCm kernels at this moment
     rocm_copy_us: int = 0
     energy_uj: int | None = None
@@ -55,6 +63,15 @@ class DrmReading(Frozen, frozen=True, kw_only=True):
     clock_mhz: float | None = None
     power_w: float | None = None
     temperature_c: float | None = None
+
+    @property
+    def unused(self) -> bool:
+        """The tree has only opened it, as runtimes do with every GPU."""
+        if any(self.busy.values()):
+            return False
+        if self.rocm:
+            return self.rocm_queues == 0
+        return bool(self.busy) and (self.memory_bytes or 0) < _SET_UP_BYTES
 
 
 def nvidia_devices(readings: Sequence[NvmlReading], ours: Collection[int]) -> list[Device]:
@@ -66,7 +83,11 @@ def nvidia_devices(readings: Sequence[NvmlReading], ours: Collection[int]) -> li
     for reading in with_us if all_placed else readings:
         sampled = sum(reading.percents) / len(reading.percents) / 100 if reading.percents else None
         state, why = _nvidia_state(reading, ours, sampled)
-        devices.append(_device(reading, reading.name, "nvml", (state, why), sampled, reading.power_w))
+        device = _device(reading, reading.name, "nvml", (state, why), sampled, reading.power_w)
+        pids = [pid for pid in reading.working if pid in ours] or [
+            pid for pid in reading.listed if pid in ours
+        ]
+        devices.append(replace(device, pids=tuple(pids)))
     return devices
 
 
@@ -143,13 +164,15 @@ def _drm_state(before: DrmReading | None, now: DrmReading, share: float | None) 
         return "busy-for-us", "Its copy engines worked for our ROCm queues."
     if now.load_percent:
         return "busy", f"The whole device is {now.load_percent}% busy; the driver does not say for whom."
+    if before and (verdict := _whole_device_state(before, now)):
+        return verdict
     if now.rocm:
         return "unknown", "ROCm work is not counted in fdinfo, and a moment without load proves nothing."
     if before is None:
         return "unknown", "This is the first reading of its counters."
     span_s = now.at_s - before.at_s
     flat = f"The driver counted no engine time for us in the last {format_duration(span_s)}"
-    slept_ms = [after - earlier for earlier, after in zip(before.asleep_ms, now.asleep_ms, strict=False)]
+    slept_ms = _slept_ms(before, now)
     if slept_ms and min(slept_ms) >= _ASLEEP_SHARE * span_s * 1000:
         if share is None or now.clients != before.clients:
             return (
@@ -165,6 +188,25 @@ def _drm_state(before: DrmReading | None, now: DrmReading, share: float | None) 
     if share is None:
         return "unknown", "Its driver does not count engine time for each process."
     return "unknown", f"{flat}, but nothing shows that the device was idle."
+
+
+def _whole_device_state(before: DrmReading, now: DrmReading) -> StateAndWhy | None:
+    """A GPU that did nothing for anybody did nothing for us."""
+    span_s = now.at_s - before.at_s
+    span, nearly_all_ms = format_duration(span_s), _SOUND_ASLEEP_SHARE * span_s * 1000
+    if before.suspended_ms is not None and (now.suspended_ms or 0) - before.suspended_ms >= nearly_all_ms:
+        return "idle", f"The GPU was powered down for the last {span}."
+    if min(_slept_ms(before, now), default=-1) >= nearly_all_ms:
+        return "idle", f"The GPU slept for the last {span}."
+    if now.activity and now.activity == before.activity:
+        return "idle", f"The GPU's firmware counted no load in the last {span}."
+    if now.activity and before.activity:
+        return "busy", f"The GPU's firmware counted load in the last {span}; it does not say for whom."
+    return None
+
+
+def _slept_ms(before: DrmReading, now: DrmReading) -> list[int]:
+    return [after - earlier for earlier, after in zip(before.asleep_ms, now.asleep_ms, strict=False)]
 
 
 def _percent(share: float) -> str:
@@ -185,6 +227,7 @@ def _device(
         source=source,
         state=verdict[0],
         why=verdict[1],
+        pids=reading.pids if isinstance(reading, DrmReading) else (),
         busy_share=share,
         memory_bytes=reading.memory_bytes,
         clock_mhz=reading.clock_mhz,

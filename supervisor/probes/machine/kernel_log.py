@@ -31,7 +31,7 @@ class KernelLogReader:
         self._recogniser = Recogniser()
         self._host_pids = files.host_pids()
         self._read_at_s = 0.0
-        self._seen: Counter[tuple[bool, bool]] = Counter()
+        self._seen: Counter[tuple[bool, ...]] = Counter()
         self._behind = False
         self._source: _Stream | _Journal | None = None
         self._problem: str | None = None
@@ -88,16 +88,21 @@ class KernelLogReader:
         devices: set[str] = set()
         if self._host_pids:
             ours = {**_unseen_threads(sightings, ours), **ours}
-        elif any(sighting.message.gpu_fault for sighting in sightings):
+        if any(s.message.gpu_fault and not (self._host_pids and s.ids) for s in sightings):
             devices = addresses_open_in(ours)
         kept = []
         for sighting in sightings:
             tie = whose(sighting, ours, host_pids=self._host_pids, our_devices=devices)
+            message = sighting.message
+            possibly = (
+                message.gpu_fault and not (sighting.ids or message.process) and message.device in devices
+            )
             # Counted apart, so that no flood can crowd out the one fault that is ours.
-            kind = (tie is not None, sighting.message.gpu_fault)
+            kind = (tie is not None, message.gpu_fault, possibly)
             self._seen[kind] += 1
             if self._seen[kind] <= KEPT_PER_CLASS:
-                kept.append(replace(sighting.message, ours=tie))
+                by_name = bool(tie) and not self._host_pids
+                kept.append(replace(message, ours=tie, by_name=by_name, possibly_ours=possibly))
         return kept
 
 

@@ -32,8 +32,10 @@ class NativeStacks:
         self._asleep = {tid: kept for tid, kept in self._asleep.items() if tid in tids}
 
     def forget_stops(self) -> None:
+        """Only a sleeper's registers outlast a look, since it is not stopped again while it stays there."""
         for _, unwinder in self._unwinders.values():
-            unwinder.stops.clear()
+            stops = unwinder.stops.items()
+            unwinder.stops = {tid: start._replace(blocks={}) for tid, start in stops if tid in self._asleep}
 
     def unwinder(self, pid: int, tid: int) -> Unwinder:
         """Raises OSError if libdw is missing."""

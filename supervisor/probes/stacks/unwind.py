@@ -75,7 +75,7 @@ class Unwinder:
         self._addresses: list[tuple[int, bool]] = []
         self._after_trampoline = False
         self._blocks: dict[int, bytes] = {}
-        self.stops: dict[int, Start] = {}  # by thread, the first of this look, for the languages' readers
+        self.stops: dict[int, Start] = {}  # by thread, the latest, for the languages' readers
 
     def close(self) -> None:
         self.symbols.close()
@@ -87,7 +87,7 @@ class Unwinder:
     def unwind(self, start: Start, memory: Memory, lines: bool = True) -> tuple[tuple[Frame, ...], bool]:
         """The frames, and whether they stop short of the thread's first."""
         if start.tid:
-            self.stops.setdefault(start.tid, start)
+            self.stops[start.tid] = start
         self._addresses, self._after_trampoline = [], False
         failed = self._walk(start, memory, self._on_frame)
         found = self._addresses or [(start.pc, False)]

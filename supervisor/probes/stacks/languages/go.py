@@ -84,7 +84,7 @@ class _Goroutines:
             return number, None, []
         for tid, start in self._stops.items():
             sp = start.registers[31 if self._arm else 7]
-            if g[_LOW] <= sp < g[_HIGH] and status != _IN_SYSCALL:
+            if start.blocks and g[_LOW] <= sp < g[_HIGH] and status != _IN_SYSCALL:
                 return number, tid, self._unwind(start, sp, start.registers.get(30))
         if status == _RUNNING:
             return number, None, []

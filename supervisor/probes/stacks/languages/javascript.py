@@ -21,6 +21,8 @@ def stacks(subject: Subject) -> Answer:
     answer: Answer = []
     for thread in subject.process.threads:
         start = unwinder.stops.get(thread.tid)
+        if start and not start.blocks and thread.sp not in start.registers.values():
+            start = None  # It has moved since.
         if not start and thread.sp and thread.pc:
             start = Start.asleep(unwinder.abi, thread.sp, thread.pc)
         if start is None:
