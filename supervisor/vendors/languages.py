@@ -42,7 +42,10 @@ _PLATFORM_FUNCTION = (
     r"|pthread_|start_thread$|clone3?$|rust_(panic|begin_unwind)|(runtime|syscall|internal/[\w/]+)\."
 )
 _PACKAGE_OBJECT = r"^(/usr)?/lib(32|64)?/.*\.so|/(site|dist)-packages/|/lib-dynload/"
-_PACKAGE_FUNCTION = r"(\w+ )?<?(boost|tbb|Eigen|Kokkos|tokio|rayon\w*|crossbeam\w*|parking_lot\w*|mio)::"
+_PACKAGE_FUNCTION = (
+    r"(\w+ )?<?(boost|tbb|Eigen|Kokkos|absl|thrust|cub|cudart|tokio|rayon\w*|crossbeam\w*|parking_lot\w*)::"
+    r"|libcudart_static_|cuda[A-Z]\w+$"  # nvcc links its runtime in
+)
 
 
 def _native_owner(frame: Frame) -> Owner:

@@ -65,6 +65,10 @@ def test_no_wait_is_stuck_unless_the_gpu_is_proven_idle(case, state):
     assert not {cause.kind for cause in causes(with_state(recorded(case), state))} & STUCK
 
 
+def test_the_runtime_that_nvcc_links_in_is_not_the_users_code():
+    assert "cudaDeviceSynchronize called from main" in causes(recorded("stuck-stream"))[-1].summary
+
+
 def test_a_busy_gpu_is_no_proof_of_work():
     assert {cause.confidence for cause in causes(recorded("long-kernel"))} == {"likely"}
 
