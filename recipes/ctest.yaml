@@ -11,7 +11,9 @@ params:
   build: {default: "", description: the build folder; the current one if unset}
   tests: {default: [], description: "names, in which .* is any text; all if empty"}
 phases:
-  - {start: '^ +Start +\d+: (?P<name>.+)$', only: {tests: ["{name}"]}}
+  - start: '^ +Start +\d+: (?P<name>.+)$'
+    end: '^ *\d+/\d+ Test +#\d+: (?P<name>.+?) \.*(?: +Passed|\*\*\*)'  # under -j, tests overlap
+    only: {tests: ["{name}"]}
 metrics:
   - {name: test time, pattern: '^ *\d+/\d+ Test +#\d+: (?P<name>.+?) \.* +Passed +(?P<value>[\d.]+) sec', unit: s, optional: true}
   - {name: total time, pattern: '^Total Test time \(real\) = +(?P<value>[\d.]+) sec', unit: s}
@@ -24,5 +26,6 @@ tests:
   list: ["{{ binary }}", -N]
   listed: '^ +Test +#\d+: (?P<name>.+?)(?: \(Disabled\))?$'
   started: '^ +Start +\d+: (?P<name>.+)$'
+  ended: '^ *\d+/\d+ Test +#\d+: (?P<name>.+?) \.*(?: +Passed|\*\*\*)'
   failed: '^ *\d+/\d+ Test +#\d+: (?P<name>.+?) \.+.*\*\*\*(?:Failed|Timeout|Exception)'
 catch_crash: {env: {GTEST_BREAK_ON_FAILURE: 1}}

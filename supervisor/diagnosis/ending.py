@@ -31,6 +31,9 @@ def signal_name(number: int) -> str:
 def stopped(stop: Stop, at_s: float, cause: Cause | None, phase: str | None) -> RunVerdict:
     when = f"after {format_duration(at_s)}" + (f' in "{phase}"' if phase else "")
     doing = f" {cause.summary}" if cause else ""
+    if cause and cause.signal and cause.crashed_at and stop.reason in ("hung", "timeout", "overdue"):
+        crash = Crash(cause.signal, signal_name(cause.signal), (cause.crashed_at,))
+        return RunVerdict("crashed", 128 + cause.signal, f"Crashed, and was ended {when}.{doing}", crash)
     match stop.reason:
         case "hung":
             return RunVerdict("hung", TIMED_OUT, f"Hung {when}.{doing}")

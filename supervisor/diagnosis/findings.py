@@ -7,6 +7,7 @@ from ..text.units import counted, format_bytes
 from ..vendors.runtimes import inside, kernel_name
 from .diagnoser import Assessment
 from .interval import Interval
+from .witnesses.sampling import shape
 
 _EXITING = re.compile(
     r"(__GI_)?(exit|__run_exit_handlers|_dl_fini|__cxa_finalize|Py_Finalize(Ex)?|_shutdown)$"
@@ -17,17 +18,22 @@ _SWAP_PER_S = 1 << 20
 def of_look(assessment: Assessment) -> list[Finding]:
     interval = assessment.situation.interval
     found = [_straggler(assessment), _exit_hang(assessment), _swapping(interval)]
-    # A thread that yields gives its time away.
-    if (share := starved_share(interval)) > 0.5 and assessment.cause.kind not in STUCK:
+    if (share := starved_share(assessment)) > 0.5 and assessment.cause.kind not in STUCK:
         text = f"It got {1 - share:.0%} of the CPU time that it asked for, so its timings mean little."
         found.append(Finding("starved", text))
     return [finding for finding in found if finding]
 
 
-def starved_share(interval: Interval) -> float:
+def starved_share(assessment: Assessment) -> float:
     """Threads that queue behind each other are not starved, so no more is wanted than the CPUs can give."""
-    got_s = sum(change.cpu_s for change in interval.changes.values())
-    queued_s = sum(change.queued_s for change in interval.changes.values())
+    interval, said = assessment.situation.interval, assessment.graph.said
+    # A thread that only spins or yields loses nothing by waiting for a CPU.
+    cpu = {tid: one.state for (about, tid), one in said.items() if about == "cpu"}
+    bursts = assessment.situation.look.bursts
+    waiting = {burst.tid for burst in bursts if shape(interval.changes[burst.tid], burst) == "waiting"}
+    idle = {tid for tid, state in cpu.items() if state == "still" or (state == "blind" and tid in waiting)}
+    wanting = [change for tid, change in interval.changes.items() if tid not in idle]
+    got_s, queued_s = sum(change.cpu_s for change in wanting), sum(change.queued_s for change in wanting)
     wanted_s = min(got_s + queued_s, interval.after.cpus * interval.length_s)
     return max(1 - got_s / wanted_s, 0) if wanted_s > interval.length_s / 2 else 0.0
 

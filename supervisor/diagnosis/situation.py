@@ -80,11 +80,12 @@ class Situation:
         return next(((s.waits_for, s.waits_on or "a lock") for s in stacks if s.waits_for and asleep), None)
 
     def serves(self, tid: int) -> bool:
-        return self.duty(tid) in SERVICES
+        return bool(self.changes[tid].wait) and self.duty(tid) in SERVICES
 
     def ticks_over(self, tid: int) -> bool:
         """The little that this thread does is no progress."""
-        return self.serves(tid) or self.duty(tid) == "rendezvous"
+        change = self.changes[tid]
+        return bool(change.wait or change.wakes) and self.duty(tid) in (*SERVICES, "rendezvous")
 
     def who(self, tid: int) -> str:
         process = self.changes[tid].process

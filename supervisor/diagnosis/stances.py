@@ -1,12 +1,15 @@
 """What one thread is doing, taken alone: whom it waits for, and whether it could move on without them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from msgspec.structs import replace
+
+from ..model.base import Frozen
 from ..model.evidence import Channel, Wait
 from ..model.verdict import CauseKind
 from ..vendors.runtimes import inside
+from .crashes import parked_crash
 from .edges import Edge, edges_of
 from .interval import ThreadChange
 from .situation import Situation
@@ -19,14 +22,13 @@ _OUTSIDER_FLOOR = 0.05  # of a core; less is a harness that waits for us
 Hope = Literal["never", "if-awaited", "always"]
 
 
-@dataclass(frozen=True)
-class Stance:
+class Stance(Frozen, frozen=True):
     """A node of the wait graph."""
 
     kind: CauseKind  # what the stall is called, if this is the thread that matters
     hope: Hope = "never"
     doubt: str = ""  # without hope, why there is no proof either: "it polls"
-    edges: Sequence[Edge] = field(default_factory=list)
+    edges: Sequence[Edge] = ()
     channel: Channel | None = None
     incidental: bool = False  # a service thread, or the `sleep` in a script's loop
 
@@ -36,15 +38,16 @@ def stance_of(
 ) -> Stance:
     """`cpu` and `device`: what the witnesses say of this very thread."""
     tid, process = change.thread.tid, change.process
-    stance, duty = _own(situation, change, cpu), situation.duty(tid)
+    stance = _own(situation, change, cpu)
     if device and device.state == "still" and stance.kind not in ("stopped", "computing"):
         # A driver polls and reads the clock as it waits, but only its device can end that wait.
         stance = Stance(device.kind or "device-wait", doubt=device.doubt)
     if situation.serves(tid) and stance.kind != "stopped":
+        duty = situation.duty(tid)
         hope = stance.hope if duty == "transport" and stance.kind == "remote-wait" else "never"
         doubt = stance.doubt or "it may wake" * (stance.hope != "never")
         return replace(stance, hope=hope, doubt=doubt * (duty != "housekeeping"), incidental=True)
-    if process.has_timer and tid == process.threads[0].tid and stance.hope != "always":
+    if (process.has_timer or process.alarm_s) and tid == process.threads[0].tid and stance.hope != "always":
         if _awaits_alarm(situation, change, stance):
             return replace(stance, kind="sleeping", hope="always")
         return replace(stance, doubt="it may have set an alarm")
@@ -59,7 +62,7 @@ def _awaits_alarm(situation: Situation, change: ThreadChange, stance: Stance) ->
         return False
     for_nothing_else = change.wait and change.wait.kind == "signal"
     wraps = change.process.timers and stance.edges  # as timeout(1) does
-    return bool(for_nothing_else or wraps) or situation.age_s < situation.patience_s
+    return bool(for_nothing_else or wraps or change.process.alarm_s) or situation.age_s < situation.patience_s
 
 
 def _own(situation: Situation, change: ThreadChange, cpu: Testimony | None) -> Stance:
@@ -91,6 +94,8 @@ def _has_ranks_elsewhere(situation: Situation, change: ThreadChange) -> bool:
 
 def _asleep(situation: Situation, change: ThreadChange, wait: Wait) -> Stance:
     edges, duty = edges_of(situation, change), situation.duty(change.thread.tid)
+    if wait.kind == "sleep" and parked_crash(situation, change.thread.tid):
+        return Stance("polling", doubt="its handler may yet return")
     if duty == "monitor":
         return Stance("deadlock", edges=edges)
     outside = [_outside(situation, change, wait, channel, edges) for channel in wait.channels]

@@ -9,7 +9,7 @@ from ..diagnosis.interval import Interval, ThreadChange
 from ..diagnosis.witnesses import samples, sampling
 from ..linux import cpus
 from ..linux.ptrace import Tracer
-from ..model.evidence import Burst, Look, MemoryWatch, Process, Thread, Trace
+from ..model.evidence import Burst, Look, MemoryWatch, Process, Trace
 from ..probes.activity import memory_watch, sampler, trace
 from ..probes.stacks.reader import StackReader
 
@@ -41,11 +41,8 @@ class ActivityProbe:
         refused = {burst.tid for burst in bursts if burst.refused}
         for change in suspected[:_AT_A_TIME] if thorough else ():
             if change.kernel_s and change.thread.tid not in refused:
-                look = _with_trace(look, trace.running(self._tracer, change.thread.tid))
+                look = with_trace(look, trace.running(self._tracer, change.thread.tid))
         return look
-
-    def with_poll_traced(self, look: Look, thread: Thread) -> Look:
-        return _with_trace(look, trace.napping(self._tracer, thread))
 
     def _bursts(self, interval: Interval) -> list[Burst]:
         bursts: list[Burst] = []
@@ -62,7 +59,7 @@ class ActivityProbe:
         return bursts
 
 
-def _with_trace(look: Look, traced: Trace | None) -> Look:
+def with_trace(look: Look, traced: Trace | None) -> Look:
     if not traced:
         return look
     stops = look.stops.get(traced.tid, 0) + 2 * sum(traced.calls.values()) + 2

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from ..diagnosis.diagnoser import Assessment, Diagnoser
 from ..linux.ptrace import Tracer, remedy
 from ..linux.tree import Tree
-from ..model.evidence import Look, Process, Snapshot, Thread
+from ..model.evidence import Look, Process, Snapshot
 from ..model.machine import KernelMessage
 from ..model.options import Options
 from ..model.verdict import Gap
@@ -18,6 +18,7 @@ from ..probes.threads import snapshot
 from ..probes.threads.channels import OpenFiles
 from .activity import ActivityProbe
 from .clock import RunClock
+from .questions import Questions
 from .recorder import Recorder
 
 
@@ -52,7 +53,7 @@ class Examiner:
         """A new stall."""
         self._diagnoser = Diagnoser(hang_after_s)
         self._looks = 0
-        self._asked: set[int | None] = set()
+        self._questions = Questions(self._tracer, self._readable)
         self._stacks.begin()
 
     def rest(self) -> None:
@@ -73,10 +74,12 @@ class Examiner:
             with as_gap("samples of running threads", gaps.append):
                 look = self._activity.sampled(look, interval, thorough)
         look = self._with_stacks(look, gaps, thorough=thorough, doomed=False)
-        if not self._passive and (poller := self._poller(taken)):
-            with as_gap("what a loop polls for", lambda _: None):
-                look = self._activity.with_poll_traced(look, poller)
-        return look, self._diagnoser.assess(look)
+        if self._passive:
+            return look, self._diagnoser.assess(look)
+        if latest := self._diagnoser.latest:
+            look = self._questions.asked(look, latest.cause)
+        found = self._diagnoser.assess(look)
+        return look, None if found and self._questions.are_open(look, found.cause) else found
 
     def dump(self, doomed: bool) -> tuple[Look, Assessment | None]:
         """Every stack, after the verdict. `doomed`: the tree will be ended, so no stop can harm it."""
@@ -95,15 +98,6 @@ class Examiner:
 
     def _readable(self, process: Process) -> bool:
         return not (self._wary and any(thread.state == "D" for thread in process.threads))
-
-    def _poller(self, taken: Snapshot) -> Thread | None:
-        """The thread that the last look blamed for polling, unless it has been asked what for."""
-        cause = self._diagnoser.latest.cause if self._diagnoser.latest else None
-        if not cause or cause.kind != "polling" or cause.tid in self._asked:
-            return None
-        threads = (t for process in taken.processes if self._readable(process) for t in process.threads)
-        self._asked.add(cause.tid)
-        return next((thread for thread in threads if thread.tid == cause.tid), None)
 
     def _with_stacks(self, look: Look, earlier_gaps: list[Gap], *, thorough: bool, doomed: bool) -> Look:
         with as_gap("output that is not yet flushed", earlier_gaps.append):

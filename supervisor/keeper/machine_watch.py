@@ -1,15 +1,18 @@
 """Follows what surrounds a run: the kernel log, the drivers' dumps and the libraries that get loaded."""
 
+import signal
 from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from functools import cached_property
 
+from ..diagnosis.ending import signal_name
 from ..linux.procfs import Stat
 from ..linux.tree import Tree
 from ..model.environment import Environment
 from ..model.events import Event, Noted
 from ..model.machine import KernelLog, KernelMessage
+from ..model.run import FAULT_SIGNALS
 from ..model.verdict import Finding, Gap
 from ..probes.failure import as_gap
 from ..probes.machine import environment
@@ -18,6 +21,7 @@ from .job import Job
 from .mailbox import Mailbox, Worker
 
 _OBSERVING_S, _DUMP_WRITTEN_S, _COPY_S = 0.5, 2.0, 30.0
+_MOST_DEATHS = 8
 _MOST_OBSERVED = 32  # processes
 
 
@@ -36,6 +40,7 @@ class MachineWatch:
         self._fault_seen_s: float | None = None
         self._copy_due = True
         self._observing: Future[None] | None = None
+        self._deaths_noted: set[tuple[str, int]] = set()
         self._copied: list[str] = []
         self._kinds: set[str] = set()  # of the messages that name the tree
 
@@ -81,11 +86,25 @@ class MachineWatch:
 
     def observe(self, members: list[Stat], now_s: float, *, anyway: bool = False) -> None:
         """Libraries load early, so this is done ever more rarely."""
+        self._note_deaths(stalled=anyway)
         if members and (anyway or now_s >= self._observe_at_s):
             self._observe_at_s = 4 * now_s
             self._observing = self._worker.submit(
                 lambda: self._observe([member.pid for member in members[:_MOST_OBSERVED]])
             )
+
+    def _note_deaths(self, stalled: bool) -> None:
+        """Many a healthy program kills a child that it has done with, so SIGKILL is news only in a stall."""
+        for death in self._tree.deaths.seen:
+            news = death.signal in FAULT_SIGNALS or (stalled and death.signal == signal.SIGKILL)
+            if (
+                news
+                and (death.name, death.signal) not in self._deaths_noted
+                and len(self._deaths_noted) < _MOST_DEATHS
+            ):
+                self._deaths_noted.add((death.name, death.signal))
+                text = f"Its descendant {death.name} (pid {death.pid}) died of {signal_name(death.signal)}."
+                self._write(Noted(findings=(Finding("descendant-died", text),)))
 
     def _observe(self, pids: list[int]) -> None:
         with as_gap("the libraries in use", self._note):
@@ -101,6 +120,7 @@ class MachineWatch:
         """Drivers often report a hang only when its process is killed."""
         self.read_log(now_s)
         self._log.close()
+        self._note_deaths(stalled=False)
         if self._observing:
             wait([self._observing], _OBSERVING_S)
         if self._fault_seen_s is not None:

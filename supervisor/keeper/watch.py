@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from .stalls import Stalls
 
 _FIRST_SAMPLE_S = 0.05
-_LONGEST_SAMPLE_S = 10.0
+_USUAL_SAMPLE_S, _LONGEST_SAMPLE_S = 4.0, 10.0
 _HELD_UP_S = 0.2  # a write that has taken this long waits for our reader
 
 
@@ -117,9 +117,8 @@ class Watch:
         self.clock.hold("debugger", reading.debugged and not job.attach)
         self.on_sample(now_s)
         # Quick at first, for short runs; slow after hours, when a timeline has no room for more.
-        gap_s = max(
-            min(now_s, 1.0), 0 if job.watched else min(now_s / 600, _LONGEST_SAMPLE_S), _FIRST_SAMPLE_S
-        )
+        unwatched_s = min(max(min(now_s / 8, _USUAL_SAMPLE_S), now_s / 600), _LONGEST_SAMPLE_S)
+        gap_s = max(min(now_s, 1.0), 0 if job.watched else unwatched_s, _FIRST_SAMPLE_S)
         self._sample_at = time.monotonic() + (
             0.2 if job.plan.limits.max_rss_bytes or self.clock.held else gap_s
         )
@@ -176,7 +175,7 @@ class Watch:
 
         now_s, found = self.clock.now(), self.stalls.take()
         if found:
-            share = starved_share(found.situation.interval)
+            share = starved_share(found)
             self._obey(self.dog.on_look(now_s, found.cause, at_once=found.at_once, starved_share=share))
         else:
             self._obey(self.dog.on_look(now_s, None))

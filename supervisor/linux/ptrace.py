@@ -90,6 +90,10 @@ class Registers:
         data = _register_set(GETREGSET, tid, _PRSTATUS, bytes(512))
         return cls(tid, abi, [word for (word,) in struct.iter_unpack(abi.word, data)])
 
+    def write(self) -> None:
+        data = struct.pack(self.abi.word * len(self.general), *self.general)
+        _register_set(SETREGSET, self.tid, _PRSTATUS, data)
+
     def unsigned(self, index: int) -> int:
         return self.general[index] % (1 << 8 * self.abi.word_bytes)
 
@@ -127,7 +131,7 @@ class Registers:
             return False
         patched = self.general.copy()
         patched[self.abi.result] = -restart
-        _register_set(SETREGSET, self.tid, _PRSTATUS, struct.pack(self.abi.word * len(patched), *patched))
+        Registers(self.tid, self.abi, patched).write()
         return True
 
     def _just_after_call(self) -> bool:

@@ -4,6 +4,7 @@ import os
 import threading
 
 from . import helper, procfs
+from .deaths import Deaths
 from .procfs import Stat
 
 
@@ -19,6 +20,7 @@ class Tree:
         self._newest_pid = ""
         self._hidepid = "hidepid=" in procfs.read("self/mounts")
         self.names: dict[int, str] = {}  # of the members and threads seen lately, for the kernel log
+        self.deaths = Deaths()
         if top != os.getpid() and (found := procfs.stat(top)):
             self._members[top] = found.started
 
@@ -39,7 +41,9 @@ class Tree:
             self._members = {pid: stat.started for pid, stat in members.items()}
             self.names.update((pid, stat.name) for pid, stat in members.items())
             helpers = helper.sessions()
-            return [stat for stat in members.values() if not stat.dead and stat.session not in helpers]
+            members = {pid: stat for pid, stat in members.items() if stat.session not in helpers}
+            self.deaths.update(members)
+            return [stat for stat in members.values() if not stat.dead]
 
     def _adopt(self, members: dict[int, Stat]) -> None:
         with os.scandir("/proc") as entries:

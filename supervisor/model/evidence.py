@@ -87,6 +87,7 @@ class Process(Evidence, frozen=True, kw_only=True):
     queued: dict[str, int] = {}  # bytes that wait to be read from its sockets, by "fd:target"
     variables: dict[str, str] = {}  # those of its environment that give a rank's number
     debugger: int | None = None
+    alarm_s: float | None = None  # left of its alarm(2) when it was asked, which is seldom
     timers: int = 0  # made with timer_create
     has_timer: bool = False  # an alarm may be due; the kernel does not say when
     has_connections: bool = False
@@ -142,6 +143,7 @@ class MemoryWatch(Evidence, frozen=True, kw_only=True):
     complete: bool = True  # all of its resident memory was watched
     in_reach: bool = False  # at least all that the sampled threads' registers point into was
     changing: int = 0
+    widely: bool = False  # so many pages changed that these counts are of pages
     racing: int = 0  # a new value at almost every read
     creeping: int = 0  # moved on, and never came back
     arithmetic: int = 0  # a racing number that is neither a counter nor a clock

@@ -18,6 +18,7 @@ class PhaseRule(Frozen, frozen=True):
     stall_after_s: float | None = None
     hang_after_s: float | None = None
     timeout_s: float | None = None  # for this phase alone
+    end: str | None = None  # a pattern, for phases that overlap; its group `name` says which has ended
 
 
 class MetricRule(Frozen, frozen=True):
@@ -71,6 +72,7 @@ class TestRule(Frozen, frozen=True):
     listed: str | None = None
     started: str | None = None
     failed: str | None = None
+    ended: str | None = None  # however it fared; for tests that may run side by side
 
 
 class Answer(Frozen, frozen=True):

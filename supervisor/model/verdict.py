@@ -6,6 +6,7 @@ from typing import Literal, get_args
 
 from .base import Frozen
 from .limits import EndOn
+from .stacks import Stack
 
 Outcome = Literal["passed", "failed", "crashed", "hung", "timeout", "interrupted", "error", "running"]
 Confidence = Literal["proven", "likely"]
@@ -50,6 +51,9 @@ class Cause(Frozen, frozen=True):
     cycle: tuple[Link, ...] = ()  # the last link waits for the first
     doubt: str = ""  # why a stuck run is not proven stuck: "ctest (pid 7) is in a timed wait"
     has_deadline: bool = False  # a wrapper's own time limit is running, and is waited for
+    # The thread has crashed, and is held in its handler of this signal; and its stack where it crashed.
+    signal: int | None = None
+    crashed_at: Stack | None = None
 
     def ends_run(self, end_on: EndOn) -> bool:
         """Whether a run that stays like this is hung."""

@@ -63,6 +63,7 @@ class OutputReader:
         self._plan = plan
         self._printed = [rule for rule in plan.metrics if rule.pattern and not rule.file]
         sources = [rule.start for rule in plan.phases]
+        sources += [rule.end for rule in plan.phases if rule.end]
         sources += [rule.pattern for rule in self._printed] + [rule.pattern for rule in plan.fail_on]
         in_files = [_source(rule) for rule in plan.metrics if rule.pattern and rule.file]
         self._patterns = {source: Pattern(source) for source in (*sources, *in_files)}
@@ -79,6 +80,7 @@ class OutputReader:
         self._filing = Filing()
         self.phase_rule: str | None = None  # the name of the rule that began the current phase
         self._phase_count = 0
+        self._open: dict[str, str] = {}  # the phases that have an end and have not met it, and their rules
         self._failures: set[str] = set()
         self.unreadable: set[str] = set()  # the metric rules for which a failure says why they gave no value
 
@@ -173,6 +175,7 @@ class OutputReader:
             self._measure(at_s, line, text, found)
         elif not heads:
             line.before.append(text)
+        heads |= self._close(at_s, text)
         for failure in self._plan.fail_on if text else ():
             if self._search(failure.pattern, text):
                 said = f'The program printed "{text.strip()[:300]}"'
@@ -223,13 +226,33 @@ class OutputReader:
     def _start(self, at_s: float, line: _Line, index: int, match: Match[str]) -> None:
         rule, groups = self._plan.phases[index], match.groupdict()
         name = named(rule.name, groups.get)
-        if name != self._filing.phase and self._phase_count < MAX_READINGS:
-            self._phase_count += 1
-            self._events.append(Phase(name, at_s))
-        self._filing, self.phase_rule = Filing(name, tidy(groups.get("unit"))), rule.name
+        self._enter(at_s, Filing(name, tidy(groups.get("unit"))), rule.name)
+        if rule.end and len(self._open) < MAX_READINGS:
+            self._open[name] = rule.name
         line.headed = True
         for each in self._lines.values():
             each.before.clear()
+
+    def _enter(self, at_s: float, filing: Filing, rule: str) -> None:
+        if (
+            filing.phase is not None
+            and filing.phase != self._filing.phase
+            and self._phase_count < MAX_READINGS
+        ):
+            self._phase_count += 1
+            self._events.append(Phase(filing.phase, at_s))
+        self._filing, self.phase_rule = filing, rule
+
+    def _close(self, at_s: float, text: str) -> bool:
+        """Whether this line ends a phase. The run is then in the latest of those that go on."""
+        for rule in self._plan.phases:
+            if rule.end and (found := self._search(rule.end, text)):
+                self._open.pop(named(rule.name, found.groupdict().get), None)
+                if self._open:
+                    name, rule_name = next(reversed(self._open.items()))
+                    self._enter(at_s, Filing(name), rule_name)
+                return True
+        return False
 
     def _searcher(self, rule: MetricRule) -> Search:
         return partial(self._search, _source(rule))

@@ -130,6 +130,7 @@ _PHASE = Record(
     {
         "name": (_TEXT, "its name, unless the pattern has a group called name"),
         "start": (_pattern(), "a pattern for the line that starts it"),
+        "end": (_pattern("name"), "for phases that overlap, a pattern for the line that ends one"),
         "only": (Unfilled(_VALUES), "the parameters that run this phase alone"),
         "stall_after": (_DURATION, "in place of the run's, during this phase"),
         "hang_after": (_DURATION, "in place of the run's, during this phase"),
@@ -192,6 +193,7 @@ _TESTS = Record(
         "list": (_WORDS, "a command that lists the tests"),
         "listed": (_pattern("name"), "a pattern for a test in that list"),
         "started": (_pattern("name"), "a pattern for the line that starts a test"),
+        "ended": (_pattern("name"), "for tests that overlap, a pattern for the line that ends one"),
         "failed": (_pattern("name"), "a pattern for the line that reports a failed test"),
     }
 )

@@ -29,7 +29,7 @@ Observer = Callable[[Event], Show | None]
 _PUBLISH_GAP_S = 1.0
 _FIRST_PAGE_S = 2.0
 _PAGE_GAP_S = 5.0
-_PAGE_SHARE = 0.002  # of one CPU, for the page of a run that is not stalled
+_PAGE_SHARE = 0.0003  # of one CPU, for the page of a run that is not stalled
 _STOP_POLL_S = 0.1
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ...model.verdict import CauseKind
 from ...vendors.threads import COLLECTIVES
+from ..crashes import parked_crash
 from ..graph import WaitGraph
 
 
@@ -20,6 +21,7 @@ class Suspect(NamedTuple):
     passes_on: bool  # it waits for some other thread of the tree
     writes: bool
     in_cycle: bool
+    crashed: bool
     incidental: bool
 
     @property
@@ -34,6 +36,7 @@ class Suspect(NamedTuple):
 
 # The first row that fits any thread names the culprit.
 BLAME: dict[str, Callable[[Suspect], bool]] = {
+    "has crashed": lambda s: s.crashed,
     "is stopped": lambda s: s.kind == "stopped",
     "is in a cycle of lock owners": lambda s: s.in_cycle,
     "is stuck in the kernel": lambda s: s.kind == "io-wait" or (s.kind == "device-wait" and s.matters),
@@ -92,5 +95,6 @@ def _suspect(graph: WaitGraph, tid: int) -> Suspect:
         passes_on=any(edge.via != "guess" or not _is_plumbing(graph, edge.to) for edge in stance.edges),
         writes=stance.kind == "pipe-wait" and bool(stance.channel and stance.channel.writing),
         in_cycle=bool(graph.lock_cycle(tid)),
+        crashed=bool(parked_crash(situation, tid)),
         incidental=stance.incidental,
     )

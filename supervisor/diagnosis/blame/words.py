@@ -6,8 +6,10 @@ from ...model.evidence import Channel, Wait
 from ...model.verdict import Cause, CauseKind
 from ...text.units import counted, format_duration
 from ...vendors.threads import COLLECTIVES
+from ..crashes import parked_crash
 from ..graph import WaitGraph
 from ..interval import ThreadChange
+from ..places import place_of
 from ..situation import sentence
 from . import company
 
@@ -62,7 +64,10 @@ def explain(graph: WaitGraph, tid: int) -> Cause:
         graph.cycle(tid, ("pipe", "lock", "child", "join", "mutex")) if it.stance.channel else []
     )
     ours, *others = company.groups(graph, tid, left_out=set(chain) - set(cycle))
-    if len(ours) > 1 and tid in situation.members:
+    if crash := parked_crash(situation, tid):
+        fault = f"{crash.signal.name} in {place_of([crash.stack]).text}"
+        summary = f"{situation.subject(tid)} crashed with {fault}, and its handler has not returned"
+    elif len(ours) > 1 and tid in situation.members:
         summary = sentence(company.doing(graph, ours))
     else:
         summary = f"{situation.subject(tid)} {_PREDICATES[kind](it)}"
@@ -71,11 +76,13 @@ def explain(graph: WaitGraph, tid: int) -> Cause:
         confidence="likely",
         summary=f"{summary}{company.beside(graph, others)}.",
         evidence=tuple(_evidence(it, cycle, len(ours) - 1)),
-        next_step=_next_step(it),
+        next_step="Find the fault at that frame." if crash else _next_step(it),
         pid=it.change.process.pid,
         tid=tid,
         chain=graph.links(chain) if len(chain) > 1 else (),
         cycle=graph.links(cycle),
+        signal=int(crash.signal) if crash else None,
+        crashed_at=crash.stack if crash else None,
     )
 
 

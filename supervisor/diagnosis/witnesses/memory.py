@@ -14,7 +14,8 @@ def shows_work(
     if takes_turns:
         return "memory shows that it takes turns with other threads"
     if seen == "waiting":  # A wait may count its turns, and keep the time.
-        return "it often waits, but its memory shows work between the waits" if watch.arithmetic else None
+        works = watch.arithmetic or watch.widely
+        return "it often waits, but its memory shows work between the waits" if works else None
     if watch.racing:
         return "its registers repeat, but its memory keeps changing"
     if seen == "repeating":

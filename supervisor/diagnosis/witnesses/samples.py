@@ -93,6 +93,9 @@ def shape(burst: Burst, kernel_share: float, sleeps: bool) -> SpinShape:
         and not biased
     ):
         return "waiting"
+    # A loop that only reads the clock spends about a quarter of its time on converting and comparing.
+    if sum(map(_reads_clock, samples)) >= len(samples) / 2:
+        return "waiting"
     if burst.register_values >= _ADVANCING_SHARE * len(samples):
         return "advancing"
     return "repeating" if _repeats(samples) else "wandering"

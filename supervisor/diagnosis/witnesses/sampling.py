@@ -1,6 +1,7 @@
 """Decides which busy threads may be stopped for samples, and which then need their memory watched."""
 
 from collections.abc import Iterable, Sequence
+from select import PIPE_BUF
 
 from ...model.evidence import Burst
 from ..interval import Interval, ThreadChange
@@ -26,7 +27,10 @@ def moves_bulk(interval: Interval, change: ThreadChange) -> bool:
     if wait and not wait.multiplexed and any(c.writing and c.kind != "terminal" for c in wait.channels):
         return True
     span_s = max(change.unqueued_s, change.length_s / _MOST_CROWDING)
-    return io.read_bytes + io.written_bytes > _BULK_PER_S * span_s and _most_kernel_share(change) > 0.02
+    # A signal cuts short neither a transfer to or from a disk, nor a write that is whole or nothing.
+    whole_bytes = io.written_bytes if io.written_bytes <= PIPE_BUF * io.writes else 0
+    at_risk = io.read_bytes + io.written_bytes - max(io.disk_bytes, whole_bytes)
+    return at_risk > _BULK_PER_S * span_s and _most_kernel_share(change) > 0.02
 
 
 def to_sample(interval: Interval) -> list[ThreadChange]:

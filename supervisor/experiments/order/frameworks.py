@@ -115,6 +115,7 @@ class ListedTests(Suite):
         self._param, self._tests, self._base = param, tests, dict(base or {})
         self._started = Pattern(rule.started) if rule and rule.started else None
         self._failed = Pattern(rule.failed) if rule and rule.failed else None
+        self._ended = Pattern(rule.ended) if rule and rule.ended else None
 
     def whole(self) -> Request:
         return self.only(self._tests) if self._tests else Request(params=self._base)
@@ -129,11 +130,12 @@ class ListedTests(Suite):
         if self._started is None:
             seen = read_googletest(lines)
             return seen if seen.started and set(seen.started) <= set(self._tests or seen.started) else None
-        started, failed = (
+        started, failed, ended = (
             tuple(found["name"] for line in lines if pattern and (found := pattern.search(line)))
-            for pattern in (self._started, self._failed)
+            for pattern in (self._started, self._failed, self._ended)
         )
-        return Seen(started, failed, started[-1] if started and not failed else None)
+        running = [test for test in started if test not in ended] if self._ended else started[-1:]
+        return Seen(started, failed, running[0] if running and not failed else None)
 
     def reorderings(self, tests: Tests, first: str, wanted: Tests) -> Iterator[tuple[Tests, Request]]:
         for among in dict.fromkeys((tests, wanted)):

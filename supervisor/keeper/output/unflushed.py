@@ -14,6 +14,7 @@ from ...model.verdict import Gap
 from ...probes.failure import as_gap
 
 _SHORTEST_GAP_S, _LONGEST_GAP_S = 0.05, 1.0
+_LONGEST_IDLE_GAP_S = 5.0  # while no process holds anything back
 
 
 class UnflushedProgress:
@@ -34,7 +35,9 @@ class UnflushedProgress:
         self._quiet_s, self._on_progress, self._on_gap = quiet_s, on_progress, on_gap
         limits = [s for phase in plan.phases for s in (phase.stall_after_s, phase.hang_after_s)]
         limits += [plan.limits.stall_after_s, plan.limits.hang_after_s]
-        self._gap_s = min(max(min(filter(None, limits)) / 4, _SHORTEST_GAP_S), _LONGEST_GAP_S)
+        shortest_s = min(filter(None, limits))
+        self._gap_s = min(max(shortest_s / 4, _SHORTEST_GAP_S), _LONGEST_GAP_S)
+        self._idle_gap_s = min(max(shortest_s / 3, self._gap_s), _LONGEST_IDLE_GAP_S)
         self._over = False
         threading.Thread(target=self._run, daemon=True).start()
 
@@ -65,4 +68,4 @@ class UnflushedProgress:
                 before = {pid: held for pid, held in (before | now).items() if pid in meters}
                 if progress:
                     self._on_progress()
-            time.sleep(self._gap_s)
+            time.sleep(self._gap_s if before else self._idle_gap_s)

@@ -64,7 +64,8 @@ def watch(
             fresh = [(page, 1) for page in _pages(layout.runs) if page not in before]
             changed.update(page for page, digest in _digests(memory, fresh) if digest != _BLANK)
         if len(changed) > _MOST_PAGES:
-            return MemoryWatch(pid=pid, complete=layout.complete, changing=len(changed), racing=len(changed))
+            count = len(changed)
+            return MemoryWatch(pid=pid, complete=layout.complete, changing=count, racing=count, widely=True)
         pages = sorted(changed)
         reads: list[list[bytes]] = []
         began = time.monotonic()

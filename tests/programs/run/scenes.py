@@ -3,7 +3,9 @@
 import ctypes
 import itertools
 import os
+import resource
 import select
+import signal
 import socket
 import subprocess
 import sys
@@ -118,6 +120,20 @@ def waits_on_many():
         poller.register(os.eventfd(0), select.POLLIN)
     threading.Thread(target=poller.poll, args=(60_000,)).start()
     threading.Event().wait()
+
+
+def loses_a_child():
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    child = os.fork() or os.abort()
+    os.waitid(os.P_PID, child, os.WEXITED | os.WNOWAIT)
+    time.sleep(1.5)
+
+
+def gives_a_child_an_alarm():
+    if not os.fork():
+        signal.alarm(4)
+        threading.Event().wait()
+    os.wait()
 
 
 def calls_out():

@@ -114,3 +114,6 @@ SCENE(dead_mount) { /* a FUSE mount whose server never answers */
     if (!mount("dead", "/mnt", "fuse", 0, options)) stat("/mnt/file", &found);
 }
 SCENE(state_d) { if (vfork() == 0) for (;;) pause(); }
+static void park(int _) { for (;;) pause(); }
+FRAME static void write_to_nowhere(void) { *(volatile int *)(long)done = 1; }
+SCENE(parked_crash) { signal(SIGSEGV, park); write_to_nowhere(); }
