@@ -404,6 +404,9 @@ def sweep(text="", benches=3):
         trials=tuple(trials),
         cells=tuple(cells[:-1]),
         faults=(fault,),
+        examples=(run, crashed(text)),
+        labels={"driver" + text: "24.35" + text},
+        recipes={"mcxcl.yaml" + text: "command: [mcxcl]\n# " + text},
         environment=environment(text),
     )
 

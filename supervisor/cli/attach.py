@@ -6,14 +6,15 @@ from typing import Any
 import click
 
 from ..experiments.attach import look_at
-from ..model.options import Options
+from ..runner.options import options_of
 from .narrator import tell
-from .options import DURATION, conclude, evidence_options, junit_option, out_option
+from .options import DURATION, conclude, evidence_options, junit_option, label_option, out_option
 
 
 @click.command("attach")
 @click.argument("pid", type=click.IntRange(min=1))
 @click.option("--for", "for_s", type=DURATION, default="10s", show_default=True, help="How long to watch.")
+@label_option
 @out_option
 @junit_option
 @evidence_options
@@ -25,7 +26,7 @@ def command(pid: int, for_s: float, out: Path | None, junit: Path | None, **sett
       stallscope attach 4711
       stallscope attach "$(pgrep -n ze_peak)" --for 30s --passive
     """
-    folder, result = look_at(pid, for_s, out, Options(**settings))
+    folder, result = look_at(pid, for_s, out, options_of(settings))
     tell(result)
     conclude(folder, result, junit)
     return result.exit_status

@@ -15,7 +15,7 @@ _COLOURS = {"worse": "red", "better": "green", "unknown": "yellow", "same": None
 _MOST_LINES = 30
 
 
-def _percentage(ctx: click.Context, param: click.Parameter, text: str) -> float:
+def percentage(ctx: click.Context, param: click.Parameter, text: str) -> float:
     try:
         number = float(text.strip().removesuffix("%"))
     except ValueError:
@@ -33,7 +33,7 @@ def _percentage(ctx: click.Context, param: click.Parameter, text: str) -> float:
     default="5%",
     show_default=True,
     metavar="PERCENT",
-    callback=_percentage,
+    callback=percentage,
     help="A change within this is `same`.",
 )
 @click.option(

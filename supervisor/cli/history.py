@@ -8,7 +8,7 @@ from ..experiments.history.api import history
 from ..model.history import HistoryResult
 from ..text.history import describe_change, describe_fault
 from ..text.terminal import visible
-from .compare import _percentage
+from .compare import percentage
 from .options import conclude, junit_option, out_option
 from .terminal import LiveLine, print_line, say, shown
 
@@ -23,7 +23,7 @@ _MOST_LINES = 20
     default="5%",
     show_default=True,
     metavar="PERCENT",
-    callback=_percentage,
+    callback=percentage,
     help="A smaller change does not count.",
 )
 @click.option(

@@ -71,6 +71,14 @@ end_on_option = click.option(
     type=click.Choice(["proven", "likely"]),
     help="Whether it takes proof to end a stuck run.  [default: proven; likely if a hang-after is stated]",
 )
+label_option = click.option(
+    "--label",
+    "labels",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=lambda ctx, param, given: assignments(given, "--label"),
+    help="Store this with the result, for `history`: driver=24.35.",
+)
 junit_option = click.option("--junit", type=OUTPUT_FILE, help="Also write JUnit XML to this file.")
 
 
@@ -102,6 +110,7 @@ _TARGET_OPTIONS = (
         type=click.Choice(["auto", "on", "off"]),
         help="Record OpenCL, Level Zero and CUDA calls.  [default: auto: OpenCL; all in a built-in recipe]",
     ),
+    label_option,
     out_option,
     junit_option,
 )

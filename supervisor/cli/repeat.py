@@ -15,9 +15,11 @@ def run_repeatedly(
     junit: Path | None = None,
     expected_s: dict[str, float] | None = None,
     git_bisect: bool = False,
+    quiet: bool = False,
 ) -> int:
     """Returns 0 if every run passed, and otherwise the exit status of the gravest."""
-    result = answer(prepare(target, count, expected_s), out, junit, Progress(live=not target.options.relay))
+    progress = Progress(live=not target.options.relay, quiet=quiet)
+    result = answer(prepare(target, count, expected_s), out, junit, progress)
     if git_bisect and result.ending != "interrupted":
         return for_git(result.exit_status, usable=result.exit_status != OUR_ERROR)
     return result.exit_status

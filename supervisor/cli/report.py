@@ -13,6 +13,7 @@ from ..model.errors import RecordError
 from ..record import store
 from ..record.hiding import hidden
 from ..runner.publish import REPORT
+from ..runner.trials.examples import with_examples
 from ..text.secrets.known import KNOWN
 from ..text.terminal import visible
 from .terminal import say
@@ -48,6 +49,7 @@ def command(source: Path, form: str, redact: bool, output: Path | None) -> None:
     KNOWN.learn_command([result.reproduce])  # An earlier version may have stored it.
     result = hidden(result)
     folder = source if source.is_dir() else source.parent
+    result = with_examples(result, folder)  # An older result lacks them.
     shown = import_module("..report.redact", __package__).redact(result) if redact else result
     data = import_module(f"..report.formats.{_RENDERERS[form]}", __package__).render(shown).encode()
     if output is None and form == "html":

@@ -84,7 +84,7 @@ def command(
     if repeat:
         from .repeat import run_repeatedly
 
-        return run_repeatedly(target, repeat, out, junit, plan.limits.expected_s, git_bisect)
+        return run_repeatedly(target, repeat, out, junit, plan.limits.expected_s, git_bisect, quiet)
     if target.slurm:
         raise click.UsageError("the Slurm options need --repeat; for one run, use srun")
     folder = claim(out, plan.name)
@@ -103,6 +103,10 @@ def command(
     speak = not quiet or result.outcome != "passed"
     if speak:
         tell(result)
+    if speak and result.outcome == "passed" and result.metrics:
+        from .figures import tell_metrics
+
+        tell_metrics(result.metrics)
     conclude(folder, result, junit, speak)
     if late_status:
         return late_status

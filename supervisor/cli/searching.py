@@ -11,12 +11,13 @@ from typing import TypeVar
 import click
 
 from ..experiments.bisect.condition import Condition
-from ..model.searches import BisectResult, SearchResult, TriageResult
+from ..model.searches import BisectResult, RepeatResult, SearchResult, TriageResult
 from ..runner.signals import interrupt_on_signals
 from ..runner.trials.lab import Watcher
 from ..runner.trials.request import Attempt, Request
 from ..runner.trials.search import Search
 from ..text.units import format_duration
+from .figures import tell_spreads
 from .options import DURATION, conclude
 from .terminal import LiveLine, live_width, say
 
@@ -35,16 +36,18 @@ kernel_log_option = click.option(
 class Progress(Watcher):
     """A line for each trial as it ends; on a terminal, a live one for the trial in hand."""
 
-    def __init__(self, live: bool = True, condition: Condition | None = None) -> None:
-        self._condition = condition
-        self._line, self._live = LiveLine(), live and live_width() > 0
+    def __init__(self, live: bool = True, condition: Condition | None = None, quiet: bool = False) -> None:
+        """If `quiet`, only trouble is told."""
+        self._condition, self.quiet = condition, quiet
+        self._line, self._live = LiveLine(), live and not quiet and live_width() > 0
         self._ticker: threading.Thread | None = None
         self._ended = threading.Event()
         self._status, self._left_s, self._end_s = "", math.inf, math.inf
 
     def notice(self, text: str) -> None:
         self._line.clear()
-        say(text)
+        if not self.quiet:
+            say(text)
 
     def started(self, request: Request, status: str, left_s: float) -> None:
         self.clear()
@@ -57,6 +60,8 @@ class Progress(Watcher):
     def ended(self, attempt: Attempt) -> None:
         self.clear()
         self._end_s = time.monotonic() + self._left_s - attempt.run.duration_s  # A queue costs none of it.
+        if self.quiet and attempt.run.outcome == "passed":
+            return
         how = attempt.signature.text if attempt.signature else attempt.run.outcome
         if self._condition and how == "passed" and self._condition.judge(attempt.run, True) == "reproduced":
             how = self._condition.text
@@ -116,6 +121,12 @@ def answer(search: Search[R], out: Path | None, junit: Path | None, progress: Pr
         result = search.run(out, progress)
     finally:
         progress.clear()
+    assert search.folder is not None
+    if progress.quiet and not result.exit_status:
+        conclude(search.folder, result, junit, speak=False)
+        return result
+    if isinstance(result, RepeatResult):
+        tell_spreads(result.metrics)
     if isinstance(result, TriageResult):
         for step in result.steps:
             say(f"{step.name}: {step.text}")
@@ -124,6 +135,5 @@ def answer(search: Search[R], out: Path | None, junit: Path | None, progress: Pr
         say(note)
     if 0 < len(result.reproducer) < _LONGEST_COMMAND:
         say(f"to reproduce: {result.reproducer}")
-    assert search.folder is not None
     conclude(search.folder, result, junit)
     return result

@@ -48,6 +48,7 @@ def look_at(pid: int, for_s: float, out: Path | None, options: Options) -> tuple
         name=process.name,
         started_at=started_now(),
         reproduce=f"stallscope attach {process.pid} --for {for_s:g}s",
+        labels=options.labels,
         outcome="running",
         command=command or plan.argv,
         cwd=procfs.link(f"{process.pid}/cwd"),

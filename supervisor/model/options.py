@@ -31,6 +31,9 @@ class Options(Frozen, frozen=True, kw_only=True):
     # When to gather the costly part of the environment (packages, OpenCL platforms, `collect`).
     details: Literal["trouble", "always", "never"] = "trouble"
     report: bool = True  # write report.html beside result.json
+    # These two only go into the result.
+    labels: dict[str, str] = {}
+    recipes: dict[str, str] = {}  # set by the target
 
     @property
     def stated_limits(self) -> dict[str, float | str | None]:

@@ -149,6 +149,7 @@ class RunResult(Result, frozen=True, kw_only=True, tag="run"):
     failures: tuple[Finding, ...] = ()  # those of the findings that fail the run
     phases: tuple[Phase, ...] = ()
     command: tuple[str, ...] = ()
+    reproducer: str = ""  # the same for a shell, with its folder and the variables that runtimes read
     cwd: str = ""
     pid: int | None = None
     params: dict[str, Value] = {}

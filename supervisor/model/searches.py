@@ -4,7 +4,7 @@ from typing import Literal
 
 from .base import Frozen, Result, Scalar, Value
 from .environment import Environment
-from .run import RunResult
+from .run import Better, RunResult
 from .signature import Signature
 from .verdict import Finding, Outcome
 
@@ -96,6 +96,7 @@ class SearchResult(Result, frozen=True, kw_only=True):
     # One run that shows the fault, with its stacks. The searches within a triage leave these three to it.
     example: RunResult | None = None
     example_folder: str | None = None
+    examples: tuple[RunResult, ...] = ()  # one run of each other fault that its trials showed
     environment: Environment = Environment()
 
 
@@ -139,6 +140,26 @@ class FaultGroup(Frozen, frozen=True):
     summary: str = ""  # of the first
 
 
+class Repeated(Frozen, frozen=True, kw_only=True):
+    """One metric over the runs that passed."""
+
+    name: str
+    phase: str | None = None
+    place: str | None = None  # in a series of readings: "size 4096"
+    unit: str | None = None
+    better: Better | None = None
+    mean: float
+    stdev: float | None = None  # None for one run
+    median: float
+    min: float
+    max: float
+    values: tuple[float, ...] = ()  # in the order run
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} at {self.place}" if self.place else self.name
+
+
 class RepeatResult(SearchResult, frozen=True, kw_only=True, tag="repeat"):
     """`run --repeat N`."""
 
@@ -151,6 +172,7 @@ class RepeatResult(SearchResult, frozen=True, kw_only=True, tag="repeat"):
     hang_rate_interval: tuple[float, float] = (0.0, 1.0)  # exact, 95%
     failure_rate: Rate | None = None  # of faults of every kind
     faults: tuple[FaultGroup, ...] = ()  # the commonest first
+    metrics: tuple[Repeated, ...] = ()  # the run time comes last
 
 
 class Step(Frozen, frozen=True):

@@ -5,7 +5,7 @@ Folders are relative to the one that holds the result, so that it can be moved.
 
 from .base import Frozen, Result, Value
 from .environment import Environment
-from .run import Better, Metric
+from .run import Better, Metric, RunResult
 from .stacks import Frame
 from .verdict import FAULTS, Cause, CauseKind, Outcome
 
@@ -97,6 +97,7 @@ class SweepResult(Result, frozen=True, kw_only=True, tag="sweep"):
     cells: tuple[Cell, ...] = ()
     rules: tuple[Rule, ...] = ()
     faults: tuple[SweepFault, ...] = ()
+    examples: tuple[RunResult, ...] = ()  # the first run of each of those
     odd_nodes: tuple[OddNode, ...] = ()
     notes: tuple[str, ...] = ()
     environment: Environment = Environment()

@@ -67,13 +67,16 @@ def is_null(node: Node) -> bool:
     return isinstance(node, Text) and not node.quoted and node in ("", "null", "Null", "NULL")
 
 
-def read_document(path: Path, builtin: bool = False) -> Node:
+def read_document(path: Path, builtin: bool = False, sources: dict[Path, bytes] | None = None) -> Node:
+    """The user's own files are added to `sources`, since a pipe cannot be read again."""
     start = Place(path.name if builtin else str(path), 1, None if builtin else path.absolute().parent)
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise RecipeError(f"cannot read the recipe {path}: {error.strerror}") from error
+    if sources is not None and not builtin:
+        sources[path] = data
     if data.startswith((b"\x7fELF", b"#!")):
         raise RecipeError(f"{path} is a program, not a recipe", hint=f"to run it, put -- first: -- {path}")
     if len(data) > MAX_BYTES:

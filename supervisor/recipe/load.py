@@ -9,6 +9,7 @@ from .document import Items, Node, Table, Text, is_null, read_document
 from .file import RecipeFile
 from .params import suggestion
 from .schema import RECIPE
+from .source_text import shareable
 
 MAX_EXTENDS = 8
 _NOT_INHERITED = ("name", "description", "verified")
@@ -26,10 +27,13 @@ def builtin_names() -> list[str]:
 def load(name_or_path: str | os.PathLike[str]) -> RecipeFile:
     """A built-in recipe by its name, or a recipe file."""
     path, builtin = find(os.fspath(name_or_path))
-    root = _inherit(path, builtin, ())
+    sources: dict[Path, bytes] = {}
+    root = _inherit(path, builtin, (), sources)
     params = root.get(Text("params")) if isinstance(root, Table) else None
     spec = RECIPE.read(root, "the recipe", list(params) if isinstance(params, Table) else [])
-    return RecipeFile(spec, path, builtin)
+    recipe = RecipeFile(spec, path, builtin)
+    recipe.texts = {str(file): shareable(data) for file, data in sources.items()}
+    return recipe
 
 
 def find(name: str, folder: Path = Path()) -> tuple[Path, bool]:
@@ -50,8 +54,8 @@ def find(name: str, folder: Path = Path()) -> tuple[Path, bool]:
     )
 
 
-def _inherit(path: Path, builtin: bool, children: tuple[str, ...]) -> Node:
-    root = read_document(path, builtin)
+def _inherit(path: Path, builtin: bool, children: tuple[str, ...], sources: dict[Path, bytes]) -> Node:
+    root = read_document(path, builtin, sources)
     parent = root.get(Text("extends")) if isinstance(root, Table) else None
     if not isinstance(parent, Text) or is_null(parent):
         return root
@@ -62,7 +66,7 @@ def _inherit(path: Path, builtin: bool, children: tuple[str, ...]) -> Node:
             raise RecipeError(f'extending "{parent}" leads back to this recipe', hint="remove one extends")
         if len(chain) > MAX_EXTENDS:
             raise RecipeError("too many recipes extend one another", hint=f"the limit is {MAX_EXTENDS}")
-    base = _inherit(base_path, base_builtin, chain)
+    base = _inherit(base_path, base_builtin, chain, sources)
     if not isinstance(base, Table):
         return base
     for key in [key for key in base if key in _NOT_INHERITED]:

@@ -21,6 +21,7 @@ class Recipe(ABC):
         self.params = params
         self.scale: str | None = None  # the parameter that counts the work
         self.device: str | None = None  # the parameter that picks the device
+        self.texts: dict[str, str] = {}  # of the user's own files that it was read from, by name
         self.matrix: dict[str, tuple[Value, ...]] = {}
 
     @abstractmethod

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ..model.base import Frozen, Result
 from ..model.environment import Environment
+from ..model.run import RunResult
 from ..model.stacks import Frame
 from ..model.verdict import Finding
 
@@ -36,6 +37,7 @@ class Headline(Frozen, frozen=True, kw_only=True):
     links_within: str = ""  # the folder that holds the page and all that it links to; by default, its own
     running: bool = False  # a newer page is on its way
     environment: Environment | None = None
+    run: RunResult | None = None  # whose environment that is, if one run's
 
 
 def report_command(result: Result, form: str) -> str:

@@ -4,15 +4,18 @@ from os.path import basename
 
 from ..model.environment import Environment, Library
 from ..model.machine import Device
+from ..model.run import RunResult
 from ..text.units import counted, format_bytes
 from .words import number, percent
+
+_REPLACED = "replaced on disk since it was loaded"
 
 
 def _joined(*parts: object) -> str:
     return ", ".join(str(part) for part in parts if part)
 
 
-def layers(environment: Environment) -> list[tuple[str, str]]:
+def layers(environment: Environment, run: RunResult | None = None) -> list[tuple[str, str]]:
     e = environment
     rows = [
         ("Host", _joined(e.host, e.container and f"in a container ({e.container})")),
@@ -33,11 +36,21 @@ def layers(environment: Environment) -> list[tuple[str, str]]:
             ("OpenCL device", _joined(d.name, d.type, d.driver_version and f"driver {d.driver_version}"))
             for d in platform.devices
         ]
-    rows += [
-        (library.layer, _joined(basename(library.path), release(library)))
-        for library in e.libraries
-        if library.layer
-    ]
+    for device in run.calls.devices if run and run.calls else ():
+        rows.append(
+            ("Device used", _joined(device.name, device.driver_version and f"driver {device.driver_version}"))
+        )
+    if any(library.layer for library in e.libraries):
+        from .drivers import installations
+
+        for one in installations(e, run):
+            files = ", ".join(basename(library.path) for library in one.libraries)
+            replaced = any(library.deleted for library in one.libraries) and _REPLACED
+            packages = dict.fromkeys(library.package for library in one.libraries)
+            about = _joined(one.version, *packages, replaced)
+            rows.append(
+                (one.layer + f" ({one.use})" * bool(one.use), f"{about} ({files})" if about else files)
+            )
     return [(name, value) for name, value in rows if value]
 
 
@@ -46,9 +59,13 @@ def _pairs(values: dict[str, str]) -> list[str]:
 
 
 def release(library: Library) -> str:
-    return _joined(
-        library.package or library.version, library.deleted and "replaced on disk since it was loaded"
-    )
+    return _joined(library.package, library.deleted and _REPLACED)
+
+
+def differ(one: Environment, other: Environment) -> bool:
+    """In what every run records."""
+    stacks = [{library.path for library in each.libraries if library.layer} for each in (one, other)]
+    return (one.host, one.variables, stacks[0]) != (other.host, other.variables, stacks[1])
 
 
 def readings(device: Device) -> str:
@@ -61,7 +78,7 @@ def readings(device: Device) -> str:
     )
 
 
-def as_text(environment: Environment) -> str:
+def as_text(environment: Environment, run: RunResult | None) -> str:
     """For pasting into a bug report."""
-    lines = [f"{name}: {value}" for name, value in layers(environment)]
+    lines = [f"{name}: {value}" for name, value in layers(environment, run)]
     return "\n".join([*lines, *(f"{name}={value}" for name, value in environment.variables.items())])

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 
 import msgspec
 
+from ..model.base import Scalar, as_text
 from ..model.errors import StallscopeError
 from ..model.limits import EndOn
 from ..model.options import Options
+from ..text.secrets.known import KNOWN
 from ..text.units import parse_duration
 
 if TYPE_CHECKING:
@@ -18,7 +20,7 @@ Duration = str | float | None
 StrPath = str | os.PathLike[str]
 
 _DURATIONS = ("stall_after", "hang_after", "timeout", "grace")
-KEYWORDS = frozenset(name.removesuffix("_s") for name in Options.__struct_fields__)
+KEYWORDS = frozenset(name.removesuffix("_s") for name in Options.__struct_fields__) - {"recipes"}
 
 
 class EvidenceKeywords(TypedDict, total=False):
@@ -28,6 +30,7 @@ class EvidenceKeywords(TypedDict, total=False):
     dumps: Sequence[Literal["core", "gdb"]]
     debuginfod: bool
     kernel_log: StrPath | None
+    labels: Mapping[str, Scalar]
 
 
 class _TargetKeywords(EvidenceKeywords, total=False):
@@ -67,6 +70,9 @@ def options_of(keywords: Mapping[str, Any]) -> Options:
             fields[f"{name}_s"] = seconds = parse_duration(value)
             if seconds == 0 and name.endswith("_after"):
                 raise StallscopeError(f"{name.replace('_', '-')} must be longer than 0")
+        elif name == "labels" and isinstance(value, Mapping):
+            fields[name] = {label: as_text(text) for label, text in value.items()}
+            KNOWN.learn_environment(fields[name])
         elif value is not None:
             fields[name] = os.fspath(value) if isinstance(value, os.PathLike) else value
     try:

@@ -23,6 +23,7 @@ from ..record.store import claim
 from ..text.secrets.known import KNOWN
 from .findings import findings_after
 from .follow import Observer, Recording
+from .shell import own_command
 from .signals import Interrupted, forwarding
 from .steps import prepared, step_plans
 
@@ -59,7 +60,7 @@ def _recorded(
     observer: Observer | None = None,
     watched: bool = False,
 ) -> RunResult:
-    recording = Recording(_made(folder), _skeleton(plan, reproduce), options.report)
+    recording = Recording(_made(folder), _skeleton(plan, options, reproduce), options.report)
     steps = partial(_steps, plan, recording.folder, options)
     if all(prepared(recording, steps(kind, received, stop)) for kind in ("setup", "warmup")):
         attended = options.stdin and not plan.answers and at_persons_terminal()
@@ -97,12 +98,15 @@ def _made(folder: Path) -> Path:
     return folder.absolute() if folder.is_dir() else claim(folder, "")
 
 
-def _skeleton(plan: Plan, reproduce: str) -> RunResult:
+def _skeleton(plan: Plan, options: Options, reproduce: str) -> RunResult:
     return RunResult(
         version=__version__,
         name=plan.name,
         started_at=started_now(),
         reproduce=reproduce or shlex.join(("stallscope", "run", "--", *plan.argv)),
+        reproducer=own_command(plan, plan.argv),
+        labels=options.labels,
+        recipes=options.recipes,
         outcome="running",
         command=plan.argv,
         cwd=os.path.abspath(plan.cwd or "."),

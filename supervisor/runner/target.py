@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 import os
-import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -17,6 +16,7 @@ from ..model.options import Options
 from ..model.plan import Plan
 from ..text.secrets.known import KNOWN
 from .options import flags_of, options_of
+from .shell import in_shell
 
 if TYPE_CHECKING:
     from ..recipe.recipe import Recipe
@@ -52,7 +52,9 @@ class Target:
         if isinstance(source, str | os.PathLike):
             from ..recipe.load import load
 
-            return cls(load(os.fspath(source)), os.fspath(source), given, tuple(args), options, slurm)
+            recipe = load(os.fspath(source))
+            options = replace(options, recipes=recipe.texts)
+            return cls(recipe, os.fspath(source), given, tuple(args), options, slurm)
         from ..recipe.bare import bare
 
         argv = tuple(str(word) for word in (*source, *args))
@@ -87,9 +89,13 @@ class Target:
         )
 
     def command_line(
-        self, verb: str, changed: Mapping[str, Value] | None = None, flags: Sequence[str] = ()
+        self,
+        verb: str,
+        changed: Mapping[str, Value] | None = None,
+        flags: Sequence[str] = (),
+        within: Plan | None = None,
     ) -> str:
-        """The shell command that applies `verb` to this target."""
+        """The shell command that applies `verb` to this target, `within` a plan's folder and variables."""
         words = list(flags)
         for name, value in {**self.given, **(changed or {})}.items():
             words += ["-p", f"{name}={self.recipe.spell(name, value)}"]
@@ -99,4 +105,4 @@ class Target:
         else:
             words += ["--", *self.source]
         KNOWN.learn_command(words)
-        return shlex.join(["stallscope", verb, *words])
+        return in_shell(["stallscope", verb, *words], within)

@@ -29,7 +29,7 @@ setup: [[echo, "{{ db_password }}"]]
 before_kill: [[sh, -c, "echo $MY_TOKEN"]]
 collect: [[env]]
 """
-TARGET = "r.yaml -p db_password={0} -p flags=-a,--token={1},-b --out out --junit out.xml"
+TARGET = "r.yaml -p db_password={0} -p flags=-a,--token={1},-b --label api_key={2} --out out --junit out.xml"
 ARGS = "-- --license-key {2} --password {3} -u bob:{4} --pass {5}"
 ARGS += " -H 'Cookie: id='{6} -H 'Authorization: Basic '{7}"
 COMMANDS = {

@@ -50,7 +50,7 @@ def test_it_holds_what_maintainers_ask_for():
     for wanted in (
         "```sh\n/home/ada/bench -i 3001\n```",
         "| Kernel | 6.8.0-45-generic |",
-        "| Level Zero | libze_intel_gpu.so.1.3, 1.3 |",
+        "| Level Zero (used) | 1.3 (libze_intel_gpu.so.1.3) |",
         "(culprit, tid 4100)\n  #0  sched_yield",
         "libze_intel_gpu.so.1.3+0x2a1f40  [Level Zero]",
         "11 threads of",

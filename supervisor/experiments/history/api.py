@@ -116,4 +116,4 @@ def _described(fault: RecurringFault) -> RecurringFault:
         return fault
     stack = telling_stack(run)
     frames = tuple(nearest(stack.frames, 8)) if stack else ()
-    return replace(fault, summary=run.summary, frames=frames, reproducer=run.reproduce)
+    return replace(fault, summary=run.summary, frames=frames, reproducer=run.reproducer or run.reproduce)

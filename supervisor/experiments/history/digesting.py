@@ -17,7 +17,8 @@ from ...model.history import HistoryResult
 from ...model.ranks import RanksResult
 from ...model.run import Metric, RunResult
 from ...model.searches import RepeatResult, SearchResult
-from ...model.sweeps import SweepResult
+from ...model.suites import Case, SuiteResult
+from ...model.sweeps import SweepResult, SweepTrial
 from ...model.verdict import FAULTS, WORST_FIRST, Outcome
 from ...record import store
 from ...record.faults.stored import signed
@@ -36,6 +37,7 @@ class CaseRun(NamedTuple):
     folder: str
     run: RunResult
     known: bool = False
+    timed: bool = True
 
 
 def digest_of(folder: Path) -> Digest:
@@ -63,10 +65,10 @@ def _runs(result: Result, folder: Path) -> Iterator[CaseRun]:
                 yield CaseRun(result.name, trial.folder, run_if_kept(folder / trial.folder) or row)
         case SweepResult():
             for one in result.trials:
-                row = RunResult(outcome=one.outcome, params=one.params, duration_s=one.duration_s)
-                machine = replace(result.environment, host=one.host or result.environment.host)
-                row = replace(row, metrics=one.metrics, environment=machine)
-                yield CaseRun(result.name, one.folder, run_if_kept(folder / one.folder) or signed(row))
+                yield CaseRun(result.name, one.folder, _of_trial(one, result.environment, folder))
+        case SuiteResult():
+            for case in result.cases:
+                yield from _of_suite(result, case, folder)
         case RanksResult() if result.ranks:
             # One job is one run: that of its odd rank if it has one, and else of the first with its outcome.
             rank = min(
@@ -79,6 +81,23 @@ def _runs(result: Result, folder: Path) -> Iterator[CaseRun]:
                 run, params=first.params | size, command=first.command, environment=first.environment
             )
             yield CaseRun(result.name, rank.folder, whole)
+
+
+def _of_suite(suite: SuiteResult, case: Case, folder: Path) -> Iterator[CaseRun]:
+    """A test has no run of its own, and is too short for its time to be a measurement."""
+    for trial in case.trials:
+        yield CaseRun(case.name, trial.folder, _of_trial(trial, suite.environment, folder), case.known)
+    if not case.trials and case.outcome != "skipped" and case.outcome != "pending":
+        row = RunResult(outcome=case.outcome, signature=case.signature, environment=suite.environment)
+        yield CaseRun(case.name, case.folder, row, case.known, timed=False)
+
+
+def _of_trial(trial: SweepTrial, environment: Environment, folder: Path) -> RunResult:
+    row = RunResult(
+        outcome=trial.outcome, params=trial.params, duration_s=trial.duration_s, metrics=trial.metrics
+    )
+    machine = replace(environment, host=trial.host or environment.host)
+    return run_if_kept(folder / trial.folder) or signed(replace(row, environment=machine))
 
 
 def _verdict(result: Result) -> Iterator[CaseRun]:
@@ -105,18 +124,20 @@ def _verdict(result: Result) -> Iterator[CaseRun]:
 
 def _cases(runs: Iterable[CaseRun], labels: Mapping[str, str]) -> tuple[CaseDigest, ...]:
     groups: dict[CaseKey, list[CaseRun]] = defaultdict(list)
-    for name, folder, run, known in runs:
+    for name, folder, run, known, timed in runs:
         params = tuple(sorted((name, as_text(value)) for name, value in run.params.items()))
         # Only this much is held, since a sweep may have thousands.
         brief = RunResult(outcome=run.outcome, duration_s=run.duration_s, command=run.command)
         who = Environment(host=run.environment.host, user=run.environment.user)
         brief = replace(brief, metrics=_kept(run.metrics), signature=run.signature, environment=who)
-        groups[name, params, _machine(run.environment, labels)].append(CaseRun(name, folder, brief, known))
+        groups[name, params, _machine(run.environment, labels)].append(
+            CaseRun(name, folder, brief, known, timed)
+        )
     cases = []
     for key, group in groups.items():
         outcomes = [one.run.outcome for one in group]
         worst = min(group, key=lambda one: (WORST_FIRST.index(one.run.outcome), one.known))
-        passed = [one.run for one in group if one.run.outcome == "passed"]
+        passed = [one.run for one in group if one.run.outcome == "passed" and one.timed]
         cases.append(
             CaseDigest(
                 *key,
@@ -127,7 +148,7 @@ def _cases(runs: Iterable[CaseRun], labels: Mapping[str, str]) -> tuple[CaseDige
                 outcome=worst.run.outcome,
                 runs=len(group),
                 count=outcomes.count(worst.run.outcome),
-                judged=len(passed) + sum(outcome in FAULTS for outcome in outcomes),
+                judged=sum(outcome in (*FAULTS, "passed") for outcome in outcomes),
                 sightings=tuple(
                     Sighting(one.folder, one.run.outcome, one.run.signature, one.known)
                     for one in group

@@ -80,6 +80,8 @@ def merge_ranks(runs: Mapping[int, tuple[str, RunResult]], size: int) -> RanksRe
         name=first.name,
         started_at=first.started_at,
         reproduce=first.reproduce,
+        labels=first.labels,
+        recipes=first.recipes,
         summary=summary,
         outcome="error" if missing and worst == "passed" else worst,
         ranks=tuple(

@@ -1,15 +1,19 @@
 """Runs the same thing many times: how often does it hang, and in how many ways does it fail?"""
 
 from collections import Counter
+from collections.abc import Sequence
+from statistics import mean, median, stdev
 
 from msgspec.structs import replace
 
-from ...model.searches import Ending, FaultGroup, RepeatResult
+from ...model.run import RunResult
+from ...model.searches import Ending, FaultGroup, Repeated, RepeatResult
 from ...model.signature import Signature
 from ...model.verdict import Outcome
 from ...record.faults.signature import same_fault
 from ...runner.trials.request import Attempt, Lab, NoMoreTrials, Request, tables
 from ...stats.rates import in_words, rate
+from ...stats.series import measurements
 from ...text.units import counted
 from ..words import all_passed
 
@@ -86,6 +90,7 @@ class Repetition:
             hang_rate_interval=(hangs.low, hangs.high),
             failure_rate=failures,
             faults=groups,
+            metrics=repeated([attempt.run for attempt in self.attempts]),
             summary=summary if runs else "No run finished.",
             notes=tuple(notes),
             signature=gravest.signature if gravest else None,
@@ -93,6 +98,22 @@ class Repetition:
             exit_status=gravest.run.exit_status if gravest else 0,
             trials=tables(self.attempts)[0],
         )
+
+
+def repeated(runs: Sequence[RunResult]) -> tuple[Repeated, ...]:
+    return tuple(
+        Repeated(
+            **measure._asdict(),
+            better=found.better,
+            mean=mean(found.values),
+            stdev=stdev(found.values) if found.values[1:] else None,
+            median=median(found.values),
+            min=min(found.values),
+            max=max(found.values),
+            values=tuple(found.values),
+        )
+        for measure, found in measurements([runs])[0].items()
+    )
 
 
 def group_faults(attempts: list[Attempt]) -> tuple[FaultGroup, ...]:

@@ -91,6 +91,8 @@ class Sweep(Batch[SweepResult]):
             name=target.name,
             started_at=started_now(),
             reproduce=target.command_line("sweep", flags=flags),
+            labels=target.options.labels,
+            recipes=target.options.recipes,
             axes=hidden_values(layout.axes),
             repeat=repeat,
             planned=len(layout.cells) * repeat,

@@ -25,16 +25,19 @@ def _issue(doc: Document, result: Result, head: Headline) -> str:
     doc.heading(f"{result.name or result.kind}: {head.word}" + (f" ({head.cause})" if head.cause else ""), 2)
     doc.paragraph(" ".join([head.sentence, *head.detail]))
     doc.bullets(
-        [f"{name}: {value}" for name, value in head.facts] + [f"Where: {head.where}"] * bool(head.where)
+        [f"{name}: {value}" for name, value in (*head.facts, *result.labels.items())]
+        + [f"Where: {head.where}"] * bool(head.where)
     )
     doc.bullets(head.evidence, f"Why ({head.confidence})" if head.confidence else "Why")
     doc.bullets([f"{finding.kind}: {finding.text}" for finding in head.findings], "Findings")
     doc.code(head.smallest.splitlines(), "Smallest reproducer", "sh")
     doc.code(head.own_command.splitlines(), "The program alone", "sh")
     doc.code(head.reproduce.splitlines(), "Command", "sh")
+    for name, text in result.recipes.items():
+        doc.code([f"# {name}", *text.splitlines()], "Recipe", "yaml", folded=True)
     view_of(result).write_markdown(doc, result)
     if environment := head.environment:
-        doc.table(["Layer", "Version"], machine.layers(environment), "Environment")
+        doc.table(["Layer", "Version"], machine.layers(environment, head.run), "Environment")
         doc.code([f"{name}={value}" for name, value in environment.variables.items()], "Variables")
         for item in environment.collected[:4]:
             lines = (item.output or item.problem or "").splitlines()

@@ -51,9 +51,11 @@ def headline(run: RunResult) -> Headline:
         evidence=evidence,
         findings=list(dict.fromkeys((*run.failures, *run.findings))),
         next_step=_next_step(run),
+        own_command=run.reproducer,
         reproduce=run.reproduce,
         running=run.outcome == "running" and run.kind == "run",
         environment=run.environment,
+        run=run,
     )
 
 
@@ -126,7 +128,7 @@ def setup(run: RunResult) -> list[tuple[str, str]]:
         f"timeout {format_duration(limits.timeout_s)}" if limits.timeout_s else "no timeout",
     ]
     rows = [
-        ("Command", shlex.join(run.command)),
+        ("Command", "" if run.reproducer else shlex.join(run.command)),
         ("Folder", run.cwd),
         ("Parameters", settings(run.params)),
         ("Limits", "" if run.kind == "attach" else ", ".join(watched)),

@@ -19,10 +19,12 @@ from ...model.verdict import Finding
 from ...text.units import counted, format_duration
 from ..charts.axes import Tick, fitting
 from ..charts.counts import Chart, Dot, curve, formula
+from ..charts.metrics import by_run as by_run
+from ..charts.metrics import spread_in_words
 from ..charts.values import brief
 from ..document import Document
 from ..headline import Headline, report_command
-from ..words import number, percent, setting
+from ..words import metric_name, number, percent, setting
 from . import runs
 from .cases import JunitCase, Status, run_evidence, status_of
 from .rows import Row, fields_of, row_of
@@ -245,6 +247,8 @@ def write_markdown(doc: Document, search: SearchResult) -> None:
     if isinstance(search, RepeatResult):
         faults = [(fault.signature.text, rate(fault.rate)) for fault in search.faults]
         doc.table(["Fault", "Runs (95% interval)"], faults, "Distinct faults")
+        figures = [(metric_name(one.title, one.phase), spread_in_words(one)) for one in search.metrics]
+        doc.table(["Metric", "Over the runs that passed"], figures, "Metrics")
     if isinstance(reduced := part(search, "reduce"), ReduceResult) and reduced.cure:
         doc.code([setting(list(reduced.cure))], f"Adding this to {reduced.param} cures it")
     if isinstance(order := part(search, "order"), OrderResult):

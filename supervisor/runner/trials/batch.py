@@ -14,6 +14,7 @@ from ...record import store
 from ...record.store import R
 from ...text.units import counted
 from .engine import Engine, Wedged
+from .examples import with_examples
 from .executors.local import Local
 from .executors.slurm.cluster import Cluster
 from .executors.slurm.options import Slurm
@@ -76,7 +77,7 @@ class Batch(ABC, Generic[R]):
                     raise Wedged(f"the {self.header.kind} has stopped: {error.message}", error.hint) from None
                 raise
             finally:
-                self.result = place.conclude(self.so_far())
+                self.result = place.conclude(with_examples(self.so_far(), place.folder))
         return self.result
 
     def complete(self, engine: Engine, tasks: Sequence[Task]) -> None:

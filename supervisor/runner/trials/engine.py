@@ -13,7 +13,7 @@ from ...recipe.checks import verdicts
 from ...record.store import folder_name
 from ...text.units import counted
 from ..publish import publish
-from .commands import own_command
+from ..shell import own_command
 from .executors import Executor
 from .resume import Resumable
 from .task import NOTE, Done, Task, load, save

@@ -22,6 +22,7 @@ from ..options import Duration
 from ..supervise import started_now
 from ..target import Target
 from .commands import supervised_command
+from .examples import with_examples
 from .lab import Trials, Watcher
 from .request import Attempt, NoMoreTrials, tables
 from .resume import Resumable
@@ -74,6 +75,8 @@ class Search(Generic[R]):
             version=__version__,
             name=self.target.name,
             started_at=started_now(),
+            labels=self.target.options.labels,
+            recipes=self.target.options.recipes,
             reproduce=self.target.command_line(verb, flags=[*self.flags, *more]),
         )
         watcher = watcher or Watcher()
@@ -89,7 +92,7 @@ class Search(Generic[R]):
                 summary = f"Stopped: {error.message.removesuffix('.')}."
                 place.conclude(replace(trials.so_far(), ending="interrupted", summary=summary))
                 raise
-            return place.conclude(result)
+            return place.conclude(with_examples(result, place.folder))
 
     def _finished_or_interrupted(self, trials: Trials, header: R) -> R:
         try:
@@ -116,6 +119,8 @@ class Search(Generic[R]):
             name=header.name,
             started_at=header.started_at,
             reproduce=header.reproduce,
+            labels=header.labels,
+            recipes=header.recipes,
             trials=rows,
             controls=controls,
             duration_s=sum(attempt.run.duration_s for attempt in trials.attempts),
