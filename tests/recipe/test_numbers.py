@@ -36,6 +36,7 @@ def values(text, pattern=MANUAL, **keys):
         ("1.900,5", 1900.5),
         ("1.2D+03", 1200),
         ("1.2e-3", 0.0012),
+        ("1.5×10^3", 1500),
         ("11.5k", 11500),
         ("2Ki", 2048),
         ("-3.5", -3.5),
@@ -49,7 +50,7 @@ def test_the_whole_number_is_read(pattern, text, value):
 
 
 @pytest.mark.parametrize("pattern", [MANUAL, r"time: (?P<value>\d+\.\d\d) ms$"])
-@pytest.mark.parametrize("text", ["nan", "-nan", "NaN", "inf", "-Infinity"])
+@pytest.mark.parametrize("text", ["nan", "-nan", "NaN", "inf", "-Infinity", "1.#INF"])
 def test_a_line_with_no_finite_number_fails_the_run(pattern, text):
     good, bad = values(f"time: 1.25 ms\ntime: {text} ms\n", pattern)
     assert good == 1.25 and bad.kind == "bad-metric" and f'"{text}"' in bad.text
@@ -87,6 +88,9 @@ def test_earlier_figures_and_the_rest_of_the_line_settle_a_doubt():
         (MANUAL + ",", "time: 1,900.5, of 3", 1900.5),
         (r"(?P<value>\d+)msec", "run=1020-1021msec", 1021),
         (r"energy -(?P<value>[\d.]+)", "energy -8.5", 8.5),
+        (r"^(?P<value>\d+):", "8:12", 8),
+        (r"(?P<value>\d+) left", "rank 1:12 left", 12),
+        (r"time:\s*(?P<value>[\d.]+)", "time: 1:30.5", 90.5),
         (r"^\d+:(?P<value>[\d.]+)", "8:12.50", 12.5),
         (r"Copy +(?P<value>\d+\.\d{3})", "Copy 12345678.1230.00123", 12345678.123),
         (r"speed(?P<value>[\d.]+)", "speed....2.5.", 2.5),
@@ -102,6 +106,8 @@ def test_a_neighbour_is_no_part_of_the_number(pattern, line, value):
         ("time: 9.0 s", "ms", 9000),
         ("time: 1m30.5s", "s", 90.5),
         ("time: 1:30.5", "ms", 90500),
+        ("time: 12:30", "s", 750),
+        ("time: 1 min, 30.5 secs", "s", 90.5),
         ("time: 1996KiB/s", "MiB/s", 1996 / 1024),
         ("time: 900M", "GFLOPS", 0.9),
         ("time: 17.5G/s", "GB/s", 17.5),
@@ -168,6 +174,7 @@ RESULT = MetricRule("result", r"^ *(?P<name>\w+) *: (?P<value>[\d.]+)")
         ("^Single", "Single Precision\na: 1\nhalf precision\nb: 2\n", ("half precision", None)),
         ("^Copy", "Copy\n  a: 1\nWarning: clocks are low\n  b: 2\n", ("Copy", None)),
         ("^Copy", "Copy\n  a: 1\nIteration 2\n  b: 2\n", ("Copy", None)),
+        ("^Copy", "Copy\nCopy pass\na: 1\nCopy pass\nb: 2\n", ("Copy", None)),
         ("^Copy", "Copy\nResults\n  b: 2\n", ("Copy", None)),
     ],
 )

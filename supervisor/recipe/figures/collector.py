@@ -10,7 +10,7 @@ from ...model.plan import MetricRule
 from ...model.run import Metric
 from ...text.quantities import direction
 from ..readings import MAX_READINGS
-from .numbers import AmbiguousNumberError, Mark, mark_of, whole_number
+from .numbers import PLAIN, AmbiguousNumberError, Mark, mark_of, whole_number
 from .sample import MOST_KINDS, MOST_SAMPLES, Kind, Sample
 from .spots import Spot, name_in, named, tidy
 from .structured import Field
@@ -53,8 +53,9 @@ class Collector:
         name = named(rule.name, field.beside) if "{" in rule.name else rule.name
         if rule.unit and "{" in rule.unit:
             rule = replace(rule, unit=named(rule.unit, field.beside) or None)
-        if field.decimal_comma and not rule.decimal:
-            rule = replace(rule, decimal="comma")
+        # A JSON number has a point, whatever its program prints elsewhere.
+        if not isinstance(field.value, str) or (field.decimal_comma and not rule.decimal):
+            rule = replace(rule, decimal="comma" if field.decimal_comma else "point")
         if isinstance(field.value, dict | list):
             what = (
                 "an object"
@@ -63,10 +64,15 @@ class Collector:
             )
             self._refuse(rule, f"The metric {name} is no number: {rule.json} is {what}.")
             return
-        if isinstance(field.value, bool):
-            read: tuple[float, str | None] | None = float(field.value), rule.unit
+        read: tuple[float, str | None] | None
+        text, printed = (
+            str(int(field.value) if isinstance(field.value, bool) else field.value).strip(),
+            field.unit,
+        )
+        if not printed and rule.decimal != "comma" and PLAIN.fullmatch(text) and math.isfinite(float(text)):
+            read = float(text), rule.unit
+            self._mark = self._mark or ("point" if "." in text and rule.csv else None)
         else:
-            text, printed = str(field.value).strip(), field.unit
             number = whole_number(text, (0, len(text)), mark=rule.decimal)
             after = number and number[0] == 0 and (unit_after(text, number[1]) or "%")
             if number and after and text[number[1] :].strip() == after:

@@ -31,6 +31,7 @@ class Filing:
         self.heading = ""  # the line that began it
         self._own = (phase, unit)
         self._figures: dict[str, str] = {}  # for each kind of figure that it has had, the first line
+        self._subheadings: set[str] = set()  # came before its first figure, so they are its own
         self._other: Heading | None = None
 
     def passed(self, lines: Iterable[str]) -> None:
@@ -46,8 +47,12 @@ class Filing:
                 or _REMARK.match(line)
             ):
                 continue
-            unit = _unit(line)
-            if (unit and _unit(known)) or (figure is not None and _alike(line, known, figure)):
+            unit, words = _unit(line), _NUMBER.sub("", line).strip()
+            if figure is None and not (unit and _unit(known)):
+                self._subheadings.add(words)
+            elif (unit and _unit(known)) or (
+                words not in self._subheadings and _alike(line, known, figure or "")
+            ):
                 title = _UNIT.sub("", line) if unit else line
                 self._other = Heading(" ".join(title.strip(" \t-=*#>.:[]").split()), unit)
 

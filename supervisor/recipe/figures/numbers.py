@@ -6,17 +6,17 @@ Where a number ends never depends on which digits it has, so one answer serves e
 import math
 import re
 from collections.abc import Iterator
-from typing import Literal
+from typing import Literal, NamedTuple
 
 Span = tuple[int, int]
 Mark = Literal["point", "comma"]
 
 _GROUPERS = "'’_\u00a0\u2009\u202f"
 _SIGN = r"(?:(?<![\w.)%\]+-])[-+−])?"
-_LENGTH = r"(?:(\d+) ?h ?)?(\d+) ?m(?:in)? ?(\d+(?:[.,]\d+)?) ?s(?:ec)?\b|(\d+)h ?(\d+)m(?:in)?\b"
-_CLOCK = r"(?<![\d:.])\d+:\d\d(?::\d\d(?:\.\d+)?|\.\d+)(?![\d:])"
-_NOT_FINITE = r"(?i:(?<![\w.])(?:nan|inf(?:inity)?)(?![\w/]))"
-_EXPONENT = r"[eE][-+]?\d+|[dD][-+]\d+|(?<=\.\d)[dD]\d+"
+_LENGTH = r"(?:(\d+) ?h ?)?(\d+) ?m(?:ins?,?)? ?(\d+(?:[.,]\d+)?) ?s(?:ecs?)?\b|(\d+)h ?(\d+)m(?:in)?\b"
+_CLOCK = r"(?<![\w:.])\d+:\d\d(?::\d\d)?(?:\.\d+)?(?![\d:])"
+_NOT_FINITE = r"(?i:(?<![\w.])(?:nan|inf(?:inity)?|1\.#[a-z]+\d*)(?![\w/]))"
+_EXPONENT = r"[eE][-+]?\d+|[dDQ][-+]\d+|(?<=\.\d)[dD]\d+| ?[×x*] ?10\^[-+]?\d+"
 _SUFFIX = r"[kKMGT]i?(?![^\W_])"
 _DIGITS = rf"(?:\d+|(?<![\w.])\.\d+)(?:[.,]\d+|[{_GROUPERS}]\d{{3}}(?!\d))*(?:\.(?=[eEdD][-+]?\d))?"
 _DECIMAL = rf"{_SIGN}(?:{_NOT_FINITE}|0x[\da-fA-F]+|{_DIGITS}(?:{_EXPONENT}|{_SUFFIX})?)"
@@ -25,10 +25,21 @@ _PARTS = re.compile(rf"([-+−]?)([\d.,{_GROUPERS}]+)({_EXPONENT})?({_SUFFIX})?"
 _COMMA_GROUPS = re.compile(r"\d{1,3}(?:,\d{2,3})*,\d{3}(?:\.\d*)?")
 _COMMA_DECIMAL = re.compile(rf"(?:\d+|\d{{1,3}}(?:[.{_GROUPERS}]\d{{3}})+),\d+")
 _POINT_GROUPS = re.compile(r"\d{1,3}(?:\.\d{3})+")
-_REACH = 64  # how far before a match its number can begin
+_REACH = 32  # how far before a match its number can begin
 
 PLAIN = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 """What `float` reads, and everybody means alike."""
+
+
+class Fences(NamedTuple):
+    """The marks that a pattern spells out around its value, which are therefore no part of a number."""
+
+    before: str = ""
+    after: str = ""
+    commas: bool = False  # they part its fields
+
+
+_NO_FENCES = Fences()
 
 
 class AmbiguousNumberError(ValueError):
@@ -39,25 +50,29 @@ def numbers_in(line: str) -> Iterator[Span]:
     return (match.span() for match in _NUMBERS[True].finditer(line))
 
 
-def whole_number(line: str, part: Span, *, fences: str = "", mark: Mark | None = None) -> Span | None:
-    """The number that `part` of a line lies in, or begins with. No number runs across one of `fences`."""
+def whole_number(line: str, part: Span, fences: Fences = _NO_FENCES, mark: Mark | None = None) -> Span | None:
+    """The number that `part` of a line lies in, or begins with."""
     start, end = part
-    found = _NUMBERS[":" not in fences].finditer(line, max(0, start - _REACH), end + _REACH)
-    match = next((each for each in found if each.end() > start), None)
-    if match is None or match.start() >= end:
+    match = _number_at(line, part, clocks=True)
+    if match and ":" in match[0]:
+        # "8:12" is a time only from its start; "8:12.50" is one unless the pattern parts it.
+        inside = match.start() < start and (":" in fences.before or not re.search(r"\.|:.*:", match[0]))
+        if inside or (match.end() > end and ":" in fences.after):
+            match = _number_at(line, part, clocks=False)
+    if match is None:
         return None
     low, high = match.span()
     if parts := _PARTS.fullmatch(match[0]):
         digits = parts[2]
         grouped = _COMMA_GROUPS.fullmatch(digits)
         # In a line that puts a space after its commas, one without is within a number.
-        fields = "," in fences and not (grouped and line.startswith(", ", high))
+        fields = fences.commas and not (grouped and line.startswith(", ", high))
         if "," in digits and (
             fields or not (grouped or (mark != "point" and _COMMA_DECIMAL.fullmatch(digits)))
         ):
             low = max(low, line.rfind(",", low, start) + 1)
             high = comma if (comma := line.find(",", max(start, end - 1), high)) >= 0 else high
-    if low < start and line[start - 1] in fences.replace(",", ""):
+    if low < start and line[start - 1] in fences.before:
         low = start
     # Columns of fixed width can touch. A pattern that counts their digits knows best.
     if line.count(".", low, high) > 1 and line[end - 1 : end + 1].isdigit() and end < high:
@@ -65,12 +80,20 @@ def whole_number(line: str, part: Span, *, fences: str = "", mark: Mark | None =
     return low, high
 
 
+def _number_at(line: str, part: Span, clocks: bool) -> re.Match[str] | None:
+    start, end = part
+    far = max(0, start - _REACH)
+    found = _NUMBERS[clocks].finditer(line, max(far, line.rfind("\n", far, start)), end + 2 * _REACH)
+    match = next((each for each in found if each.end() > start), None)
+    return match if match and match.start() < end else None
+
+
 def simplified(text: str) -> list[str]:
     """Plain numbers to stand in for this one, to see whether a pattern was meant for it."""
-    if not any(map(str.isdigit, text)):
+    if "#" in text or not any(map(str.isdigit, text)):
         return ["1", "1.0", "1.00", "1.000", "1.000000"]
     if not (parts := _PARTS.fullmatch(text)):
-        return ["1.0s", "1.0 s", "1.0"] if text.endswith(("s", "sec")) else []
+        return ["1.0s", "1.0 s", "1.0"] if text.endswith(("s", "c")) else []
     digits = parts[2]
     if _COMMA_DECIMAL.fullmatch(digits) and not _COMMA_GROUPS.fullmatch(digits):
         digits = digits.replace(".", "").replace(",", ".")
@@ -134,7 +157,10 @@ def value_of(text: str, stated: Mark | None = None, seen: Mark | None = None) ->
             'or "decimal: point" for the second'
         )
     try:
-        sign, exponent = parts[1].replace("−", "-"), f"e{parts[3][1:]}" if parts[3] else ""
+        sign, exponent = (
+            parts[1].replace("−", "-"),
+            "e" + re.split(r"[eEdDQ^]", parts[3])[-1] if parts[3] else "",
+        )
         return math.nan if chosen is None else float(f"{sign}{chosen}{exponent}")
     except ValueError:
         return math.nan

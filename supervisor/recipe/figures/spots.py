@@ -11,7 +11,7 @@ from ...model.plan import MetricRule
 from ...text.quantities import factor
 from ..readings import PLACE
 from ..sieve import needles
-from .numbers import PLAIN, Span, numbers_in, simplified, whole_number
+from .numbers import PLAIN, Fences, Span, numbers_in, simplified, whole_number
 from .values import converted, unit_after
 
 if TYPE_CHECKING:
@@ -121,7 +121,7 @@ def _outside(part: Span, spans: Iterable[Span]) -> Iterator[Span]:
 
 def _widened(rule: MetricRule, line: str, part: Span) -> Span:
     """Text that is more than a number and its unit stays as it is, to be refused."""
-    number = whole_number(line, part, fences=_fences(rule.pattern), mark=rule.decimal)
+    number = whole_number(line, part, _fences(rule.pattern), rule.decimal)
     if number is None:
         return part
     before, after = line[part[0] : number[0]].strip(" \t."), line[number[1] : part[1]].strip(" \t.,;%")
@@ -131,11 +131,11 @@ def _widened(rule: MetricRule, line: str, part: Span) -> Span:
 
 
 @lru_cache(maxsize=1024)
-def _fences(source: str) -> str:
-    """The marks that a pattern spells out between its fields, which are therefore no part of a number."""
-    fences = "".join(re.findall(r"([-:_'])(?:\\s\*| [*?])?\((?:\?P?<value>|(?!\?))", source)).replace(" ", "")
+def _fences(source: str) -> Fences:
+    before = "".join(re.findall(r"([-:_'])(?:\\s\*| [*?])?\((?:\?P?<value>|(?!\?))", source))
+    after = ":" if re.search(r"<value>[^()]*\):|^[^(]*\([^?()][^()]*\):", source) else ""
     bare = re.sub(r"\{\d*,\d*\}|\[(?!\^)[^\]]*(?:\\d|0-9)[^\]]*\]|,\\d\{3\}|\[\.,\]|\[,\.\]", "", source)
-    return fences + "," * bool(re.search(r",(?! (?![*?])|\\s(?![*?]))", bare))
+    return Fences(before, after, bool(re.search(r",(?! (?![*?])|\\s(?![*?]))", bare)))
 
 
 def _as_if_plain(
@@ -164,10 +164,13 @@ def _spot(rule: MetricRule, line: str, number: Span, groups: dict[str, Span]) ->
     printed = tidy(line[slice(*groups["unit"])]) if "unit" in groups else None
     # The recipe has the last word on a unit that its pattern spells out: the program may mislabel it.
     if not printed and (after := unit_after(line, end)):
-        spelt = re.search(rf"\)(?:(?: |\\s)[*+?]?)*{re.escape(after)}(?![\w?|])", rule.pattern)
-        printed = after if not rule.unit or (factor(after, rule.unit) and not spelt) else None
+        printed = (
+            after
+            if not rule.unit or (factor(after, rule.unit) and not _spells(rule.pattern, after))
+            else None
+        )
     name = name_in(rule, line, groups)
-    varies = re.sub(r"\D", "", name) != re.sub(r"\D", "", rule.name)
+    varies = name != rule.name and re.sub(r"\D", "", name) != re.sub(r"\D", "", rule.name)
     is_plain = bool(PLAIN.fullmatch(line, start, end)) and rule.decimal != "comma"
     label = None if varies else _label(line, start)
     return Spot(
@@ -181,6 +184,11 @@ def _spot(rule: MetricRule, line: str, number: Span, groups: dict[str, Span]) ->
         is_plain,
         label,
     )
+
+
+@lru_cache(maxsize=1024)
+def _spells(source: str, unit: str) -> bool:
+    return bool(re.search(rf"\)(?:(?: |\\s)[*+?]?)*{re.escape(unit)}(?![\w?|])", source))
 
 
 def _label(line: str, value_at: int) -> Span | None:

@@ -95,6 +95,8 @@ def _beside(match: JSONPathMatch, name: str) -> str | None:
 
 
 def cells(line: str, delimiter: str) -> list[str]:
+    if '"' not in line:
+        return [cell.strip() for cell in line.split(delimiter)]
     try:
         return [
             cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
@@ -130,10 +132,11 @@ def csv_fields(text: str, column: str) -> Iterator[Field]:
         elif header and not line.startswith("#"):
             row = cells(line, delimiter)
             cell = _cell(row, header[wanted], width, f"row {number}")
-            if direction(cell) and not re.search(r"\d", cell):  # a row of units
+            is_figure = cell[:1].isdigit()
+            if not is_figure and direction(cell):  # a row of units
                 unit = cell.strip("()[]")
-            elif cell and not (
-                _is_units(row) or (", " in line and not spaced and " " in cell and delimiter == ",")
+            elif is_figure or (
+                cell and not _is_units(row) and not (", " in line and not spaced and " " in cell)
             ):
                 fields = {name: row[at] for name, at in header.items() if at < len(row)}
                 yield Field(cell, partial(_in_row, fields), unit, delimiter in commas)
@@ -185,6 +188,7 @@ def _trimmed(row: list[str]) -> list[str]:
     return row[: max((at + 1 for at, cell in enumerate(row) if cell), default=0)]
 
 
+@lru_cache(maxsize=1024)
 def _key(name: str) -> str:
     return " ".join(name.casefold().replace("_", " ").split())
 
