@@ -10,13 +10,14 @@ import pyopencl as cl
 from numpy.typing import NDArray
 
 from .device import ComputeDevice
+from .direct import DirectLauncher
 from .errors import DeviceFault
 from .timing import Pace, ProgressPrinter, time_s
 
 MIB = 2**20
 STARTS = 64  # work-items start from this many different values
 MOST_ITEMS = 2**24
-LAUNCHES_PER_ITERATION = 100  # in the latency test
+LAUNCHES_PER_ITERATION = 1000  # in the latency test
 
 
 @dataclass(frozen=True)
@@ -185,20 +186,23 @@ def transfer(device: ComputeDevice, pace: Pace, size_bytes: int) -> None:
 
 def latency(device: ComputeDevice, pace: Pace) -> None:
     counter = device.zeros(4)
-    launch = device.launcher(device.build("peak.cl", SCALAR="float", WIDTH=1), "count_launch", 1, 1, counter)
-    launch().wait()
-    launches = pace.iterations * LAUNCHES_PER_ITERATION
+    kernel = cl.Kernel(device.build("peak.cl", SCALAR="float", WIDTH=1), "count_launch")
+    kernel.set_args(counter)
+    launcher, batch = DirectLauncher(device.context, kernel), LAUNCHES_PER_ITERATION
+    launcher.round_trips_s(batch)
+    launcher.queued_s(batch)
+    launches = pace.iterations * batch
     progress, round_trip_s, queued_s = ProgressPrinter(pace.iterations, "iterations"), 0.0, 0.0
     for done in range(pace.iterations):
-        round_trip_s += sum(time_s(launch) for _ in range(LAUNCHES_PER_ITERATION))
+        round_trip_s += launcher.round_trips_s(batch)
         if pace.wait_each:
-            queued_s += time_s(launch, LAUNCHES_PER_ITERATION)
+            queued_s += launcher.queued_s(batch)
         progress.reach(done + 1)
     if not pace.wait_each:
-        queued_s = time_s(launch, launches)
-    (counted,) = device.download(counter, np.uint32)
-    if counted != (2 * launches + 1) % 2**32:
-        raise DeviceFault(f"wrong answer from the latency test: {counted} of {2 * launches + 1} launches ran")
+        queued_s = launcher.queued_s(launches)
+    (counted,), expected = device.download(counter, np.uint32), 2 * (launches + batch)
+    if counted != expected % 2**32:
+        raise DeviceFault(f"wrong answer from the latency test: {counted} of {expected} launches ran")
     _report("round-trip", round_trip_s / launches * 1e6, "us")
     _report("queued", queued_s / launches * 1e6, "us")
 
