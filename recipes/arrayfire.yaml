@@ -1,9 +1,10 @@
-# One ctest test of ArrayFire's is one GoogleTest program. To run it through ctest, use the recipe ctest.
+# ArrayFire's ctest test test_NAME_BACKEND is the GoogleTest program test/NAME_BACKEND of its build folder.
+# To run it through ctest, use the recipe ctest.
 extends: gtest
-description: One of ArrayFire's test programs (-p binary=test/test_NAME_BACKEND)
-verified: documentation
+description: One of ArrayFire's test programs (-p binary=test/NAME_BACKEND)
+verified: program
 params:
-  binary: test_svd_dense_opencl
+  binary: test/svd_dense_opencl
   device: {default: "", description: from 0}
 device: device
 env:

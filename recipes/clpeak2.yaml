@@ -5,7 +5,8 @@ command:
   - "{{ binary }}"
   - "--{{ backend }}"
   - [--cl-platform, "{{ platform }}"]
-  - ["--{{ {'opencl': 'cl', 'vulkan': 'vk'}.get(backend, backend) }}-device", "{{ device }}"]
+  # The CPU back end has one device, and no flag for it.
+  - ["--{{ {'opencl': 'cl', 'vulkan': 'vk', 'metal': 'mtl'}.get(backend, backend) }}-device", "{{ '' if backend == 'cpu' else device }}"]
   - [-i, "{{ iterations }}"]
   - "{{ ('--' ~ tests | join(' --')).split() if tests else [] }}"
 params:

@@ -16,4 +16,5 @@ fail_on:
   - '\[  FAILED  \] \S+\.\S+.* \(\d+ ms\)'
   - {pattern: '\[==========\] 0 tests from', message: "no test matches the filter."}
 tests: {framework: gtest}
-catch_crash: {args: [--gtest_break_on_failure]}
+# An exception that GoogleTest has caught no longer has the stack that threw it.
+catch_crash: {args: [--gtest_break_on_failure, --gtest_catch_exceptions=0]}

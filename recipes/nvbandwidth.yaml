@@ -20,7 +20,10 @@ phases:
 metrics:
   - {name: bandwidth, pattern: '^SUM (?!\w*latency)(?P<name>\w+) (?P<value>[\d.]+)', unit: GB/s, optional: "{{ 'latency' in tests | join }}"}
   - {name: latency, pattern: '^SUM (?P<name>\w*latency\w*) (?P<value>[\d.]+)', unit: ns, optional: true}
-# It exits 0 after an unknown or failed test.
-fail_on: ['^(?:ERROR|Error): ', '\[CUDA_ERROR_\w+\]']
+# It exits 0 after an unknown, failed or waived test. A run of every test waives those that need more GPUs.
+fail_on:
+  - '^(?:ERROR|Error): '
+  - '\[CUDA_ERROR_\w+\]'
+  - {pattern: '^Waived:', message: a test that was asked for cannot run on this machine., when: tests}
 debug_env: {CUDA_LAUNCH_BLOCKING: 1}
 collect: [[nvidia-smi], [nvidia-smi, topo, -m]]

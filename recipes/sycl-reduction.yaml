@@ -1,5 +1,5 @@
 description: The SYCL reduction timer, reduction_timing.cpp of HPC_Playground
-verified: documentation
+verified: program
 command: ["{{ binary }}", "{{ n }}", "{{ group }}"]
 env: {ONEAPI_DEVICE_SELECTOR: "{{ device }}"}
 params:

@@ -1,5 +1,5 @@
 description: ze_peak of level-zero-tests, the peak bandwidth and compute of Level Zero devices
-verified: documentation
+verified: program
 command:
   - "{{ binary }}"
   - [-i, "{{ iterations }}"]
@@ -17,7 +17,7 @@ params:
   device: {default: "", description: from 0}
   tests:
     default: []
-    description: all if empty
+    description: all if empty; builds of 2021 take only one
     choices: [global_bw, hp_compute, sp_compute, dp_compute, int_compute, transfer_bw, kernel_lat]
 scale: iterations
 device: device
@@ -34,6 +34,7 @@ metrics:
 fail_on:
   - {pattern: 'is not valid, will default to', message: "it carries on, and so measures another device than the one asked for."}
   - {pattern: 'Failed to load binary file', message: "its .spv files must be in the current folder, or beside the program."}
+  - {pattern: '^ *ze_peak \[OPTIONS\]', message: "this build does not take one of these flags. Those of 2021 run one test or all."}
   - '^ERROR : |\bze\w+ failed: '
 debug_env:
   ZE_ENABLE_VALIDATION_LAYER: 1

@@ -77,9 +77,10 @@ def test_the_sycl_reduction_times_only_its_last_kernel(search, install):
 
 
 @pytest.mark.long
-def test_arrayfire_svd_fails_unless_doubles_run_before_floats(search, build_gtest, install, tmp_path):
+def test_arrayfire_svd_fails_unless_doubles_run_before_floats(search, build_gtest, tmp_path):
     need("ctest")
-    program = install(build_gtest("svd_standin.cc"), "test_svd_dense_opencl")
+    (tmp_path / "test").mkdir()
+    program = shutil.copy(build_gtest("svd_standin.cc"), tmp_path / "test/svd_dense_opencl")
     (tmp_path / "CTestTestfile.cmake").write_text(f'add_test(test_svd_dense_opencl "{program}")')
     for recipe in ("ctest", "arrayfire"):
         _, result = search("triage", recipe, out=recipe)
@@ -91,5 +92,6 @@ def test_arrayfire_svd_fails_unless_doubles_run_before_floats(search, build_gtes
         )
         assert order["passing_order"] == ["svd/1.Square", "svd/0.Square"]
         assert "svd_standin.cc:16" in step(result, "crash")["text"]
+        assert "Invalid Command Queue" in result["summary"]
     assert "[jit]" in step(result, "debug")["output"]
     assert ["clinfo"] in [one["command"] for one in result["environment"]["collected"]]

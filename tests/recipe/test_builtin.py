@@ -74,6 +74,27 @@ def test_a_failure_is_seen_whatever_the_exit_status(name, line):
     assert judge(name, line + "\n")[1][0].kind == "failure-output"
 
 
+def test_nvbandwidth_fails_if_a_test_that_was_asked_for_is_waived():
+    text = (
+        OUTPUT / "sample-nvbandwidth.txt"
+    ).read_text() + "Running device_to_device_memcpy_read_ce.\nWaived: \n"
+    assert judge("nvbandwidth", text)[1] == []
+    asked = ["host_to_device_memcpy_ce", "device_to_device_memcpy_read_ce"]
+    assert judge("nvbandwidth", text, tests=asked)[1][0].kind == "failure-output"
+
+
+@pytest.mark.parametrize(
+    ("name", "params", "argv"),
+    [
+        ("clpeak2", {"backend": "cpu", "device": "0"}, "clpeak --cpu -i 20"),
+        ("clpeak2", {"backend": "metal", "device": "1"}, "clpeak --metal --mtl-device 1 -i 20"),
+        ("ze_bandwidth", {"device": "0"}, "ze_bandwidth -i 500"),
+    ],
+)
+def test_a_device_is_picked_only_with_flags_that_exist(name, params, argv):
+    assert " ".join(load(name).plan(params).argv) == argv
+
+
 def test_clpeak_takes_no_device_property_for_a_metric():
     metrics, found = judge("clpeak", "    Driver version  : 535.54\n    Compute units   : 2\n")
     assert (metrics, found[0].kind) == ([], "missing-metric")
@@ -126,7 +147,8 @@ def test_the_list_says_what_is_installed_and_how_it_was_checked(cli, tmp_path):
     (tmp_path / "ze_peak").touch(0o755)
     listed = cli("recipes", env={"PATH": str(tmp_path)}).stdout
     rows = {line.split()[0]: " ".join(line.split()[1:]) for line in listed.splitlines()}
-    assert rows["ze_peak"].startswith("ze_peak yes documented output")
+    assert rows["ze_peak"].startswith("ze_peak yes the real program")
+    assert rows["nvbandwidth"].startswith("nvbandwidth no documented output")
     assert rows["mcxcl"].startswith("mcxcl no the real program")
     assert rows["demo"].startswith("stallscope-kernels yes")
 

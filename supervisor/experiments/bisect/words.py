@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import statistics
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -223,6 +224,9 @@ def _length_of_time(
             continue
         fit = fit_points("", points)
         limit_s = fit.seconds(max(last_good, 0) + 0.5)
+        if fit.power == 1 and not fit.fixed_s:
+            # Unflushed output is seen late, which shortens every gap alike and leaves their slope true.
+            limit_s = statistics.linear_regression(*zip(*points, strict=True)).slope * (last_good + 0.5)
         if limit_s < 0.2 or fit.fixed_s > limit_s / 2:
             continue
         about = f"about {format_duration(float(f'{limit_s:.2g}'))}{measure}"

@@ -1,16 +1,20 @@
 """Puts a triage's findings into sentences that a maintainer can act on."""
 
-import os
 import re
 from collections.abc import Sequence
+
+from msgspec.structs import replace
 
 from ...model.run import RunResult, Stall
 from ...model.searches import Purpose, TriageResult
 from ...model.signature import Signature
 from ...model.stacks import Stack
+from ...record.faults.frames import function_name
 from ...record.faults.signature import is_hang
 from ...runner.trials.request import Attempt
 from ...text.units import format_duration
+from ...vendors.languages import Owner, language
+from ...vendors.ownership import user_place
 from ..bisect.words import meets_another_fault
 from ..words import does, listed
 from . import silences
@@ -38,13 +42,15 @@ def fate(attempt: Attempt, fault: Signature) -> str:
 
 
 def place(stack: Stack) -> str:
-    frames = [frame for frame in stack.frames if not _ON_THE_WAY_OUT.match(frame.function or "")]
-    frames = [frame for frame in frames if frame.function or not frame.in_c_runtime] or frames
-    if not frames:
+    frames = tuple(frame for frame in stack.frames if not _ON_THE_WAY_OUT.match(frame.function or ""))
+    found = user_place([replace(stack, frames=frames)])
+    if found is None:
         return "an unknown place"
-    frame = frames[0]
-    where = f"{os.path.basename(frame.file)}:{frame.line}" if frame.file else os.path.basename(frame.module)
-    return f"{frame.function} ({where})" if frame.function else f"{where}+{frame.offset or 0:#x}"
+    # A library's function says where it went wrong; the C runtime's only says how it ended.
+    inner = frames[: frames.index(found.frame)]
+    owner = language(stack.language).owner
+    entry = next((one for one in reversed(inner) if one.function and owner(one) is Owner.PACKAGE), None)
+    return f"{function_name(entry.function or '')}, called from {found.text}" if entry else found.text
 
 
 def scale_hint(counts: Sequence[str]) -> list[str]:

@@ -163,7 +163,8 @@ class Trials:
         plan, crash = self.plan(request), request.purpose == "crash"
         timeout_s = limit_s if limit_s < math.inf else None
         limits = replace(plan.limits, timeout_s=timeout_s, expected_s=request.expected_s)
-        trap = {"GTEST_BREAK_ON_FAILURE": "1"} if crash else {}  # A failed assertion then has a stack.
+        # A failed assertion or an exception then has a stack.
+        trap = {"GTEST_BREAK_ON_FAILURE": "1", "GTEST_CATCH_EXCEPTIONS": "0"} if crash else {}
         note = Note(key=_key(request), purpose=request.purpose, setting=request.setting, host=self._node)
         return Task(
             folder=folder,
