@@ -63,4 +63,4 @@ def _cost_s(call: Call) -> float:
 
 
 def _refused(status: int) -> DeviceFault:
-    return DeviceFault(f"a launch failed: {cl.status_code.to_string(status, 'status %d')}")
+    return DeviceFault(f"a launch failed with OpenCL error {status}")

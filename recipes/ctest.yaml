@@ -28,4 +28,4 @@ tests:
   started: '^ +Start +\d+: (?P<name>.+)$'
   ended: '^ *\d+/\d+ Test +#\d+: (?P<name>.+?) \.*(?: +Passed|\*\*\*)'
   failed: '^ *\d+/\d+ Test +#\d+: (?P<name>.+?) \.+.*\*\*\*(?:Failed|Timeout|Exception)'
-catch_crash: {env: {GTEST_BREAK_ON_FAILURE: 1}}
+catch_crash: {env: {GTEST_BREAK_ON_FAILURE: 1, GTEST_CATCH_EXCEPTIONS: 0}}

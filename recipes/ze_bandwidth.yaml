@@ -17,6 +17,7 @@ params:
   smallest: {default: "", min: 1, description: bytes}
   largest: {default: "", min: 1, description: bytes}
 scale: iterations
+other_counts: {warmups: 10}
 device: device
 phases:
   - {name: host to device, start: '^HOST-TO-DEVICE BANDWIDTH', only: {direction: h2d}}

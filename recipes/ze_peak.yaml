@@ -20,6 +20,8 @@ params:
     description: all if empty; builds of 2021 take only one
     choices: [global_bw, hp_compute, sp_compute, dp_compute, int_compute, transfer_bw, kernel_lat]
 scale: iterations
+# Builds from before May 2023 queue all ten warm-ups before their first wait.
+other_counts: {warmups: 10}
 device: device
 phases:
   - {name: Global memory bandwidth, start: '^Global memory bandwidth', only: {tests: [global_bw]}}

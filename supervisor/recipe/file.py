@@ -30,6 +30,8 @@ class RecipeFile(Recipe):
         self.description = str(spec.get("description", ""))
         self.verified = str(spec.get("verified", "")).lower()
         self.scale = self._named(spec.get("scale"))
+        for name, unset in spec.get("other_counts", {}).items():
+            self.other_counts[self._named(name) or ""] = int(unset)
         self.device = self._named(spec.get("device"))
         matrix = spec.get("matrix", {})
         for name, nodes in matrix.get("vary", {}).items():

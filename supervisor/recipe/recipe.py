@@ -20,6 +20,7 @@ class Recipe(ABC):
         self.name = name
         self.params = params
         self.scale: str | None = None  # the parameter that counts the work
+        self.other_counts: dict[str, int] = {}  # that add to it, each with its value when unset
         self.device: str | None = None  # the parameter that picks the device
         self.texts: dict[str, str] = {}  # of the user's own files that it was read from, by name
         self.matrix: dict[str, tuple[Value, ...]] = {}

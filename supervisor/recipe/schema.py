@@ -238,6 +238,10 @@ RECIPE = Record(
             "values that -p can set and templates can use",
         ),
         "scale": (_NAME, "the parameter that counts the work, which triage varies and bisects"),
+        "other_counts": (
+            Unfilled(MapOf(Leaf(_number, {"type": "integer"}, templated=False))),
+            "parameters that add to the scale's work, each with the program's own default",
+        ),
         "device": (_NAME, "the parameter that picks the device"),
         "watch": (_WATCH, "limits, and what counts as progress"),
         "phases": (ListOf(_PHASE), "the stages of a run"),

@@ -92,6 +92,20 @@ set_tests_properties(spoiled PROPERTIES ENVIRONMENT "SPOIL=33;API_TOKEN=hunter2h
     assert not [path for path in (tmp_path / "out").rglob("*.json") if b"hunter2" in path.read_bytes()]
 
 
+@pytest.mark.long
+@pytest.mark.parametrize(("count", "args"), [(140, ()), (60, ("--", "-R", "[0-9][1-9]$"))])
+def test_picks_ctests_own_tests_by_number(search, tmp_path, count, args):
+    need("ctest")
+    names = [f"{'long_' * 100}{number:04}" for number in range(count)]  # 140 are too many for one pattern
+    commands = dict.fromkeys(names, "true") | {names[11]: "touch dirty"}
+    commands[names[22]] = 'sh -c "! rm dirty"'
+    (tmp_path / "CTestTestfile.cmake").write_text(
+        "".join(f"add_test({n} {c})\n" for n, c in commands.items())
+    )
+    _, result = search("order", "ctest", *args, limits=())
+    assert (result["victim"], result["culprits"]) == (names[22], [names[11]])
+
+
 def test_any_program_that_takes_a_list_of_tests(search):
     script = 'for t; do [ $t = b ] && dirty=1; [ $t = e -a -n "$dirty" ] && exit 1; done; true'
     words = ("--param", "tests", "-p", "tests=a,b,c,d,e,f", "--", "sh", "-c", script, "sh", "{{tests}}")

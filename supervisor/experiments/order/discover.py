@@ -3,16 +3,17 @@
 import mmap
 import os
 import re
+from collections.abc import Mapping
 
 import msgspec
 
 from ...linux.helper import run_helper
-from ...model.base import as_text
+from ...model.base import Value, as_text
 from ...model.plan import Plan
 from ...runner.trials.lab import Trials
 from ...runner.trials.request import Attempt, Launch
 from ...text.patterns import Pattern
-from .frameworks import GoogleTest, ListedTests, Suite, is_googletest
+from .frameworks import CTest, GoogleTest, ListedTests, Suite, is_googletest
 
 _LISTING_S = 60
 _CTEST_STARTED = re.compile(r" +Start +\d+: (.+)$")
@@ -51,20 +52,30 @@ def suite_behind(
     param = param or (rule.param if rule else None)
     if param is None:
         return None
-    given = plan.params[param]
-    tests = tuple(
-        map(as_text, given if isinstance(given, list) and given else _every_test(trials, plan, param))
-    )
-    suite = ListedTests(param, tests, rule, base)
+    suite = _listed_suite(trials, plan, param, base)
     seen = suite.read(lines)
     return None if seen and not seen.started else (suite, attempt)
 
 
-def _every_test(trials: Trials, plan: Plan, param: str) -> list[str]:
-    if not (plan.tests and plan.tests.list and plan.tests.listed):
-        return [as_text(choice) for choice in trials.target.recipe.param(param).choices]
-    listing = run_helper(plan.tests.list, _LISTING_S, env=plan.env, cwd=plan.cwd).stdout
-    return [found["name"] for found in map(Pattern(plan.tests.listed).search, listing.splitlines()) if found]
+def _listed_suite(trials: Trials, plan: Plan, param: str, base: Mapping[str, Value]) -> Suite:
+    rule, given = plan.tests, plan.params[param]
+    if rule and rule.framework == "ctest" and rule.listed and param == rule.param:
+        # Without the fixtures that it would add, which have no number in the selection.
+        tests = _listing((*plan.argv[plan.wrapper_length :], "-N", "-FA", ".*"), rule.listed, plan)
+        filtered = any(word in ("-R", "--tests-regex") for word in trials.target.args)
+        return CTest(param, tests, rule, base, filtered)
+    if isinstance(given, list) and given:
+        tests = tuple(map(as_text, given))
+    elif rule and rule.list and rule.listed:
+        tests = _listing(rule.list, rule.listed, plan)
+    else:
+        tests = tuple(map(as_text, trials.target.recipe.param(param).choices))
+    return ListedTests(param, tests, rule, base)
+
+
+def _listing(command: tuple[str, ...], pattern: str, plan: Plan) -> tuple[str, ...]:
+    lines = run_helper(command, _LISTING_S, env=plan.env, cwd=plan.cwd).stdout.splitlines()
+    return tuple(found["name"] for found in map(Pattern(pattern).search, lines) if found)
 
 
 def _launched_by_ctest(plan: Plan, lines: list[str], victim: str | None) -> Launch | None:

@@ -16,6 +16,7 @@ from ...text.patterns import Pattern
 Tests = tuple[str, ...]
 _GTEST_LINE = re.compile(r"\[ +(RUN|OK|FAILED|SKIPPED) +\] ([^\s,]+\.[^\s,]+)")
 _LONGEST_FILTER = 100_000  # Linux takes no argument over 128 KiB
+_MOST_NAMES = 50  # ctest refuses a pattern of about 57 KB, so more tests go by number
 SEEDS = 10
 
 
@@ -141,3 +142,22 @@ class ListedTests(Suite):
         for among in dict.fromkeys((tests, wanted)):
             order = (first, *(test for test in among if test != first))
             yield order, self.only(order)
+
+
+class CTest(ListedTests):
+    """`tests` are those that the user's own command selects, which is what ctest numbers them among."""
+
+    def __init__(
+        self, param: str, tests: Tests, rule: TestRule, base: Mapping[str, Value], filtered: bool
+    ) -> None:
+        super().__init__(param, tests, rule, base)
+        self._filtered = filtered  # by a pattern of the user's, which would overrule ours
+
+    def only(self, tests: Tests) -> Request:
+        if (len(tests) <= _MOST_NAMES and not self._filtered) or set(tests).isdisjoint(self._tests):
+            return super().only(tests)
+        places = {test: place for place, test in enumerate(self._tests, 1)}
+        numbers = sorted(places[test] for test in tests if test in places)  # a fixture comes unasked
+        run = sum(number == numbers[0] + index for index, number in enumerate(numbers))
+        selection = (numbers[0], numbers[run - 1], 1, *numbers[run:])  # a range with its stride, then more
+        return Request(params=self._base, args=("-I", ",".join(map(str, selection))))

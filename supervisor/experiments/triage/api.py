@@ -86,6 +86,15 @@ def _counts(target: Target) -> list[str]:
     ]
 
 
+def _other_counts(target: Target) -> list[Axis]:
+    axes = []
+    for name, unset in target.recipe.other_counts.items():
+        param, value = target.recipe.param(name), target.params()[name]
+        asked = unset if value == "" else whole_number(param, value)
+        axes.append(Axis(name, smallest(param, asked), asked))
+    return axes
+
+
 def _subject(trials: Trials, axis: Axis | None) -> Subject:
     recipe, plan = trials.target.recipe, trials.target.plan()
     choices: dict[str, Sequence[Scalar]] = {}
@@ -102,6 +111,7 @@ def _subject(trials: Trials, axis: Axis | None) -> Subject:
         name=recipe.name,
         scale=axis,
         counts=() if axis else _counts(trials.target),
+        other_counts=_other_counts(trials.target) if axis else (),
         choices=choices,
         lists=lists,
         reruns=[

@@ -171,6 +171,7 @@ class FollowUp:
 
     def _counts(self) -> None:
         series, counts = self._series, [axis for axis in self.subject.other_counts if axis.low < axis.high]
+        counts = [axis for axis in counts if series and axis.param != series.axis.param]
         if not (series and counts) or self._flaky:
             return
         position = next((x for x, one in series.attempts if one is self.smallest), self._position)
