@@ -8,7 +8,7 @@ from ..linux.tree import Tree
 from ..model.evidence import Look, Process, Snapshot
 from ..model.machine import KernelMessage
 from ..model.options import Options
-from ..model.verdict import Gap
+from ..model.verdict import STUCK, Gap
 from ..probes.activity import sampler
 from ..probes.activity.stdout_buffer import StdoutBuffers
 from ..probes.failure import as_gap
@@ -74,12 +74,14 @@ class Examiner:
             with as_gap("samples of running threads", gaps.append):
                 look = self._activity.sampled(look, interval, thorough)
         look = self._with_stacks(look, gaps, thorough=thorough, doomed=False)
-        if self._passive:
-            return look, self._diagnoser.assess(look)
-        if latest := self._diagnoser.latest:
-            look = self._questions.asked(look, latest.cause)
+        earlier = self._diagnoser.latest
+        if earlier and not self._passive:
+            look = self._questions.asked(look, earlier.cause)
         found = self._diagnoser.assess(look)
-        return look, None if found and self._questions.are_open(look, found.cause) else found
+        if found and earlier and found.cause.kind in STUCK and earlier.cause.kind not in STUCK:
+            self._looks = 1  # No verdict may rest on stacks from before it came to a halt.
+        undecided = found and not self._passive and self._questions.are_open(look, found.cause)
+        return look, None if undecided else found
 
     def dump(self, doomed: bool) -> tuple[Look, Assessment | None]:
         """Every stack, after the verdict. `doomed`: the tree will be ended, so no stop can harm it."""

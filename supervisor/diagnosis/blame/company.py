@@ -18,7 +18,9 @@ def groups(graph: WaitGraph, tid: int, left_out: Collection[int]) -> list[list[i
     by_place: dict[object, list[int]] = defaultdict(list)
     for other in sorted(graph.stances, key=lambda other: other != tid):
         stance, member = graph.stances[other], situation.members.get(other)
-        own = situation.place(other).own and other not in left_out
+        # A bare address in a stripped program tells the reader nothing.
+        place = situation.place(other)
+        own = place.own and "+0x" not in place.text and other not in left_out
         if other == tid or ((member or own) and not stance.incidental):
             kin = (member.title, member.of) if member else None
             by_place[kin, situation.place(other).text, _VERBS.get(stance.kind)].append(other)
