@@ -130,6 +130,7 @@ class HistoryResult(Result, frozen=True, kw_only=True, tag="history"):
     summary: str = ""
     source: str = ""  # the folder that was searched
     threshold: float = 0.05
+    machines: int = 0  # with their devices
     problems: tuple[str, ...] = ()  # why it exits 1, a sentence each
     notes: tuple[str, ...] = ()
     changes: tuple[LevelChange, ...] = ()  # those that stand first, then the latest

@@ -5,6 +5,7 @@ import os
 import re
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
@@ -47,8 +48,9 @@ def claim(out: Path | None, name: str) -> Path:
 
 def claim_again(out: Path | None, result: Result) -> Path:
     """For a result that can be made again from its inputs, so that an earlier one may be replaced."""
-    if out and (out / RESULT).is_file() and load(out).kind == result.kind:
-        return out.absolute()
+    with suppress(OSError, msgspec.DecodeError):
+        if out and msgspec.json.decode((out / RESULT).read_bytes(), type=_Header).kind == result.kind:
+            return out.absolute()
     return claim(out, f"{result.kind}-{result.name}")
 
 

@@ -60,7 +60,7 @@ def last_strays(values: Sequence[float], *, threshold: float = 0.05) -> bool:
     """Whether the last value lies outside the noise of the others, which are all at one level."""
     if len(values) < 4 or not _matters(median(values[:-1]), values[-1], threshold):
         return False
-    series = _Series(values, threshold, 0.01)
+    series = _Series(values, threshold, 0.001)
     return series.differ(0, len(values) - 1, len(values), tries=1)
 
 

@@ -36,6 +36,8 @@ Groups = Sequence[Sequence[Sequence[Printed]]]
 
 def typical(readings: Sequence[Printed]) -> float:
     """Their median, each counted as often as it stands for."""
+    if len(readings) == 1:
+        return readings[0].value
     if all(reading.weight == 1 for reading in readings):
         return median(reading.value for reading in readings)
     ordered = sorted(readings, key=lambda reading: reading.value)

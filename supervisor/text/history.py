@@ -9,9 +9,8 @@ from ..model.run import DURATION
 
 def case_name(history: HistoryResult, number: int) -> str:
     case = history.cases[number]
-    several = any(other.machine not in ("", case.machine) for other in history.cases)
     params = f" with {label(case.params)}" if case.params else ""
-    return case.name + params + (f" on {case.machine}" if several and case.machine else "")
+    return case.name + params + (f" on {case.machine}" if history.machines > 1 and case.machine else "")
 
 
 def metric_title(trend: Trend) -> str:

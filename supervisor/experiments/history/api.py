@@ -1,7 +1,6 @@
 """`stallscope.history`: reads every result below a folder, and writes one dashboard."""
 
 import os
-import re
 import shlex
 from collections.abc import Callable, Sequence
 from datetime import date, datetime
@@ -17,6 +16,7 @@ from ...report.charts.stacks import nearest, telling_stack
 from ...runner.publish import publish
 from ...runner.supervise import started_now
 from ...runner.trials.saved import run_if_kept
+from .cases import natural
 from .digest import EDITION, Entry, decode, encode
 from .finder import Found, find
 from .index import Index
@@ -100,13 +100,13 @@ def _read(top: Path, progress: Callable[[int], object] | None) -> tuple[list[Ent
         skipped.append(Skipped(str(top / found.folder), why))
         return None
 
-    entries = []
+    entries, shared = [], dict[object, object]()
     for count, (found, data) in enumerate(Index(top, f"{__version__}/{EDITION}").through(find(top), read), 1):
-        if (digest := decode(data)).kind != "history":
+        if (digest := decode(data, shared)).kind != "history":
             entries.append(Entry(found.folder, digest))
         if progress and count % 500 == 0:
             progress(count)
-    entries.sort(key=lambda entry: (entry.digest.at_s, re.sub(r"\d+", lambda n: n[0].zfill(9), entry.folder)))
+    entries.sort(key=lambda entry: (entry.digest.at_s, natural(entry.folder)))
     return entries, sorted(skipped, key=lambda one: one.folder)
 
 

@@ -1,5 +1,6 @@
 """Sorts the runs of all results into cases, and names each by what tells it from the others."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from itertools import groupby
@@ -40,7 +41,12 @@ def follow_cases(
         for ((program, params, machine), routine), every in found.items()
         for name, appearances in _by_command(program, every, night_of).items()
     ]
-    return sorted(cases, key=lambda case: (not case.routine, case.name))
+    return sorted(cases, key=lambda case: (not case.routine, natural(case.name)))
+
+
+def natural(name: str) -> str:
+    """For sorting night2 before night10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(9), name)
 
 
 def _by_command(name: str, every: list[Appearance], night_of: Sequence[int]) -> dict[str, list[Appearance]]:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import force_setattr
 
 from ...model.base import Frozen
 from ...model.run import Metric
@@ -85,5 +86,15 @@ Appearance = tuple[int, CaseDigest]
 """A case within the entry of this index."""
 
 encode = msgspec.msgpack.Encoder().encode
-decode = msgspec.msgpack.Decoder(Digest).decode
+_decode = msgspec.msgpack.Decoder(Digest).decode
 decode_passed = msgspec.msgpack.Decoder(list[PassedRun]).decode
+
+
+def decode(data: bytes, shared: dict[object, object]) -> Digest:
+    """What is the same night after night is held once, in `shared`."""
+    digest = _decode(data)
+    for seen in digest.cases:
+        for field in ("name", "params", "machine", "host", "user", "command"):
+            value = getattr(seen, field)
+            force_setattr(seen, field, shared.setdefault(value, value))
+    return digest

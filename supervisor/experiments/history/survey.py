@@ -48,6 +48,7 @@ def survey(
     result = HistoryResult(
         source=top,
         threshold=threshold,
+        machines=len({case.machine for case in cases if case.machine.host}),
         skipped=tuple(skipped),
         nights=tuple(nights),
         results=tuple(results),

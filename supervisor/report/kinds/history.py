@@ -32,12 +32,14 @@ SIGNS = {
     "better": "▲",
     "unknown": "◆",
 }
+_FEW_ROWS = 20
 _TITLED_DOTS = 5000
 
 
 class NightGrid(Frozen, frozen=True):
     nights: range
     rows: list[tuple[int, list[CaseNight | None], dict[int, str]]]  # a case, its cells, verdicts by night
+    unfolded: int  # how many of the rows show at first
     omitted: int  # rows
 
 
@@ -61,7 +63,7 @@ def headline(history: HistoryResult) -> Headline:
         facts=[
             ("Dates", " to ".join(dates)),
             ("Cases", number(len(history.cases))),
-            ("Machines and devices", number(len({case.machine for case in history.cases} - {""}))),
+            ("Machines and devices", number(history.machines)),
             ("Changes", f"{len(history.changes):,} over {percent(history.threshold)}"),
             ("Distinct faults", number(len(history.faults))),
         ],
@@ -99,11 +101,12 @@ def grid(history: HistoryResult) -> NightGrid:
     for at, case in enumerate(history.cases):
         if cells := {cell.night: cell for cell in case.nights if cell.night in nights}:
             quiet = at not in verdicts and all(cell.outcome == "passed" for cell in cells.values())
-            rows.append(((not case.routine, at not in standing, quiet, at), cells))
+            rows.append(((quiet, not case.routine, at not in standing, at), cells))
     kept = sorted(rows, key=lambda row: row[0])[: min(MAX_CELLS // max(len(nights), 1), 1000)]
     return NightGrid(
         nights,
         [(at, [cells.get(night) for night in nights], verdicts[at]) for (*_, at), cells in kept],
+        len(kept) if len(kept) <= _FEW_ROWS else max(sum(not quiet for (quiet, *_), _ in kept), 5),
         len(history.cases) - len(kept),
     )
 
