@@ -4,6 +4,7 @@ It does and prints what reproducer.c does: `extract` reads the same lines from b
 """
 
 import time
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -63,6 +64,7 @@ def _choose(like: captures.CapturedDevice, asked: str | None) -> cl.Device:
 
 
 def run(folder: Path, asked: str | None) -> None:
+    warnings.filterwarnings("ignore", "Pre-build attribute access")
     try:
         capture = msgspec.json.decode((folder / captures.CAPTURE_FILE).read_bytes(), type=captures.Capture)
         _Replay(folder, capture, _choose(capture.device, asked)).run()
@@ -78,7 +80,7 @@ class _Replay:
         self.folder, self.capture, self.device = folder, capture, device
         self.needed_options = pypi_pocl.prepare(device)
         self.context = cl.Context([device])
-        self.queue = cl.CommandQueue(self.context)
+        self.queue = cl.CommandQueue(self.context, properties=cl.command_queue_properties.PROFILING_ENABLE)
         self.memories = {memory.name: memory for memory in capture.memories}
         self.objects: dict[str, Any] = {}
 
@@ -165,15 +167,12 @@ class _Replay:
         for index, value in enumerate(values):
             kernel.set_arg(index, value)
         print("Launching" if launch is self.capture.launches[-1] else "First launching", launch.kernel)
-        began, sizes = (
-            time.monotonic(),
-            (launch.global_size, launch.local_size or None, launch.offset or None),
-        )
+        sizes = (launch.global_size, launch.local_size or None, launch.offset or None)
         event = cl.enqueue_nd_range_kernel(self.queue, kernel, *sizes)
         self.queue.finish()
         if event.command_execution_status < 0:
             raise DeviceFault(f"the kernel returned {event.command_execution_status}")
-        print(f"Finished in {time.monotonic() - began:.6f} s")
+        print(f"Finished in {(event.profile.end - event.profile.start) / 1e9:.6f} s")
         for name, file in launch.outputs.items():
             self._compare(self.memories[name], file)
 
