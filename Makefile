@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN = $(VENV)/bin
 # Most tests wait on other processes, so there are more workers than cores.
 WORKERS ?= 4
-RECORDER = $(wildcard recorder/*.[ch])
+RECORDER = $(wildcard recorder/*.[ch] recorder/capture/*.[ch])
 
 .PHONY: demo test test-long lint clean
 

@@ -15,7 +15,7 @@ from pathlib import Path
 
 SOURCES = Path(__file__).parent
 PLACE = "probes/rings/lib"  # in the package
-LAYER, PRELOAD = "stallscope-layer.so", "stallscope-preload.so"
+LAYER, PRELOAD, CAPTURE = "stallscope-layer.so", "stallscope-preload.so", "stallscope-capture.so"
 FLAGS = (
     *("-std=gnu11", "-O2", "-shared", "-fPIC", "-fvisibility=hidden", "-fasynchronous-unwind-tables"),
     *("-Wall", "-Wextra", "-Wl,-z,nodelete", "-Wl,-z,defs", "-Wl,-Bsymbolic"),
@@ -30,8 +30,10 @@ PLATFORMS = {
 
 
 def sources(library: str) -> list[str]:
-    """The flags and files that differ between the two. A new file joins the preload by being there."""
+    """The flags and files that differ between them. A new file joins the preload by being there."""
     files = sorted(SOURCES.glob("*.c"))
+    if library == CAPTURE:
+        return ["-DPRELOAD", *map(str, (SOURCES / "preload.c", *sorted(SOURCES.glob("capture/*.c"))))]
     if library == PRELOAD:
         return ["-DPRELOAD", *(str(file) for file in files if file.name != "opencl_layer.c")]
     shared = ("ring", "notes", "queues", "kernels", "marks", "opencl")
@@ -44,13 +46,14 @@ def build(folder: Path, machine: str = platform.machine(), flags: Sequence[str] 
         raise OSError(f"the recorder is not written for {machine}")
     names, narrow_target, narrow_names = PLATFORMS[machine]
     with tempfile.TemporaryDirectory() as scratch:
-        for library in (LAYER, PRELOAD):
+        for library in (LAYER, PRELOAD, CAPTURE):
             arguments = (*FLAGS, *flags, *sources(library), *LIBRARIES)
             _compile(f"{machine}-linux-gnu.2.17", Path(scratch, library), *arguments)
         empty = Path(scratch, "empty.c")
         empty.write_text("typedef int nothing;\n")
         _compile(narrow_target, empty.with_suffix(".so"), "-O2", "-shared", "-nostdlib", str(empty))
-        _install(Path(scratch, LAYER), folder / LAYER)
+        for library in (LAYER, CAPTURE):
+            _install(Path(scratch, library), folder / library)
         # "." serves a script that lets a shell expand $PLATFORM to nothing.
         for name in (".", *names):
             _install(Path(scratch, PRELOAD), folder / name / PRELOAD)

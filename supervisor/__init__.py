@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from .experiments.attach import attach as attach
     from .experiments.bisect.api import bisect as bisect
     from .experiments.compare.api import compare as compare
+    from .experiments.extract.api import extract as extract
     from .experiments.history.api import history as history
     from .experiments.order.api import order as order
     from .experiments.reduce.api import reduce as reduce
@@ -27,6 +28,7 @@ _HOMES = {
     "attach": ".experiments.attach",
     "bisect": ".experiments.bisect.api",
     "compare": ".experiments.compare.api",
+    "extract": ".experiments.extract.api",
     "history": ".experiments.history.api",
     "order": ".experiments.order.api",
     "reduce": ".experiments.reduce.api",

@@ -31,6 +31,7 @@ COMMANDS = (
     "bisect",
     "reduce",
     "order",
+    "extract",
     "sweep",
     "compare",
     "history",

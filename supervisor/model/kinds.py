@@ -26,6 +26,7 @@ KINDS = {
     "reduce": Kind("searches", "ReduceResult", "searches", "search.html"),
     "order": Kind("searches", "OrderResult", "searches", "search.html"),
     "triage": Kind("searches", "TriageResult", "searches", "search.html"),
+    "extract": Kind("searches", "ExtractResult", "extracts", "extract.html"),
     "sweep": Kind("sweeps", "SweepResult", "sweeps", "sweep.html"),
     "compare": Kind("comparisons", "CompareResult", "comparisons", "compare.html"),
     "ranks": Kind("ranks", "RanksResult", "ranks", "ranks.html"),

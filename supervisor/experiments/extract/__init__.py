@@ -1,0 +1,1 @@
+"""From a fault in an OpenCL launch or build to a small program that shows it."""
