@@ -7,7 +7,7 @@
 typedef void *stream, *event, *context, *function;
 
 enum { NOT_READY = 600, CAPTURE_RELAXED = 2 };
-enum { PAIR_OF_EVENTS_NS = 6000 };
+enum { PAIR_OF_EVENTS_NS = 12000 };
 
 #define LEGACY_STREAM ((stream)1)
 #define PER_THREAD_STREAM ((stream)2)

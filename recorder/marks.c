@@ -15,8 +15,9 @@
 #include <unistd.h>
 
 enum {
-    WALL_PER_COST = 2000, /* marks may take 0.05% of the time */
-    MOST_SAVED_NS = 32000,
+    WALL_PER_COST = 2000,  /* marks may take 0.05% of the time */
+    MOST_SAVED_NS = 32000, /* or what FEWEST_SAVED marks cost, if that is more */
+    FEWEST_SAVED = 5,
     MOST_NEW_LAUNCHES = 64,
     LINGER_NS = 200000000,
 };
@@ -54,8 +55,8 @@ bool mark_is_affordable(const struct note *note, uint32_t cost_ns) {
         self.budget_at_ns = record->began_ns;
         self.budget_ns += passed_ns;
     }
-    if (self.budget_ns > (int64_t)MOST_SAVED_NS * WALL_PER_COST)
-        self.budget_ns = (int64_t)MOST_SAVED_NS * WALL_PER_COST;
+    int64_t most_ns = FEWEST_SAVED * cost_ns > MOST_SAVED_NS ? FEWEST_SAVED * cost_ns : MOST_SAVED_NS;
+    if (self.budget_ns > most_ns * WALL_PER_COST) self.budget_ns = most_ns * WALL_PER_COST;
     if (self.budget_ns < (int64_t)cost_ns * WALL_PER_COST) return false;
     self.budget_ns -= (int64_t)cost_ns * WALL_PER_COST;
     return true;

@@ -11,6 +11,7 @@ from ..model.run import RunResult, Stall
 from ..model.stacks import Stack
 from ..model.verdict import STUCK, Cause
 from ..runner.publish import REPORT
+from ..text.calls import RERUN_WITH_CALLS
 from ..text.terminal import visible
 from ..text.units import format_duration
 from .terminal import live_width, prefixed, say, shown, write
@@ -64,7 +65,7 @@ class Narrator:
         self._told = stall.start_s
         limit = format_duration(stall.hang_after_s or 0)
         return self._notice(
-            f"stalled: {cause.summary} It counts as hung after {limit}. So far: {shown(self._report)}"
+            f"stalled: {_with_hint(cause)} It counts as hung after {limit}. So far: {shown(self._report)}"
         )
 
     def _spare(self, cause: Cause) -> Show | None:
@@ -74,8 +75,8 @@ class Narrator:
         self._spared.add((cause.kind, cause.tid))
         way = "--timeout" if cause.has_deadline else "--end-on likely, or --timeout,"
         return self._notice(
-            f"stalled: {cause.summary} That is no proof of a hang, since {cause.doubt}. While that lasts, "
-            f"the run will not be ended; {way} would end it. So far: {shown(self._report)}"
+            f"stalled: {_with_hint(cause)} That is no proof of a hang, since {cause.doubt}. "
+            f"While that lasts, the run will not be ended; {way} would end it. So far: {shown(self._report)}"
         )
 
     def _notice(self, text: str) -> Show | None:
@@ -85,6 +86,11 @@ class Narrator:
         return Show(
             prefixed(text, "yellow") if os.isatty(2) else click.unstyle(prefixed(text)), transient=False
         )
+
+
+def _with_hint(cause: Cause) -> str:
+    """Whoever is watching can start again at once, and need not wait for the verdict to learn how."""
+    return f"{cause.summary} {RERUN_WITH_CALLS}" if RERUN_WITH_CALLS in cause.next_step else cause.summary
 
 
 def tell(result: RunResult) -> None:

@@ -18,7 +18,13 @@ from ..text.secrets.known import KNOWN
 from ..text.terminal import visible
 from .terminal import say
 
-_RENDERERS = {"html": "html", "markdown": "markdown", "junit": "junit", "csv": "csv_table"}
+_RENDERERS = {
+    "html": "html",
+    "markdown": "markdown",
+    "junit": "junit",
+    "csv": "csv_table",
+    "perfetto": "perfetto",
+}
 
 
 @click.command("report")
@@ -35,7 +41,7 @@ _RENDERERS = {"html": "html", "markdown": "markdown", "junit": "junit", "csv": "
     help="Where to write; - is stdout.  [default: DIR/report.html for html, otherwise stdout]",
 )
 def command(source: Path, form: str, redact: bool, output: Path | None) -> None:
-    """Render saved results again, as HTML, Markdown, JUnit or CSV.
+    """Render saved results again, as HTML, Markdown, JUnit, CSV or a Perfetto trace.
 
     It also works on a run that was killed or is still going, and merges the folders of a job's ranks.
 

@@ -25,6 +25,7 @@ from ..probes.gpu.inventory import describe, driver_of, drm_device
 from ..probes.gpu.probe import GpuProbe
 from ..probes.machine.details import SYSTEM_LOADER, opencl_platforms
 from ..probes.machine.kernel_log import KernelLogReader
+from ..probes.rings.variables import obstacle
 from ..runner.supervise import supervise
 from ..vendors.gpus import OPAQUE_NODES
 
@@ -57,6 +58,7 @@ def examine(machine: Environment, device: str | None = "auto") -> Iterator[Check
     yield from _driver_dumps(machine)
     gdb = shutil.which("gdb")
     yield Check("gdb", "ok", gdb) if gdb else Check("gdb", "gap", "only --dump needs it", "install gdb")
+    yield _recorder()
     yield _opencl()
     if device is not None:
         yield _health(device)
@@ -134,6 +136,11 @@ def _tracing(machine: Environment) -> Iterator[Check]:
     else:
         why = "only a process's ancestors may trace it, so attach gives states and CPU time but no stacks"
         yield Check("attach", "gap", why, _beyond_descendants_fix(machine))
+
+
+def _recorder() -> Check:
+    gap = obstacle(preload=True)
+    return Check("call recorder", "gap", gap.why, gap.fix) if gap else Check("call recorder", "ok")
 
 
 def _counters() -> Check:

@@ -74,6 +74,7 @@ class CompareResult(Result, frozen=True, kw_only=True, tag="compare"):
     threshold: float = 0.05  # a change inside ±this is `same`
     sides: tuple[Side, ...] = ()  # the old one first
     changes: tuple[Change, ...] = ()
+    kernels: tuple[Change, ...] = ()  # the time of one launch, where it is known; these fail no gate
     rates: tuple[RateChange, ...] = ()  # only where some run had the fault
     differences: tuple[SideDifference, ...] = ()
     notes: tuple[str, ...] = ()

@@ -4,6 +4,7 @@ Folders are relative to the one that holds the result, so that it can be moved.
 """
 
 from .base import Frozen, Result, Value
+from .calls import KernelUse
 from .environment import Environment
 from .run import Better, Metric, RunResult
 from .stacks import Frame
@@ -23,6 +24,7 @@ class SweepTrial(Frozen, frozen=True, kw_only=True):
     cause: CauseKind | None = None
     duration_s: float = 0.0
     metrics: tuple[Metric, ...] = ()
+    kernels: tuple[KernelUse, ...] = ()  # the timed ones that took longest, by their short names
     host: str = ""
     device: str | None = None  # with --jobs
     job: str | None = None  # Slurm's id

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypedDict
 import msgspec
 
 from ..model.base import Scalar, as_text
+from ..model.calls import CallsMode
 from ..model.errors import StallscopeError
 from ..model.limits import EndOn
 from ..model.options import Options
@@ -42,6 +43,7 @@ class _TargetKeywords(EvidenceKeywords, total=False):
     grace: Duration
     end_on: EndOn | None
     pty: bool | None
+    calls: CallsMode
     catch_crash: bool
 
 
@@ -87,6 +89,7 @@ def flags_of(options: Options, verb: str) -> list[str]:
     for key, limit in options.stated_limits.items():
         spelt = limit if isinstance(limit, str) else f"{limit or 0:.10g}s"
         words += ["--" + key.removesuffix("_s").replace("_", "-"), spelt]
+    words += ["--calls", options.calls] * (options.calls != "auto")
     switches = {
         "--pty": options.pty,
         "--no-pty": options.pty is False,

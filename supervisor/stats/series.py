@@ -6,11 +6,15 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+from ..model.calls import KernelUse
 from ..model.run import DURATION, Better, Metric, RunResult
 from ..model.sweeps import SweepTrial
 from ..model.verdict import Outcome
+from ..text.calls import short_name
 from ..text.quantities import factor
 from .places import Printed, is_series, places, typical
+
+_MOST_KERNELS = 24
 
 
 class MeasuredRun(Protocol):
@@ -56,7 +60,19 @@ def as_trial(run: RunResult, folder: str) -> SweepTrial:
         cause=run.cause.kind if run.cause else None,
         duration_s=run.duration_s,
         metrics=run.metrics,
+        kernels=_timed_kernels(run.calls.kernels) if run.calls else (),
         host=run.environment.host,
+    )
+
+
+def _timed_kernels(uses: Iterable[KernelUse]) -> tuple[KernelUse, ...]:
+    named: dict[str, KernelUse] = {}
+    for use in uses:
+        if use.mean_s and len(named) < _MOST_KERNELS:
+            # A short name stands for its dearest kernel only, so that the others' counts cannot shift it.
+            named.setdefault(short_name(use.name), use)
+    return tuple(
+        KernelUse(name, use.launches, use.timed, use.mean_s, use.clock) for name, use in named.items()
     )
 
 

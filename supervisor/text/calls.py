@@ -7,6 +7,7 @@ from itertools import accumulate
 from ..model.calls import Call, PendingLaunch
 from .units import format_duration
 
+RERUN_WITH_CALLS = "Run it again with `--calls on` to see which kernel it waits for."
 _LONGEST_NAME = 80
 _DEPTHS = {"<": 1, "(": 1, ">": -1, ")": -1}
 _INNER_NAMESPACES = re.compile(r"\b(?:_V1|detail)::|::operator\(…?\)\(…?\)(?: const)?")

@@ -4,16 +4,18 @@ from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
 from ...model.calls import COMMANDS, Build, Call, Calls, Ring
+from ...model.run import RunResult
 from ...model.verdict import Finding
 from ...text.calls import brief_time, short_name, sizes
 from ...text.units import counted, format_bytes, format_duration
-from ...vendors.apis import collective_of, error_name
+from ...vendors.apis import DRIVER_LIBRARIES, collective_of, error_name
 from .heads import Head, awaited_head, blocker_of, heads, is_over, is_overdue, like
 from .summary import options_of
 
 # The call waits for: a launch or another command that is, or may be, under way; one that is far beyond its
 # like; an event that only the program can set; nothing that is left; a compiler; or we cannot say.
 Holdup = Literal["command", "overdue", "gate", "nothing", "build", "unknown"]
+CALL_FINDINGS = ("slow-build", "failed-call", "unfinished-launch")
 _LONGEST_OPTIONS = 200
 _SLOW_BUILD_S = 10.0
 _SETTLED_S = 1.0  # longer than any driver takes to wake a waiter
@@ -212,6 +214,14 @@ def findings(calls: Calls, outcome: str) -> Iterator[Finding]:
         named = first and _capital(launch_named(first.kernel, first.number, sizes(first)))
         unfinished = f"{named} had not been seen to complete{more}." if first else ""
         yield Finding("unfinished-launch", f"{inside} {unfinished}".strip())
+
+
+def uses_compute_api(run: RunResult) -> bool:
+    """By what it had loaded, or where its threads were."""
+    stacks = (*(run.crash.stacks if run.crash else ()), *(s for stall in run.stalls for s in stall.stacks))
+    paths = [library.path for library in run.environment.libraries]
+    paths += [frame.module for stack in stacks for frame in stack.frames]
+    return any(DRIVER_LIBRARIES.search(path) for path in paths)
 
 
 def _length_s(build: Build) -> float:

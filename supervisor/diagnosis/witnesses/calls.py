@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from ...model.calls import Ring
 from ...model.verdict import STUCK, Cause
-from ...text.calls import short_name
+from ...text.calls import RERUN_WITH_CALLS, short_name
 from ...text.units import counted, format_duration
 from ...vendors.runtimes import Role, inside
 from ..calls.heads import heads
@@ -18,7 +18,6 @@ from ..situation import Situation
 from .testimony import Testimony
 
 _DEVICE_CAUSES = ("device-busy", "device-wait")
-_RERUN = "Run it again with `--calls on` to see which kernel it waits for."
 _BRIEF_S = 0.2  # a call that is younger is one of many, as in a loop that polls
 
 
@@ -115,7 +114,7 @@ def with_calls(cause: Cause, situation: Situation) -> Cause:
     concerned = in_driver or cause.kind in _DEVICE_CAUSES
     if not any(cause.pid in (None, ring.pid) for ring in rings):
         unseen = concerned and cause.kind != "compiling" and situation.look.calls_mode == "auto"
-        cause = replace(cause, next_step=f"{_RERUN} {cause.next_step}".strip()) if unseen else cause
+        cause = replace(cause, next_step=f"{RERUN_WITH_CALLS} {cause.next_step}".strip()) if unseen else cause
     if not rings or _moving(situation):
         return cause
     found = [one for ring in rings for one in accounts(ring) if _lasting(one)]

@@ -10,6 +10,7 @@ from ...model.sweeps import SweepTrial
 from ...model.verdict import Outcome, tally
 from ...stats.significance import FaultCounts, exact_test, more_runs_for_rates
 from ...text.changes import describe, place, summary
+from .kernels import kernel_changes, slower_kernel
 from .metrics import ALPHA, changes, wall_clock_notes
 from .pairs import Pair, pair_up, parameter_differences
 
@@ -71,8 +72,10 @@ def compare_runs(
     problems += [describe(row, several) for row in rows if row.verdict == "worse"] + vanished
     if strict:
         problems += [f"not settled: {describe(c, several)}" for c in rows if c.verdict == "unknown"]
+    kernels = kernel_changes(pairs, threshold)
     return CompareResult(
-        summary=summary(found, rates, problems, several),
+        summary=summary(found, rates, problems, several) + slower_kernel(kernels, several),
+        kernels=tuple(kernels),
         threshold=threshold,
         sides=tuple(Side(name=name, counts=tally(t.outcome for t in runs)) for name, runs in sides.items()),
         changes=tuple(found),

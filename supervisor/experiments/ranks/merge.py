@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Mapping
 from os.path import basename
 
+from ...diagnosis.calls.ranks import first_difference
 from ...model.ranks import Rank, RanksResult, RankStack
 from ...model.run import RunResult
 from ...model.stacks import Stack
@@ -73,6 +74,11 @@ def merge_ranks(runs: Mapping[int, tuple[str, RunResult]], size: int) -> RanksRe
         others = f" (nor {'are' if odd[2:] else 'is'} {counted(len(odd) - 1, 'other')})" if odd[1:] else ""
         where = f" on {run.environment.host}" if run.environment.host else ""
         summary = f"Rank {odd[0]}{where} is not where the rest are{others}. {summary}"
+    worst_passed = next(iter(counts)) == "passed"
+    recorded = {str(number): run.calls for number, run in ordered.items() if run.calls}
+    # Ranks that pass may well be meant to do different work.
+    if not worst_passed and (difference := first_difference(recorded)):
+        summary = f"{summary} {difference}"
     first = next(iter(ordered.values()))
     worst = next(iter(counts))
     return RanksResult(

@@ -11,6 +11,7 @@ from jinja2.bccache import Bucket
 from markupsafe import Markup
 
 from ...text import units
+from ...text.calls import brief_time
 from ...text.terminal import visible
 from ...vendors.runtimes import runtime_of
 from .. import machine, output, words
@@ -62,6 +63,7 @@ def environment() -> jinja2.Environment:
         auto_reload=False,
     )
     jinja.globals.update(
+        calls_chart=lambda: import_module("..charts.calls", __package__),  # Most runs make no calls.
         machine=machine,
         output=output,
         runs=runs,
@@ -75,6 +77,7 @@ def environment() -> jinja2.Environment:
         title_and_rest=title_and_rest,
     )
     jinja.filters.update(
+        brief_time=brief_time,
         bytes=units.format_bytes,
         clip=words.clip,
         clock=words.clock,

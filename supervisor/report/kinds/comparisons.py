@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from ...model.base import Frozen
 from ...model.comparisons import Change, CompareResult, RateChange
 from ...model.verdict import Finding
+from ...text.calls import brief_time
 from ...text.changes import describe, place
 from ...text.units import counted
 from ..charts.axes import Scale
@@ -159,6 +160,21 @@ def write_markdown(doc: Document, comparison: CompareResult) -> None:
     ]
     doc.table(
         ["Metric", "Side", "With", "Old", "New", "Unit", "New/old (95%)", "Verdict"], changes, "Changes"
+    )
+    kernels = [
+        (
+            c.metric,
+            c.side,
+            settings(c.params),
+            brief_time(c.old or 0),
+            brief_time(c.new or 0),
+            ratio(c.ratio),
+            c.verdict,
+        )
+        for c in comparison.kernels
+    ]
+    doc.table(
+        ["Kernel", "Side", "With", "Old", "New", "New/old", "Verdict"], kernels, "The time of one launch"
     )
     rates = [
         (

@@ -205,6 +205,10 @@ def write_markdown(doc: Document, run: RunResult) -> None:
         seen = [f"{name}: {_shares(counts)}" for name, counts in shares if any(counts.values())]
         seen += [f"{device.name or device.id}: {device.state}. {device.why}" for device in stall.devices]
         doc.bullets(seen, "During the stall")
+    if run.calls or (stall and stall.calls):
+        from .calls import write_calls
+
+        write_calls(doc, run)
     if any(s.end_s is not None for s in ranked):
         rows = [
             (
