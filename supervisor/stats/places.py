@@ -16,6 +16,7 @@ from .significance import columns_differ
 
 MOST_PLACES = 1000  # a longer series is judged by its stretches alone
 STRETCHES = 10
+_LABELLED = 10_000
 _LEAST_PER_STRETCH = 2
 _COUNTER = re.compile(
     r"(?i)(?<![a-z])(?:it|iter\w*|step|epoch|run|rep\w*|round|pass|trial|sample|loop|frame|try|cycle|t|pid)"
@@ -51,17 +52,24 @@ def places(groups: Groups) -> dict[str | None, Groups]:
     found: dict[str | None, Groups] = {None: groups}
     if all(len(run) == 1 for run in runs):
         return found
-    if labels := _settings(briefer := _relabelled(groups)):
-        by_label = [[_by_label(run) for run in group] for group in briefer]
-        return {
+    # Readings past a run's limit are sampled, and have no labels.
+    labelled = _relabelled([[run[:_LABELLED] for run in group] for group in groups])
+    count = len(runs[0])
+    if labels := _settings(labelled):
+        by_label = [[_by_label(run) for run in group] for group in labelled]
+        found |= {
             label: [[run[label] for run in group if label in run] for group in by_label] for label in labels
         }
-    count = len(runs[0])
-    if count <= MOST_PLACES and all(len(run) == count and run[-1].weight == 1 for run in runs):
+        if max(map(len, runs)) <= _LABELLED:
+            del found[None]
+            return found
+    elif count <= MOST_PLACES and all(len(run) == count and run[-1].weight == 1 for run in runs):
         names = [_ordinal(runs, at) for at in range(count)]
         if len(set(names)) < count:
             names = [f"reading {at + 1} of {count}" for at in range(count)]
         found |= _if_uneven(names, groups)
+    elif min(map(len, runs)) >= STRETCHES * _LEAST_PER_STRETCH and any(map(_is_mixed, runs)):
+        found["the mean of its readings"] = [[[_mean(run)] for run in group] for group in groups]
     if min(map(len, runs)) >= STRETCHES * _LEAST_PER_STRETCH:
         names = [
             f"{at * 100 // STRETCHES} to {(at + 1) * 100 // STRETCHES}% of its readings"
@@ -101,10 +109,12 @@ def _settings(groups: Groups) -> list[str]:
     """The labels of the lines, if they name settings: steady from run to run, and no mere count."""
     listed = []
     for group in filter(None, groups):
-        first, *others = ({reading.label: None for reading in run} for run in group)
-        if any(not label for label in first) or any(other.keys() != first.keys() for other in others):
+        own = [{reading.label: None for reading in run} for run in group]
+        seen = {label: None for labels in own for label in labels}
+        # A run that is out of time may stop a size short.
+        if None in seen or 3 * sum(all(label in labels for labels in own) for label in seen) < 2 * len(seen):
             return []
-        listed.append([label for label in first if label])
+        listed.append([label for label in seen if label])
     every = list(dict.fromkeys(label for labels in listed for label in labels))
     shared = all(set(before) & set(after) for before, after in pairwise(listed))
     is_steady = shared and 1 < len(every) <= MOST_PLACES and sum(map(len, groups)) > 1
@@ -143,16 +153,25 @@ def _stretches(run: Sequence[Printed]) -> list[Printed]:
     for reading in run:
         parts[(2 * before + reading.weight) * STRETCHES // (2 * total)].append(reading)
         before += reading.weight
-    logs = all(reading.value > 0 for reading in run)
     means: list[Printed] = []
     for part in parts:
-        if not part:  # one sampled reading stands for more than a tenth
-            means.append(means[-1] if means else run[0])
-            continue
-        weights = [reading.weight for reading in part]
-        mean = fmean([math.log(each.value) if logs else each.value for each in part], weights)
-        means.append(Printed(math.exp(mean) if logs else mean, sum(weights), None))
+        # One sampled reading may stand for more than a tenth.
+        means.append(_mean(part) if part else means[-1] if means else run[0])
     return means
+
+
+def _mean(readings: Sequence[Printed]) -> Printed:
+    """Geometric, where it can be."""
+    logs = all(reading.value > 0 for reading in readings)
+    weights = [reading.weight for reading in readings]
+    mean = fmean([math.log(each.value) if logs else each.value for each in readings], weights)
+    return Printed(math.exp(mean) if logs else mean, sum(weights), None)
+
+
+def _is_mixed(run: Sequence[Printed]) -> bool:
+    """Whether a good share of its readings lie far from the rest, as when it goes round several sizes."""
+    values = sorted(reading.value for reading in run)
+    return values[-1 - len(values) // 10] > 2 * values[len(values) // 10] > 0
 
 
 def _if_uneven(names: Sequence[str], groups: Groups) -> dict[str | None, Groups]:

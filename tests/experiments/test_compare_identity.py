@@ -11,6 +11,7 @@ from stallscope.experiments.compare.gate import compare_runs
 from stallscope.experiments.sweep.nodes import odd_nodes
 from stallscope.model.environment import Environment, Library
 from stallscope.model.plan import MetricRule, Plan
+from stallscope.model.run import Metric
 from stallscope.model.sweeps import SweepTrial
 from stallscope.recipe.reader import OutputReader
 from support import STALLSCOPE
@@ -74,6 +75,32 @@ def test_two_benchmarks_with_one_metric_name_are_never_pooled():
 )
 def test_one_place_in_a_series_fails_the_gate(line, title):
     assert worse(runs(line, [0.5, 1, 1.5, 2, 3]), runs(line, [0.5, 1, 1.5, 2, 500])) == [(title, 166.7)]
+
+
+def test_a_series_is_judged_although_one_run_stopped_short():
+    new = runs(SIZED, [1, 2, 300, 8, 16])[:2] + runs(SIZED, [1, 2, 300, 8])[2:]
+    assert worse(runs(SIZED, [1, 2, 3, 8, 16]), new) == [("time at size 1024", 100)]
+
+
+@pytest.mark.parametrize(
+    ("line", "title"), [(SIZED, "time at size 65536"), (TIME, "time at the mean of its readings")]
+)
+def test_one_size_is_judged_in_a_run_that_goes_round_them_for_long(line, title):
+    sizes = [1, 2, 3, 4, 5, 6, 7, 8]
+    assert [
+        found for found, _ in worse(runs(line, [*sizes, 9] * 1200), runs(line, [*sizes, 900] * 1200))
+    ] == [title]
+
+
+def test_a_count_that_is_filed_under_another_phase_has_not_vanished():
+    def counted(phase, better):
+        metrics = (Metric("tests run", phase, 5, better=better),)
+        return [SweepTrial(params={}, outcome="passed", folder="", duration_s=1, metrics=metrics)] * 2
+
+    assert worse(counted("a", None), counted("b", None)) == []
+    assert (
+        "has it in b" in compare_runs({"old": counted("a", "higher"), "new": counted("b", "higher")}).summary
+    )
 
 
 def test_repeats_of_one_thing_stay_one_measurement():

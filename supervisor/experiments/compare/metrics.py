@@ -25,6 +25,7 @@ class _Row(NamedTuple):
     measure: Measure
     old: Series | None
     new: Series | None
+    moved: Measure | None = None  # the same metric in a phase where only the new side has it
 
 
 def changes(
@@ -39,10 +40,11 @@ def changes(
     for pair, (old, new) in measured:
         chosen = [m for m in old | new if m.name in names] if names else judged(old | new)
         rows: dict[Measure, list[_Row]] = {}
+        arrived = {measure._replace(phase=None): measure for measure in new if measure not in old}
         for measure in chosen:
             whole = measure._replace(place=None)
             rows.setdefault(whole if whole in rows else measure, []).append(
-                _Row(measure, old.get(measure), new.get(measure))
+                _Row(measure, old.get(measure), new.get(measure), arrived.get(measure._replace(phase=None)))
             )
         families += [(pair, family) for family in rows.values()]
     # Bonferroni: thirty metrics at 5% each would show a false change in most comparisons.
@@ -102,6 +104,13 @@ def _lost(pair: Pair, row: _Row) -> str | None:
     before, after = (sum(run.outcome == "passed" for run in runs) for runs in (pair.old, pair.new))
     if not old or len(old.values) < before or not after:
         return None
+    if not new and row.moved:
+        # A closing count of tests is filed under whichever test came last.
+        return (
+            f"not reported on the new side, which has it in {row.moved.phase or 'no phase'}"
+            if old.better
+            else None
+        )
     if not new:
         return "not reported on the new side"
     same_work = pair.old[0].params == pair.new[0].params
@@ -111,7 +120,7 @@ def _lost(pair: Pair, row: _Row) -> str | None:
 
 
 def _change(pair: Pair, row: _Row, threshold: float, alpha: float) -> Change:
-    measure, old, new = row
+    measure, old, new, _ = row
     change = Change(
         metric=measure.name,
         place=measure.place,
