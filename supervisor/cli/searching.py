@@ -11,7 +11,7 @@ from typing import TypeVar
 import click
 
 from ..experiments.bisect.condition import Condition
-from ..model.searches import BisectResult, RepeatResult, SearchResult, TriageResult
+from ..model.searches import BisectResult, ExtractResult, RepeatResult, SearchResult, TriageResult
 from ..runner.signals import interrupt_on_signals
 from ..runner.trials.lab import Watcher
 from ..runner.trials.request import Attempt, Request
@@ -130,10 +130,16 @@ def answer(search: Search[R], out: Path | None, junit: Path | None, progress: Pr
     if isinstance(result, TriageResult):
         for step in result.steps:
             say(f"{step.name}: {step.text}")
+    if isinstance(result, ExtractResult):
+        shrinking = [step.text for step in result.steps if step.name == "shrink"]
+        for text in shrinking + [row.text for row in result.elsewhere]:
+            say(text)
     say(result.summary, "red" if result.signature or result.exit_status else "green")
     for note in result.notes:
         say(note)
     if 0 < len(result.reproducer) < _LONGEST_COMMAND:
         say(f"to reproduce: {result.reproducer}")
+    if isinstance(result, TriageResult) and result.extract and result.extract.reproduced:
+        say(f"stand-alone reproducer: {result.extract.reproducer}")
     conclude(search.folder, result, junit)
     return result

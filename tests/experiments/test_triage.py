@@ -103,6 +103,8 @@ def test_the_demo_names_its_kernel_and_checks_the_device(search):
     assert len(bisect["trials"]) <= 2 * 24 + 8
     assert "float_counter" in result["summary"]
     assert "right answers" in next(step["text"] for step in result["steps"] if step["name"] == "device")
+    extract = result["extract"]
+    assert (extract["reproduced"], extract["kernel"], extract["blame"]) == (True, "float_counter", "kernel")
 
 
 @pytest.mark.long

@@ -41,6 +41,7 @@ COMMANDS = {
     "reduce": f"reduce {TARGET} --param flags --add=--secret={{8}} {ARGS}",
     "bisect": f"bisect {TARGET} --good 1 --bad 4 {ARGS}",
     "triage": f"triage {TARGET} {ARGS}",
+    "extract": f"extract {TARGET} {ARGS}",
     "mistake": "run r.yaml -p n=--token={0}",
 }
 SLOW = ("bisect", "triage", "reduce")

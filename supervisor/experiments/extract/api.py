@@ -13,7 +13,7 @@ from ...runner.trials.request import Attempt
 from ...runner.trials.search import Folder, Search, answered, budget_seconds
 from ...text.quantities import parse_size
 from .capturing import obstacle
-from .strategy import MOST_BYTES, Extraction, Wishes
+from .strategy import MOST_BYTES, Extraction, NoRoom, Wishes
 from .suspect import NoReproducer, find
 
 
@@ -69,10 +69,9 @@ def after_triage(trials: Trials, faulty: Attempt) -> ExtractResult | None:
     """None, and no trial, unless the fault may lie in a launch or a build."""
     try:
         find(trials.stored(faulty))
+        return None if obstacle() else Extraction(trials, Wishes(), faulty).search()
     except NoReproducer as why:
-        return (
-            ExtractResult(answer=why.answer, summary=why.summary, kernel=why.kernel)
-            if why.answer == "not-covered"
-            else None
-        )
-    return None if obstacle() else Extraction(trials, Wishes(), faulty).search()
+        named = ExtractResult(answer=why.answer, summary=why.summary, kernel=why.kernel, exit_status=1)
+        return named if why.answer == "not-covered" else None
+    except NoRoom as error:  # That must not cost triage its own answer.
+        return ExtractResult(summary=f"There is no reproducer: {error.message}.", exit_status=1)

@@ -12,7 +12,7 @@ from .replays import Replayer
 from .shrinking import Shrinker
 from .suspect import Fault
 
-_STEP_S, _ELSEWHERE_S = 10.0, 60.0  # at most, for a hang in a step of shrinking and on another device
+_STEP_S, _ELSEWHERE_S = 10.0, 60.0  # at most, for an unproven hang in a step of shrinking, and elsewhere
 _FOR_SHRINKING = 0.6  # of the budget that is left
 
 
@@ -25,7 +25,7 @@ class Refiner:
         self._lab, self._replayer, self._fault, self._patience_s = lab, replayer, fault, patience_s
         self._whole = self.best = whole
         self._unproven = fault.kind == "hang" and not fault.proven
-        self._step_s = min(patience_s, _STEP_S) if fault.kind == "hang" else patience_s
+        self._step_s = min(patience_s, _STEP_S) if self._unproven else patience_s
         self.held = True  # False: a second replay did not show the fault
         self.shrinking = ""  # what came of it
         self.out_of_budget = False

@@ -1,14 +1,15 @@
 """Finds the launch, captures it, and proves that a replay shows the fault. refining.py goes on from there."""
 
 import dataclasses
+import errno
 import shlex
 import shutil
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from ...model.errors import RecordError
-from ...model.searches import Elsewhere, Ending, ExtractResult, Step
+from ...model.errors import RecordError, StallscopeError
+from ...model.searches import Elsewhere, Ending, ExtractAnswer, ExtractResult, Step
 from ...record.hiding import hidden, hidden_values
 from ...runner.trials.lab import Trials
 from ...runner.trials.request import Attempt, NoMoreTrials, Request
@@ -26,7 +27,11 @@ from .shrinking import work
 from .suspect import Fault, NoReproducer, find
 
 MOST_BYTES = 1 << 30
-_LEAST_S, _FOR_PROOF_S = 3.0, 10.0  # that a replay is given
+_LEAST_S, _FOR_PROOF_S = 3.0, 30.0  # that a replay is given
+
+
+class NoRoom(RecordError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -56,6 +61,23 @@ class Extraction:
     def search(self) -> ExtractResult:
         self._scratch = scratch_in(self._trials.place.folder)
         try:
+            self._pursue()
+            result = self._concluded()
+        except (OSError, StallscopeError) as error:
+            shutil.rmtree(self._scratch, ignore_errors=True)
+            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise NoRoom(
+                    "the disk has no room for the capture", "free some, or lower --max-size"
+                ) from error
+            raise
+        if self._ending != "finished" and any(self._scratch.iterdir()):
+            kept = f"{self._scratch} keeps the captured source and data, for resuming."
+            return replace(result, notes=(*result.notes, kept))
+        shutil.rmtree(self._scratch, ignore_errors=True)
+        return result
+
+    def _pursue(self) -> None:
+        try:
             if self._wishes.kernel or self._wishes.launch:
                 self._by_hand()
             else:
@@ -63,22 +85,14 @@ class Extraction:
         except NoMoreTrials as stop:
             self._ending = stop.ending
         except NotCovered as why:
-            self._say("not-covered", f"There is no reproducer for this launch or build: {why}.")
+            if not self._best:  # Otherwise it is about the launches before one that was sound by itself.
+                self._say("not-covered", f"There is no reproducer for this launch or build: {why}.")
         except NoReproducer as why:
             self._result = replace(self._result, notes=why.notes, kernel=why.kernel)
             self._say(why.answer, why.summary)
             self._best = self._best if why.answer == "not-isolated" else None
-        except OSError as error:
-            shutil.rmtree(self._scratch, ignore_errors=True)
-            raise RecordError(
-                f"cannot write the capture: {error}", "free some disk, or lower --max-size"
-            ) from error
-        result = self._concluded()
-        if self._ending == "finished":
-            shutil.rmtree(self._scratch, ignore_errors=True)
-        return result
 
-    def _say(self, answer: str, summary: str) -> None:
+    def _say(self, answer: ExtractAnswer, summary: str) -> None:
         self._result = replace(self._result, answer=answer, summary=summary)
 
     def _step(self, name: str, text: str, attempt: Attempt | None = None) -> None:

@@ -16,6 +16,7 @@ from ...runner.varying import reaches_program, varied
 from ...vendors.runtimes import RUNTIMES
 from ..bisect.api import smallest, whole_number
 from ..bisect.scale import Axis
+from ..extract.api import after_triage
 from ..order.discover import suite_behind
 from ..reduce.api import selects
 from .strategy import Triage
@@ -124,6 +125,7 @@ def _subject(trials: Trials, axis: Axis | None) -> Subject:
         narrow=recipe.narrow,
         suite=lambda attempt: suite_behind(trials, attempt),
         device_control=lambda attempt: _device_control(trials, attempt),
+        extract=lambda attempt: after_triage(trials, attempt),
         audit_sizes=lambda passed: audit_sizes(
             [(trials.plan(one.request), one.run.metrics) for one in passed]
         ),

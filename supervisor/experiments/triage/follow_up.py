@@ -9,6 +9,7 @@ from ...model.base import Scalar, Value, label
 from ...model.searches import (
     BisectResult,
     Ending,
+    ExtractResult,
     OrderResult,
     Purpose,
     ReduceResult,
@@ -54,6 +55,7 @@ class FollowUp:
         self.bisect: BisectResult | None = None
         self.reduce: ReduceResult | None = None
         self.order: OrderResult | None = None
+        self.extract: ExtractResult | None = None
 
     def pursue(self, confirmations: Sequence[Attempt]) -> None:
         self._flaky = any(attempt.judge(self.fault) == "passed" for attempt in confirmations)
@@ -68,6 +70,7 @@ class FollowUp:
             ("debug", lambda: self._rerun("debug"), 1),
             ("device", self._device, 1),
             ("checker", lambda: self._rerun("checker"), 1),
+            ("extract", self._extract, 1),
         ]
         for name, step, part in steps:
             if self.cleared():
@@ -85,7 +88,7 @@ class FollowUp:
         """With more time, what seemed a hang has finished."""
         return any(one and one.merely_slow(self._position, self.first) for one in (self._whole, self._series))
 
-    def _searched(self, name: str, result: BisectResult | ReduceResult | OrderResult) -> None:
+    def _searched(self, name: str, result: BisectResult | ReduceResult | OrderResult | ExtractResult) -> None:
         self._steps.append(Step(name, " ".join((result.summary, *result.notes))))
         if result.ending == "budget":
             self._ending = "budget"
@@ -269,6 +272,11 @@ class FollowUp:
                 )
             )
 
+    def _extract(self) -> None:
+        self.extract = self.subject.extract(self.first if patience.hurried(self._robust) else self._robust)
+        if self.extract:
+            self._searched("extract", self.extract)
+
     def _verdict(self) -> TriageVerdict:
         run = self.first.run
         if self.fault.outcome == "unfinished":
@@ -317,6 +325,7 @@ class FollowUp:
             bisect=self.bisect,
             reduce=self.reduce,
             order=self.order,
+            extract=self.extract,
         )
         summary = words.summary(
             self.subject.name, result, self.first, self.smallest, self.example, self._unchecked_below

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ...model.base import Scalar, Value
-from ...model.searches import Purpose
+from ...model.searches import ExtractResult, Purpose
 from ...model.verdict import Finding
 from ...runner.trials.request import Attempt, Request
 from ..bisect.scale import Axis
@@ -25,4 +25,5 @@ class Subject:
     # The tests behind a run, and that run if it is one of the whole suite.
     suite: Callable[[Attempt], tuple[Suite, Attempt | None] | None] = lambda attempt: None
     device_control: Callable[[Attempt], Request | None] = lambda attempt: None
+    extract: Callable[[Attempt], ExtractResult | None] = lambda attempt: None
     audit_sizes: Callable[[Sequence[Attempt]], list[Finding]] = lambda attempts: []
