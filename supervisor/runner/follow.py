@@ -75,7 +75,7 @@ class Recording:
                         self._save_in_place(self.fold.result())
                     publish_at, published_at = None, time.monotonic()
                 elif page_at is not None and page_at <= time.monotonic() and link.open:
-                    page_at = time.monotonic() + max(_PAGE_GAP_S, self._refresh_page() / _PAGE_SHARE)
+                    page_at = time.monotonic() + max(_PAGE_GAP_S, self.refresh_page() / _PAGE_SHARE)
         ended = self.fold.ended
         if ended and received and job.group is not None and not ended.stopped_for:
             # The terminal signals the program and us at once, and the program was the quicker.
@@ -93,7 +93,7 @@ class Recording:
                 )
             )
 
-    def _refresh_page(self) -> float:
+    def refresh_page(self) -> float:
         """Returns the CPU time that it took."""
         began = time.thread_time()
         with contextlib.suppress(Exception):

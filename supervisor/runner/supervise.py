@@ -61,6 +61,8 @@ def _recorded(
     watched: bool = False,
 ) -> RunResult:
     recording = Recording(_made(folder), _skeleton(plan, options, reproduce), options.report)
+    if options.report and (plan.setup or plan.warmup):  # These may take long.
+        recording.refresh_page()
     steps = partial(_steps, plan, recording.folder, options)
     if all(prepared(recording, steps(kind, received, stop)) for kind in ("setup", "warmup")):
         attended = options.stdin and not plan.answers and at_persons_terminal()

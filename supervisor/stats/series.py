@@ -41,7 +41,10 @@ class Measure(NamedTuple):
         return f"{self.name} at {self.place}" if self.place else self.name
 
 
-@dataclass(frozen=True)
+_RUN_TIME = Measure(DURATION, None, "s")
+
+
+@dataclass(frozen=True, slots=True)
 class Series:
     better: Better | None
     values: list[float]  # one for each passing run that had it
@@ -103,18 +106,22 @@ def measurements(
                     better[measure] = metric.better or better.get(measure)
                     if measure.unit and not metric.unit:
                         assumed.add((measure, group))
-            own[Measure(DURATION, None, "s")] = [Printed(run.duration_s, 1, None)]
+            own[_RUN_TIME] = [Printed(run.duration_s, 1, None)]
             for measure, each in own.items():
                 readings[measure][group].append(each)
     found: list[dict[Measure, Series]] = [{} for _ in groups]
     for measure in sorted(readings, key=lambda each: each.name == DURATION):
         parts = places(readings[measure]) if by_place else {None: readings[measure]}
         for place, by_group in parts.items():
+            key, sense = measure._replace(place=place), better.get(measure, "lower")
             for group, each_run in enumerate(by_group):
-                if each_run:
+                if len(each_run) == 1 and len(each_run[0]) == 1:  # as in most nights of a long history
+                    value, weight, _ = each_run[0][0]
+                    found[group][key] = Series(sense, [value], weight, False, (measure, group) in assumed)
+                elif each_run:
                     counts = {sum(reading.weight for reading in each) for each in each_run}
-                    found[group][measure._replace(place=place)] = Series(
-                        better.get(measure, "lower"),
+                    found[group][key] = Series(
+                        sense,
                         [typical(each) for each in each_run],
                         counts.pop() if len(counts) == 1 else None,
                         by_place and is_series(each_run),

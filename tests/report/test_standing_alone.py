@@ -50,7 +50,7 @@ def test_a_run_prints_its_figures_and_stores_its_labels_recipe_and_own_command(c
 
 def test_repeats_give_mean_spread_and_each_value(cli, tmp_path):
     done, result = cli("run r.yaml --repeat 3 --label driver=1")
-    assert "mean 20 ± 10 MB/s, min … max 10 … 30, 3 runs" in done.stderr and "each: 10 20 30" in done.stderr
+    assert "mean 20 ± 10 MB/s, range 10 … 30, 3 runs" in done.stderr and "each: 10 20 30" in done.stderr
     assert (result["metrics"][0]["values"], result["labels"]) == ([10, 20, 30], {"driver": "1"})
     assert "passing run 3: 30</title>" in (tmp_path / "out/report.html").read_text()
 

@@ -95,6 +95,7 @@ class Sweep(Batch[SweepResult]):
             recipes=target.options.recipes,
             axes=hidden_values(layout.axes),
             repeat=repeat,
+            running=True,
             planned=len(layout.cells) * repeat,
             cells=tuple(Cell(params=stored_cell(cell)) for cell in layout.cells),
             device=layout.device if layout.devices else None,
@@ -133,7 +134,10 @@ class Sweep(Batch[SweepResult]):
 
     def work(self, engine: Engine) -> None:
         slots = schedule(len(self.layout.cells), self._repeat, 0 if self.slurm else self._warmup)
-        self.complete(engine, [*map(self._job if self.slurm else self._task, slots)])
+        try:
+            self.complete(engine, [*map(self._job if self.slurm else self._task, slots)])
+        finally:
+            self.header = replace(self.header, running=False)
         if self._first and not self.slurm:  # The costly part has waited until nothing is being measured.
             slot, environment = self._first
             self._first = slot, detail(environment, self.layout.task(slot).plan)

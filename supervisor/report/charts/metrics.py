@@ -38,7 +38,7 @@ def spread_in_words(one: Repeated) -> str:
     unit = f" {one.unit}" if one.unit else ""
     if one.stdev is None:
         return f"{number(one.mean, 4)}{unit}, 1 run"
-    extent = f"min … max {number(one.min, 4)} … {number(one.max, 4)}"
+    extent = f"range {number(one.min, 4)} … {number(one.max, 4)}"
     return f"mean {number(one.mean, 4)} ± {number(one.stdev, 2)}{unit}, {extent}, {len(one.values):,} runs"
 
 

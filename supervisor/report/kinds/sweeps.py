@@ -51,7 +51,7 @@ def headline(sweep: SweepResult) -> Headline:
         evidence=(cause.summary, *cause.evidence) if cause else (),
         next_step=cause.next_step if cause else "",
         reproduce=sweep.reproduce,
-        running=not sweep.complete,
+        running=sweep.running,
         environment=sweep.environment,
     )
 
