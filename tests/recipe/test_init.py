@@ -114,6 +114,14 @@ def test_a_draft_has_a_real_tools_results_and_nothing_else(drafted, file, expect
         assert rule.better == (rule.unit and ("lower" if rule.unit in ("usec", "s", "us") else "higher"))
 
 
+def test_a_status_line_and_a_warning_are_no_metric_or_phase(drafted):
+    status = "Jobs: 2 (f=2): [r(2)][100.0%][r=10.0MiB/s][r=2560 IOPS][eta 00m:00s]\n"
+    _, phases, metrics = drafted(
+        [(0, "WARNING: a debug build\n"), (5, f"{status}rate: 5 MB/s\n")], duration_s=5
+    )
+    assert (phases, metrics) == ([], [(None, "rate", 5, "MB/s")])
+
+
 def test_a_draft_follows_fio_into_other_units(drafted):
     text = (OUTPUT / "fio.txt").read_text()
     plan = drafted([(1, text)])[0]

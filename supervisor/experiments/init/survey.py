@@ -24,6 +24,8 @@ MAX_ENTRIES = 30
 LEAST_PHASE_S = 0.1
 LEAST_PHASE_SHARE = 0.03
 _LONGEST_LINE = 500
+# Warnings come and go, and a status line holds whatever it last showed.
+_IN_PASSING = re.compile(r"(?i)^\W*warn(?:ing)?\b|\beta\b")
 _BRACKETED = re.compile(r"[(\[]([^\s()\[\]]+)[)\]]\W*$")
 
 
@@ -48,7 +50,9 @@ def survey(output: Sequence[Chunk], duration_s: float) -> tuple[list[SeenPhase],
     """A metric is a time or a rate. A phase starts at a line that heads figures or a long wait."""
     every = _lines(output)
     text = "".join(f"{line}\n" for _, line in every)
-    lines = [(at_s, line) for at_s, line in every if len(line) <= _LONGEST_LINE]
+    lines = [
+        (at_s, line) for at_s, line in every if len(line) <= _LONGEST_LINE and not _IN_PASSING.search(line)
+    ]
     if structured := _proven(in_json(text) or in_csv([line for _, line in lines]), text):
         return [], _ranked(structured)
     sections = _sections(lines)
@@ -125,7 +129,8 @@ def _phases(sections: Sequence[_Section], duration_s: float) -> list[SeenPhase]:
         )
         if is_long or heads:
             phases.setdefault(
-                _start(line), SeenPhase(title(_steady(line)) or "unnamed", _start(line), line, length_s)
+                _start(line),
+                SeenPhase(title(_steady(line).lstrip("])")) or "unnamed", _start(line), line, length_s),
             )
             filed = filed or bool(heads)
     return list(phases.values())[:MAX_ENTRIES]
