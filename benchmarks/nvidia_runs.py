@@ -43,9 +43,13 @@ def record(case: str, program: Path, records: Path) -> None:
     print(f"  {[(device['state'], device['why']) for device in stall['devices']]}", flush=True)
     if case in HEALTHY and result["outcome"] != "passed":
         time.sleep(float(seconds))
+    keep_looks(out, records / f"{case}.jsonl.gz")
+
+
+def keep_looks(out: Path, path: Path) -> None:
     looks = gzip.decompress((out / "looks.jsonl.gz").read_bytes()).decode()
-    without_folders = re.sub(r"(?<=[\"<:])(?!/dev/)(?:/[\w.+-]+)+/", "/", looks)
-    (records / f"{case}.jsonl.gz").write_bytes(gzip.compress(without_folders.encode(), mtime=0))
+    without_folders = re.sub(r"(?<=[\"<: ])(?!/dev/)(?:/[\w.+-]+)+/", "/", looks)
+    path.write_bytes(gzip.compress(without_folders.encode(), mtime=0))
 
 
 def cost(program: Path) -> None:

@@ -16,10 +16,13 @@ from pathlib import Path
 SOURCES = Path(__file__).parent
 PLACE = "probes/rings/lib"  # in the package
 LAYER, PRELOAD, CAPTURE = "stallscope-layer.so", "stallscope-preload.so", "stallscope-capture.so"
+BESIDE_LAYER = "stallscope-preload-no-opencl.so"  # for use beneath the user's own OpenCL layers
 FLAGS = (
     *("-std=gnu11", "-O2", "-shared", "-fPIC", "-fvisibility=hidden", "-fasynchronous-unwind-tables"),
     *("-Wall", "-Wextra", "-Wl,-z,nodelete", "-Wl,-z,defs", "-Wl,-Bsymbolic"),
 )
+# Thread variables at fixed offsets are safe only in a library that is there from the start.
+_TUNING = {LAYER: ("-flto",)} | dict.fromkeys((PRELOAD, BESIDE_LAYER), ("-flto", "-ftls-model=initial-exec"))
 LIBRARIES = ("-ldl", "-lpthread")
 # What the dynamic loader may put for $PLATFORM in LD_PRELOAD: in a native process, and in a 32-bit one. That
 # gets an empty library, since the loader would complain of a missing one on the program's stderr.
@@ -34,8 +37,9 @@ def sources(library: str) -> list[str]:
     files = sorted(SOURCES.glob("*.c"))
     if library == CAPTURE:
         return ["-DPRELOAD", *map(str, (SOURCES / "preload.c", *sorted(SOURCES.glob("capture/*.c"))))]
-    if library == PRELOAD:
-        return ["-DPRELOAD", *(str(file) for file in files if file.name != "opencl_layer.c")]
+    if library in (PRELOAD, BESIDE_LAYER):
+        left_out = "opencl_layer" if library == PRELOAD else "opencl"
+        return ["-DPRELOAD", *(str(file) for file in files if not file.stem.startswith(left_out))]
     shared = ("ring", "notes", "queues", "kernels", "marks", "opencl")
     return [str(file) for file in files if file.stem.startswith(shared)]
 
@@ -46,19 +50,20 @@ def build(folder: Path, machine: str = platform.machine(), flags: Sequence[str] 
         raise OSError(f"the recorder is not written for {machine}")
     names, narrow_target, narrow_names = PLATFORMS[machine]
     with tempfile.TemporaryDirectory() as scratch:
-        for library in (LAYER, PRELOAD, CAPTURE):
-            arguments = (*FLAGS, *flags, *sources(library), *LIBRARIES)
+        for library in (LAYER, PRELOAD, BESIDE_LAYER, CAPTURE):
+            arguments = (*FLAGS, *_TUNING.get(library, ()), *flags, *sources(library), *LIBRARIES)
             _compile(f"{machine}-linux-gnu.2.17", Path(scratch, library), *arguments)
         empty = Path(scratch, "empty.c")
         empty.write_text("typedef int nothing;\n")
         _compile(narrow_target, empty.with_suffix(".so"), "-O2", "-shared", "-nostdlib", str(empty))
         for library in (LAYER, CAPTURE):
             _install(Path(scratch, library), folder / library)
-        # "." serves a script that lets a shell expand $PLATFORM to nothing.
-        for name in (".", *names):
-            _install(Path(scratch, PRELOAD), folder / name / PRELOAD)
-        for name in narrow_names:
-            _install(empty.with_suffix(".so"), folder / name / PRELOAD)
+        for library in (PRELOAD, BESIDE_LAYER):
+            # "." serves a script that lets a shell expand $PLATFORM to nothing.
+            for name in (".", *names):
+                _install(Path(scratch, library), folder / name / library)
+            for name in narrow_names:
+                _install(empty.with_suffix(".so"), folder / name / library)
 
 
 def _compile(target: str, output: Path, *arguments: str) -> None:

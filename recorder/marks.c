@@ -40,6 +40,14 @@ void marks_resume(void) {
     pthread_mutex_unlock(&asking);
 }
 
+/* Only for a while: a wedged driver may never let it go. */
+void marks_await_asker(void) {
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += 2;
+    if (pthread_mutex_timedlock(&asking, &deadline) == 0) pthread_mutex_unlock(&asking);
+}
+
 bool mark_is_affordable(const struct note *note, uint32_t cost_ns) {
     const struct record *record = &note->record;
     if (!self.shared || !note->queue || self.exiting || (record->flags & BLOCKING)) return false;

@@ -14,7 +14,7 @@ struct process_state self;
 
 static struct ring nowhere; /* for a process that has no share, so that hooks need no second path */
 static uint32_t era = 1;    /* rises in a forked child */
-static int locked;
+static void *holder;        /* of the lock */
 static pthread_key_t thread_key;
 static bool has_thread_key;
 
@@ -23,12 +23,16 @@ static __thread struct thread {
     struct record *in_call;
 } this_thread;
 
+/* A signal handler that calls exit() may find its own thread holding it, and then goes ahead. */
 void lock(void) {
-    for (int tries = 0; __atomic_exchange_n(&locked, 1, __ATOMIC_ACQUIRE);) {
-        while (__atomic_load_n(&locked, __ATOMIC_RELAXED)) {
+    void *me = __builtin_thread_pointer(), *found = NULL;
+    for (int tries = 0;
+         !__atomic_compare_exchange_n(&holder, &found, me, false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED) &&
+         found != me;
+         found = NULL) {
+        while (__atomic_load_n(&holder, __ATOMIC_RELAXED)) {
             if (++tries < 2000) continue;
-            /* A sleep, since a yield never lets a holder of lower priority run. Raw: no cancellation point.
-             */
+            /* A sleep, as a yield never lets a holder of lower priority run. Raw: no cancellation point. */
             int saved = errno;
             syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 1000}, NULL);
             errno = saved;
@@ -36,7 +40,7 @@ void lock(void) {
     }
 }
 
-void unlock(void) { __atomic_store_n(&locked, 0, __ATOMIC_RELEASE); }
+void unlock(void) { __atomic_store_n(&holder, NULL, __ATOMIC_RELEASE); }
 
 uint64_t now_ns(void) {
     struct timespec now;
@@ -54,7 +58,7 @@ uint32_t add_text(const char *text) {
 }
 
 static void on_fork(void) {
-    locked = 0;
+    holder = NULL;
     marks_forked();
     if (!self.ring) return;
     if (self.shared) ring_disown(self.ring);
@@ -80,8 +84,7 @@ static void on_process_exit(void) {
     __atomic_store_n(&self.exiting, true, __ATOMIC_RELAXED);
     if (self.ring) self.ring->exited = 1;
     unlock();
-    marks_hold_still(); /* the driver is about to be torn down */
-    marks_resume();
+    marks_await_asker(); /* the driver is about to be torn down */
 }
 
 static void attach(void) {

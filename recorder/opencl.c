@@ -31,6 +31,10 @@ enum {
 /* What it costs, on NVIDIA's driver, to have an event made, and to hold on to one of the program's. */
 enum { OWN_EVENT_NS = 2500, THEIR_EVENT_NS = 300 };
 
+#ifdef PRELOAD
+EXPORT const char stallscope_preloaded = 1; /* tells the layer that its work is being done */
+#endif
+
 #define QUERY uint32_t what, size_t size, void *value, size_t *length
 
 USES(int, clGetDeviceInfo, (cl_device, QUERY));

@@ -26,9 +26,6 @@
 
 typedef void *lookup(void *, const char *);
 
-/* Tells the OpenCL layer that its work is being done. */
-EXPORT const char stallscope_preloaded = 1;
-
 /* AddressSanitizer refuses to start behind a preloaded library, in case that replaces malloc. */
 EXPORT const char *__asan_default_options(void) { return "verify_asan_link_order=0"; }
 

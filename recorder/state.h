@@ -66,5 +66,6 @@ void marks_drop(struct queue *queue);
 void asker_start(void);
 void asker_wake(void);
 void marks_forked(void);
+void marks_await_asker(void);
 
 #endif

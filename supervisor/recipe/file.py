@@ -60,7 +60,8 @@ class RecipeFile(Recipe):
         values = self.resolve(params)
         plan = make_plan(self.name, self.spec, values, self._variables(values), args)
         # A wrapper may start the program in a container or on another machine, where a preload is missing.
-        known = self.folder is None and not plan.wrapper_length
+        built_in = self.folder is None or self.spec.get("extends") in _builtin_names()
+        known = built_in and not plan.wrapper_length
         return replace(plan, calls="on") if known and plan.calls == "auto" else plan
 
     def narrow(self, phase: str) -> dict[str, Value]:
@@ -126,6 +127,12 @@ def _stand_in(param: Param) -> Value:
     if param.choices:
         return param.choices[0]
     return param.name.upper() if param.type == "text" else param.min or param.max or 1
+
+
+def _builtin_names() -> list[str]:
+    from .load import builtin_names
+
+    return builtin_names()
 
 
 def _declare(name: Text, entry: Spec, is_scale: bool) -> Param:

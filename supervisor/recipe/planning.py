@@ -74,6 +74,7 @@ def make_plan(
         params=values,
         limits=Limits().stating(**watch, max_rss_bytes=max_rss and int(max_rss)),
         pty=filled.get("pty", True),
+        calls=filled.get("calls", "auto"),
         progress=progress,
         ignore=ignore,
         phases=tuple(PhaseRule(**_fields({"name": "phase"} | entry)) for entry in filled.get("phases", [])),

@@ -43,6 +43,10 @@ def _one_of(*words: str) -> Leaf:
     return Leaf(check, {"enum": list(words)})
 
 
+# To an editor, YAML's on and off may be true and false.
+_CALLS = Leaf(_one_of("auto", "on", "off").convert, {"enum": ["auto", "on", "off", True, False]})
+
+
 def _pattern(group: str | None = None) -> Leaf:
     def check(text: str) -> str:
         source = str(text).removesuffix("\n")  # which a YAML block adds
@@ -250,6 +254,7 @@ RECIPE = Record(
         "fail_on": (_FAIL_ON, "patterns for output that fails the run, whatever its exit status"),
         "audit": (ListOf(_AUDIT), "what claimed durations are held against"),
         "pty": (_SWITCH, "false to give the program pipes in place of terminals"),
+        "calls": (_CALLS, "whether to record OpenCL, Level Zero and CUDA calls"),
         "answers": (ListOf(_ANSWER), "what to type at prompts"),
         "setup": (_STEPS, "commands to run first"),
         "warmup": (_STEPS, "commands to run after those, to fill caches"),

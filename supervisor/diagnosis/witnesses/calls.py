@@ -1,6 +1,7 @@
 """What the recorded API calls say of a stall. It needs no vendor's counters and no kernel log."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -41,8 +42,12 @@ class CallsWitness:
 
 
 def _moving(situation: Situation) -> list[tuple[Ring, int]]:
-    before = {ring.pid: ring.completed for ring in situation.earlier.rings}
-    counts = ((ring, ring.completed - before.get(ring.pid, 0)) for ring in situation.look.rings)
+    # A process has a ring for each copy of the library in it.
+    gained: Counter[int] = Counter()
+    for sign, look in ((1, situation.look), (-1, situation.earlier)):
+        for ring in look.rings:
+            gained[ring.pid] += sign * ring.completed
+    counts = ((ring, gained.pop(ring.pid, 0)) for ring in situation.look.rings)
     return [(ring, count) for ring, count in counts if count > 0]
 
 

@@ -1,13 +1,14 @@
 """The environment that brings the recorder into a program, on top of whatever the user has there."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 from ...model.verdict import Gap
 
 LIBRARIES = os.path.join(os.path.dirname(__file__), "lib")
 LAYER, PRELOAD = "stallscope-layer.so", "stallscope-preload.so"
+_BESIDE_LAYER = "stallscope-preload-no-opencl.so"
 WHAT = "the program's OpenCL, Level Zero and CUDA calls"
 
 
@@ -25,9 +26,14 @@ def obstacle(preload: bool, libraries: str = LIBRARIES) -> Gap | None:
 
 def only_prints_them(argv: Sequence[str]) -> bool:
     """printenv, or env with no command: it makes no compute calls, and would print our variables."""
-    program, words = os.path.basename(argv[0]), "".join(f"{word}\0" for word in argv[1:])
-    settings = r"((-u|--unset)\0[^\0]*\0|(-|-i|-0|--null|--unset=[^\0]*|[^-\0][^\0]*=[^\0]*)\0)*+"
-    return program == "printenv" or (program == "env" and bool(re.fullmatch(settings, words)))
+    program = os.path.basename(argv[0])
+    settings = (
+        word in ("-u", "--unset", "-", "-i", "-0", "--null")
+        or before in ("-u", "--unset")
+        or ("=" in word and word.startswith("--unset=") == word.startswith("-"))
+        for before, word in pairwise(argv)
+    )
+    return program == "printenv" or (program == "env" and all(settings))
 
 
 def variables(
@@ -40,8 +46,10 @@ def variables(
     )
     added = {"STALLSCOPE_RING": address, "OPENCL_LAYERS": ":".join(layers)}
     if preload:
+        # A preload would lie above their layers. Their loader takes layers, so ours does for OpenCL.
+        library = _BESIDE_LAYER if added["OPENCL_LAYERS"].strip(":") != f"{libraries}/{LAYER}" else PRELOAD
         # Last, so that the user's own preload keeps its place.
-        added["LD_PRELOAD"] = _joined(around, "LD_PRELOAD", f"{libraries}/$PLATFORM/{PRELOAD}")
+        added["LD_PRELOAD"] = _joined(around, "LD_PRELOAD", f"{libraries}/$PLATFORM/{library}")
         # The library says so too, but a program can overrule either one.
         added["ASAN_OPTIONS"] = _joined(around, "ASAN_OPTIONS", "verify_asan_link_order=0")
     return added

@@ -168,6 +168,7 @@ int main(int argc, char **argv) {
         printf("%d\n", !clCreateBuffer(context, 0, 0, NULL, NULL));
     } else if (IS("crash")) {
         run_churn(0, NULL);
+        signal(SIGSEGV, SIG_DFL); /* PoCL's compiler has set a handler */
         raise(SIGSEGV);
     } else if (IS("time-last") || IS("time-all") || IS("time-named")) {
         step(queue, NULL, &events[0]), run_churn((cl_uint)n, &events[1]), alone(total, &events[2]);
