@@ -25,9 +25,18 @@ def compared(captured: Captured, folder: Path) -> tuple[OutputMatch, str]:
         most = max(error or 0 for error in errors.values())
         return (
             "close",
-            f"are the application's, within rounding (a relative difference of at most {most:.1g})",
+            f"are the application's, within rounding (a relative difference of at most {most:.1g})"
+            + _but(captured),
         )
-    return "same", "are the application's, byte for byte"
+    return "same", "are the application's, byte for byte" + _but(captured)
+
+
+def _but(captured: Captured) -> str:
+    """Why a match says less than it seems to."""
+    launch = captured.capture.launches[-1]
+    if missing := [f"`{name}`" for name in launch.inputs if name not in launch.outputs]:
+        return f", but for {listed(missing)}, which could not be compared"
+    return ", though it changes none of them" if launch.outputs == launch.inputs else ""
 
 
 def _rounding(result: Path, expected: Path | None, element: str) -> float | None:
