@@ -354,6 +354,27 @@ def triage(text=""):
     )
 
 
+def extract(text=""):
+    return searches.ExtractResult(
+        **_search(text),
+        summary="Reproduced: launch 3 of kernel blur hangs by itself, in a stand-alone C program." + text,
+        answer="reproduced",
+        reproduced=True,
+        replayed_by="c",
+        signature=_signature(text),
+        kernel="blur" + text,
+        launch=3,
+        device="Arc A770" + text,
+        work="global 64, local 64",
+        options=("-DRADIUS=3" + text,),
+        zeroed=("weights" + text,),
+        steps=(searches.Step("shrink", "The fault stays with 1 of 5 build options." + text),),
+        elsewhere=(searches.Elsewhere("device", "PoCL", "finished", "On PoCL it finishes." + text, ""),),
+        reproducer_folder="reproducer",
+        reproducer_bytes=9000,
+    )
+
+
 def sweep(text="", benches=3):
     axes = {
         "bench": tuple(f"cube{n}{text}" for n in range(benches)),
@@ -500,6 +521,7 @@ ALL = (
     reduce,
     order,
     triage,
+    extract,
     sweep,
     compare,
     ranks,

@@ -20,6 +20,7 @@ TROUBLED = [
     "order",
     "repeat",
     "triage",
+    "extract",
     "sweep",
     "compare",
     "ranks",
