@@ -1,5 +1,6 @@
 """stallscope history"""
 
+import gc
 from pathlib import Path
 
 import click
@@ -12,7 +13,7 @@ from .compare import percentage
 from .options import conclude, junit_option, out_option
 from .terminal import LiveLine, print_line, say, shown
 
-_COLOURS = {"worse": "red", "new": "red", "better": "green", "as ever": "yellow", "changed": "yellow"}
+_COLOURS = {"worse": "red", "new": "red", "better": "green", "old": "yellow", "changed": "yellow"}
 _MOST_LINES = 20
 
 
@@ -58,6 +59,7 @@ def command(
       stallscope history nights/ --out dashboard
       stallscope history nights/ --since 2026-03-01 --threshold 10%
     """
+    gc.freeze()  # Or each full collection goes through all our modules again.
     line = LiveLine()
     try:
         result = history(

@@ -22,6 +22,7 @@ from .mailbox import Mailbox, Worker
 
 _OBSERVING_S, _DUMP_WRITTEN_S, _COPY_S = 0.5, 2.0, 30.0
 _MOST_DEATHS = 8
+_STARTING_S = 8.0  # A short run must not end between loading its driver and our next look.
 _MOST_OBSERVED = 32  # processes
 
 
@@ -88,7 +89,7 @@ class MachineWatch:
         """Libraries load early, so this is done ever more rarely."""
         self._note_deaths(stalled=anyway)
         if members and (anyway or now_s >= self._observe_at_s):
-            self._observe_at_s = 4 * now_s
+            self._observe_at_s = now_s * (1.5 if now_s < _STARTING_S else 4)
             self._observing = self._worker.submit(
                 lambda: self._observe([member.pid for member in members[:_MOST_OBSERVED]])
             )

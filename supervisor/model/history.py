@@ -109,7 +109,7 @@ class FaultRate(Frozen, frozen=True, kw_only=True):
 
     @property
     def standing(self) -> str:
-        return "not seen" if not self.stands else "known" if self.known else "new" if self.new else "as ever"
+        return "not seen" if not self.stands else "known" if self.known else "new" if self.new else "old"
 
 
 class RecurringFault(Frozen, frozen=True, kw_only=True):

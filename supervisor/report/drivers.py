@@ -24,7 +24,7 @@ def installations(environment: Environment, run: RunResult | None) -> list[Insta
     """Libraries of one runtime that lie in or below one folder are one installation. Drivers come first."""
     groups: dict[tuple[str, str], list[Library]] = {}
     for library in sorted(environment.libraries, key=lambda one: one.path.count("/")):
-        if library.layer:
+        if library.layer and not basename(library.path).startswith("stallscope-"):
             above = (
                 key for key in groups if key[0] == library.layer and library.path.startswith(f"{key[1]}/")
             )

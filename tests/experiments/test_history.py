@@ -1,6 +1,7 @@
 """`history`, on stored results."""
 
 import json
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -90,7 +91,9 @@ def test_a_bad_last_night_of_a_jumpy_benchmark_is_only_noted(history):
         ((run, run, hang), ["new"], True),
         ((run, hang, run, hang), ["new"], True),
         ((run, hang, run), ["not seen"], False),
-        ((hang, hang, hang), ["as ever"], False),
+        ((hang, hang, hang), ["old"], False),
+        ((hang, run, run, hang, run, hang), ["old"], False),
+        ((hang, hang, run, run, run, run, hang, hang), ["new"], True),
         ((hang, hang, failure), ["new", "not seen"], True),
         ((hang,), ["new"], True),
     ],
@@ -191,6 +194,11 @@ def test_a_damaged_result_is_named_and_skipped(top, history):
     result = history()
     assert [Path(one.folder).name for one in result.skipped] == ["r0", "r1", "r2"]
     assert len(result.results) == 2
+
+
+def test_a_folder_whose_name_is_not_text_is_read(top, history):
+    save(top / os.fsdecode(b"caf\xe9"), hang(1))
+    assert [len(history().faults[0].runs) for _ in range(2)] == [1, 1]
 
 
 def test_the_index_is_only_a_cache(top, history, monkeypatch):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from ...model.history import FaultRate, FoundResult, RecurringFault
@@ -11,6 +12,8 @@ from ..compare.differences import in_words
 from .cases import Followed, within
 from .digest import Machine, Sighting
 from .underneath import Underneath
+
+_SHORT_GAP = 3  # results
 
 
 class _Strike(NamedTuple):
@@ -77,6 +80,11 @@ def _grouped(strikes: Sequence[_Strike]) -> dict[str, list[_Strike]]:
     return groups
 
 
+def _came_back(struck: Sequence[int]) -> bool:
+    """Whether it was once away for longer than it had been there: it was mended, and is not merely flaky."""
+    return any(after - last - 1 > max(last - struck[0] + 1, _SHORT_GAP) for last, after in pairwise(struck))
+
+
 def _rate(
     case: Followed,
     strikes: Sequence[_Strike],
@@ -89,6 +97,8 @@ def _rate(
     before = [one for one in judged if one[0] < first]
     latest = judged[-1][0] if judged else last
     differences = underneath(before[-1], judged[len(before)]) if 0 < len(before) < len(judged) else ()
+    results_with_it = {strike.result for strike in strikes}
+    struck = [at for at, (result, _) in enumerate(judged) if result in results_with_it]
     return FaultRate(
         case=strikes[0].case,
         count=len(strikes),
@@ -96,7 +106,7 @@ def _rate(
         runs_before=sum(seen.judged for _, seen in before),
         first_seen=first,
         last_seen=last,
-        new=bool(before) or results[first].night > first_night or first == latest,
+        new=bool(before) or results[first].night > first_night or first == latest or _came_back(struck),
         stands=last == latest,
         known=all(strike.sighting.known for strike in strikes if strike.result == last),
         underneath=differences,

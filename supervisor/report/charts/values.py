@@ -67,7 +67,8 @@ def plot(
     x = Scale(min(places) - 0.5, max(places) + 0.5)
     y = _around([reading.value for reading in readings])
     # Of the dots that would hide one another, one is drawn.
-    dots = {f"M{x(r.at):.1f} {100 - y(r.value):.0f}h0": r for r in readings}
+    left, stretch = x.low, 100 / (x.high - x.low)
+    dots = {f"M{(r.at - left) * stretch:.1f} {100 - y(r.value):.0f}h0": r for r in readings}
     titled = len(dots) <= MAX_TITLED and all(reading.name for reading in readings)
     return Plot(
         title=clip(title, 200),
