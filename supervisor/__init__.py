@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from .experiments.reduce.api import reduce as reduce
     from .experiments.repeat.api import repeat as repeat
     from .experiments.run import run as run
+    from .experiments.suite.api import suite as suite
+    from .experiments.suite.known import update_known as update_known
     from .experiments.sweep.api import sweep as sweep
     from .experiments.triage.api import triage as triage
     from .model.errors import StallscopeError as StallscopeError
@@ -34,6 +36,8 @@ _HOMES = {
     "reduce": ".experiments.reduce.api",
     "repeat": ".experiments.repeat.api",
     "run": ".experiments.run",
+    "suite": ".experiments.suite.api",
+    "update_known": ".experiments.suite.known",
     "sweep": ".experiments.sweep.api",
     "triage": ".experiments.triage.api",
     "StallscopeError": ".model.errors",

@@ -3,6 +3,7 @@
 import shlex
 import signal
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,8 @@ class BatchProgress(BatchWatcher):
             self.notice(f"[{place}] {': '.join(filter(None, [done.task.note.setting, done.run.summary]))}")
         self.progress(count, planned)
 
-    def progress(self, count: int, planned: int) -> None:
+    def progress(self, count: int, planned: int, running: Sequence[str] | None = None) -> None:
+        self._running = self._running if running is None else {name: name for name in running}
         since, then = self._first = self._first if self._first and count else (time.monotonic(), count)
         self._status = f"[{'#' * (_BAR * count // max(planned, 1)):-<{_BAR}}] {count:,}/{planned:,}"
         if count > then:

@@ -25,10 +25,7 @@ def percentage(ctx: click.Context, param: click.Parameter, text: str) -> float:
     return number / 100
 
 
-@click.command("compare")
-@click.argument("results", nargs=-1, required=True, metavar="OLD NEW...", type=click.Path(path_type=Path))
-@click.option("--by", metavar="AXIS[=A,B]", help="Compare the values of this axis within one sweep.")
-@click.option(
+threshold_option = click.option(
     "--threshold",
     default="5%",
     show_default=True,
@@ -36,6 +33,12 @@ def percentage(ctx: click.Context, param: click.Parameter, text: str) -> float:
     callback=percentage,
     help="A change within this is `same`.",
 )
+
+
+@click.command("compare")
+@click.argument("results", nargs=-1, required=True, metavar="OLD NEW...", type=click.Path(path_type=Path))
+@click.option("--by", metavar="AXIS[=A,B]", help="Compare the values of this axis within one sweep.")
+@threshold_option
 @click.option(
     "--metric", "metrics", multiple=True, metavar="NAME", help="Judge only this; duration_s is one."
 )

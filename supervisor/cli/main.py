@@ -33,6 +33,8 @@ COMMANDS = (
     "order",
     "extract",
     "sweep",
+    "suite",
+    "known",
     "compare",
     "history",
     "report",

@@ -100,6 +100,8 @@ _TARGET_OPTIONS = (
         metavar="NAME=VALUE",
         help="Set a parameter; for a command, declare it.",
     ),
+)
+_LIMIT_OPTIONS = (
     click.option("--stall-after", type=DURATION, help="Silence that is examined.  [default: 10s]"),
     click.option("--hang-after", type=DURATION, help="Time stuck that ends the run.  [default: 5m]"),
     end_on_option,
@@ -116,6 +118,16 @@ _TARGET_OPTIONS = (
 )
 
 
+def limit_options(callback: Callback) -> Callback:
+    """Those that go with any target, and --out and --junit."""
+    return _with(_LIMIT_OPTIONS, callback)
+
+
+def command_after_dashes() -> list[str]:
+    words: list[str] = click.get_current_context().meta.get(_AFTER_DASHES, [])
+    return words
+
+
 def target_options(callback: Callback) -> Callback:
     """Use with `cls=TargetCommand`. The callback receives `target`, `out` and `junit`.
 
@@ -125,7 +137,7 @@ def target_options(callback: Callback) -> Callback:
     @functools.wraps(callback)
     def with_target(words: tuple[str, ...], settings: tuple[str, ...], **rest: Any) -> Any:
         options = {name: rest.pop(name) for name in KEYWORDS & rest.keys()}
-        after = click.get_current_context().meta.get(_AFTER_DASHES, [])
+        after = command_after_dashes()
         if len(words) > 1:
             raise click.UsageError(
                 f'unexpected "{words[1]}": put -- before a command, or a recipe\'s arguments'
@@ -137,7 +149,7 @@ def target_options(callback: Callback) -> Callback:
             return callback(target=Target.of(words[0], params, args=after, **options), **rest)
         return callback(target=Target.of(after, params, **options), **rest)
 
-    return _with(_TARGET_OPTIONS, with_target)
+    return _with(_TARGET_OPTIONS, limit_options(with_target))
 
 
 _EVIDENCE_OPTIONS = (

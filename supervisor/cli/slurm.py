@@ -23,18 +23,28 @@ _OPTIONS = (
 )
 
 
+def slurm_flags(callback: Callback) -> Callback:
+    return functools.reduce(lambda inner, option: option(inner), reversed(_OPTIONS), callback)
+
+
+def slurm_from(given: dict[str, Any]) -> Any:
+    """Takes those flags out of `given`. Returns a Slurm, or None."""
+    wanted, sbatch = given.pop("slurm"), given.pop("sbatch")
+    named = {name: given.pop(name) for name in ("partition", "gpus", "time", "nodes")}
+    if not (wanted or sbatch or any(named.values())):
+        return None
+    from ..experiments.slurm import Slurm
+
+    options = {name: value if equals else True for name, equals, value in (s.partition("=") for s in sbatch)}
+    return Slurm(options=options, **named)
+
+
 def slurm_options(callback: Callback) -> Callback:
     """Use below `target_options`. They go into the target."""
 
     @functools.wraps(callback)
-    def with_slurm(target: Target, slurm: bool, sbatch: tuple[str, ...], **rest: Any) -> Any:
-        named = {name: rest.pop(name) for name in ("partition", "gpus", "time", "nodes")}
-        if slurm or sbatch or any(named.values()):
-            from ..experiments.slurm import Slurm
-
-            pairs = (setting.partition("=") for setting in sbatch)
-            options = {name: value if equals else True for name, equals, value in pairs}
-            target = dataclasses.replace(target, slurm=Slurm(options=options, **named))
+    def with_slurm(target: Target, **rest: Any) -> Any:
+        target = dataclasses.replace(target, slurm=slurm_from(rest))
         return callback(target=target, **rest)
 
-    return functools.reduce(lambda inner, option: option(inner), reversed(_OPTIONS), with_slurm)
+    return slurm_flags(with_slurm)

@@ -50,7 +50,7 @@ class Keeper:
         self._write = Writer(job.journal, self._mailbox.overflow.add).write
         self._terminals = Terminals(job)
         self._tree = Tree(os.getpid())
-        self._transcript = Transcript(Path(job.folder), self._write)
+        self._transcript = Transcript(Path(job.folder), self._write, job.options.whole_logs)
         self._exit_facts = ExitFacts(job.plan, self._write)
         self._watch = Watch(job, self._mailbox, self._write, self._tree)
         self._suspension = Suspension(job, self._tree, self._watch.clock)

@@ -28,6 +28,7 @@ KINDS = {
     "triage": Kind("searches", "TriageResult", "searches", "search.html"),
     "extract": Kind("searches", "ExtractResult", "extracts", "extract.html"),
     "sweep": Kind("sweeps", "SweepResult", "sweeps", "sweep.html"),
+    "suite": Kind("suites", "SuiteResult", "suites", "suite.html"),
     "compare": Kind("comparisons", "CompareResult", "comparisons", "compare.html"),
     "ranks": Kind("ranks", "RanksResult", "ranks", "ranks.html"),
     "history": Kind("history", "HistoryResult", "history", "history.html"),

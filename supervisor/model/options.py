@@ -30,6 +30,7 @@ class Options(Frozen, frozen=True, kw_only=True):
     kernel_log: str | None = None  # a file or FIFO in /dev/kmsg's format, read instead of the kernel's log
     # When to gather the costly part of the environment (packages, OpenCL platforms, `collect`).
     details: Literal["trouble", "always", "never"] = "trouble"
+    whole_logs: bool = False  # a suite reads them for what its tests did
     report: bool = True  # write report.html beside result.json
     # These two only go into the result.
     labels: dict[str, str] = {}

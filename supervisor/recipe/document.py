@@ -19,6 +19,10 @@ MAX_VALUES = 10_000  # with every alias expanded
 _QUOTE_TEMPLATE = 'YAML reads { as the start of a table: put the whole value in quotes, as in "{{ n }}"'
 
 
+class EmptyDocument(RecipeError):
+    """The file holds nothing, or only comments."""
+
+
 class Place(NamedTuple):
     file: str
     line: int
@@ -67,22 +71,24 @@ def is_null(node: Node) -> bool:
     return isinstance(node, Text) and not node.quoted and node in ("", "null", "Null", "NULL")
 
 
-def read_document(path: Path, builtin: bool = False, sources: dict[Path, bytes] | None = None) -> Node:
+def read_document(
+    path: Path, builtin: bool = False, sources: dict[Path, bytes] | None = None, what: str = "recipe"
+) -> Node:
     """The user's own files are added to `sources`, since a pipe cannot be read again."""
     start = Place(path.name if builtin else str(path), 1, None if builtin else path.absolute().parent)
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise RecipeError(f"cannot read the recipe {path}: {error.strerror}") from error
+        raise RecipeError(f"cannot read the {what} {path}: {error.strerror}") from error
     if sources is not None and not builtin:
         sources[path] = data
     if data.startswith((b"\x7fELF", b"#!")):
-        raise RecipeError(f"{path} is a program, not a recipe", hint=f"to run it, put -- first: -- {path}")
+        raise RecipeError(f"{path} is a program, not a {what}", hint=f"to run it, put -- first: -- {path}")
     if len(data) > MAX_BYTES:
-        raise RecipeError(f"{path} is too large for a recipe", hint=f"the limit is {MAX_BYTES // 1024} KiB")
+        raise RecipeError(f"{path} is too large for a {what}", hint=f"the limit is {MAX_BYTES // 1024} KiB")
     try:
-        return _Builder(yaml.parse(data, yaml.BaseLoader), start).document()
+        return _Builder(yaml.parse(data, yaml.BaseLoader), start, what).document()
     except yaml.reader.ReaderError as error:
         place = start._replace(line=data[: error.position].count(b"\n") + 1)
         raise place.error(f"this is not UTF-8 text: {error.reason}", "save the file as UTF-8") from error
@@ -119,8 +125,8 @@ def _explain(error: yaml.MarkedYAMLError, lines: list[str], start: Place) -> Rec
 class _Builder:
     """Builds from the parser's events, so that a limit is met before the work that it limits is done."""
 
-    def __init__(self, events: Iterator[yaml.Event], start: Place) -> None:
-        self.events = events
+    def __init__(self, events: Iterator[yaml.Event], start: Place, what: str) -> None:
+        self.events, self.what = events, what
         self.start = start
         self.anchors: dict[str, tuple[Node, int, int]] = {}  # each with its values and characters
         self.values = 0
@@ -133,15 +139,16 @@ class _Builder:
             if isinstance(event, yaml.NodeEvent) and not is_null(root := self.node(event, 1))
         ]
         if not roots:
-            raise self.start.error("the recipe is empty", "it needs at least: command: [./bench]")
+            hint = "it needs at least: command: [./bench]" if self.what == "recipe" else None
+            raise EmptyDocument(f"{self.start.file}:1: the {self.what} is empty", hint)
         if len(roots) > 1:
-            raise roots[1].place.error("a second document starts here", "keep one recipe in a file")
+            raise roots[1].place.error("a second document starts here", f"keep one {self.what} in a file")
         return roots[0]
 
     def node(self, event: yaml.NodeEvent, depth: int) -> Node:
         place = self.start._replace(line=event.start_mark.line + 1 if event.start_mark else 1)
         if depth > MAX_DEPTH:
-            raise place.error("the recipe is nested too deeply", f"the limit is {MAX_DEPTH} levels")
+            raise place.error(f"the {self.what} is nested too deeply", f"the limit is {MAX_DEPTH} levels")
         node: Node
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self.anchors:
@@ -150,7 +157,7 @@ class _Builder:
             self.count(place, values, characters)
             return node
         if (tag := getattr(event, "tag", None)) not in (None, "tag:yaml.org,2002:str"):
-            raise place.error(f'a recipe cannot use the tag "{tag}"', "quote a value that starts with !")
+            raise place.error(f'a {self.what} cannot use the tag "{tag}"', "quote a value that starts with !")
         values, characters = self.values, self.characters
         self.count(place, 1, len(getattr(event, "value", "")))
         if isinstance(event, yaml.ScalarEvent):
@@ -169,7 +176,7 @@ class _Builder:
         self.characters += characters
         if self.values > MAX_VALUES or self.characters > MAX_BYTES:
             raise place.error(
-                "the recipe is too large, counting what its aliases repeat",
+                f"the {self.what} is too large, counting what its aliases repeat",
                 f"the limits are {MAX_VALUES:,} values and {MAX_BYTES // 1024} KiB",
             )
 

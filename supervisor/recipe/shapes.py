@@ -217,7 +217,9 @@ class Words(Shape):
 
     def read(self, node: Node, key: str, params: Collection[str]) -> Any:
         words: list[Any] = []
-        for word in _split(node) if isinstance(node, Text) else node if isinstance(node, Items) else [node]:
+        for word in (
+            split_words(node) if isinstance(node, Text) else node if isinstance(node, Items) else [node]
+        ):
             group = word if isinstance(word, Items) else [word]
             for each in group:
                 _expect(each, Text, f"an argument of {key}", "put an argument that holds a colon in quotes")
@@ -259,7 +261,7 @@ class Commands(ListOf):
         return super().read(node, key, params)
 
 
-def _split(line: Text) -> list[Text]:
+def split_words(line: Text) -> list[Text]:
     """The words of a command written as one string. Refuses what only a shell could do."""
     templates = iter(_TEMPLATE.findall(line))
     masked = _TEMPLATE.sub("\0", line).replace("\\\n", " ").strip()

@@ -16,6 +16,8 @@ from ..text.units import parse_duration
 
 if TYPE_CHECKING:
     from .trials.executors.slurm.options import Slurm
+else:  # It is slow to import, and a plain run has no need of it.
+    Slurm = object
 
 Duration = str | float | None
 StrPath = str | os.PathLike[str]

@@ -29,6 +29,12 @@ setup: [[echo, "{{ db_password }}"]]
 before_kill: [[sh, -c, "echo $MY_TOKEN"]]
 collect: [[env]]
 """
+SUITE = "cases: [{name: a, command: [sh, -c, 'echo error: $HF_TOKEN; exit 1']}, {name: b, recipe: r.yaml}]"
+TESTS = """
+import os, pytest
+@pytest.mark.parametrize("url", [os.environ["DATABASE_URL"]])
+def test_it(url): assert False, os.environ["HF_TOKEN"] + os.environ["MY_TOKEN"]
+"""
 TARGET = "r.yaml -p db_password={0} -p flags=-a,--token={1},-b --label api_key={2} --out out --junit out.xml"
 ARGS = "-- --license-key {2} --password {3} -u bob:{4} --pass {5}"
 ARGS += " -H 'Cookie: id='{6} -H 'Authorization: Basic '{7}"
@@ -42,9 +48,11 @@ COMMANDS = {
     "bisect": f"bisect {TARGET} --good 1 --bad 4 {ARGS}",
     "triage": f"triage {TARGET} {ARGS}",
     "extract": f"extract {TARGET} {ARGS}",
+    "suite": "suite s.yaml --label api_key={2} --out out --junit out.xml --markdown out.md",
+    "tests": "suite --out out --junit out.xml -- pytest -p no:cacheprovider -o password={3} t.py",
     "mistake": "run r.yaml -p n=--token={0}",
 }
-SLOW = ("bisect", "triage", "reduce")
+SLOW = ("tests", "bisect", "triage", "reduce")
 
 
 class Scene:
@@ -56,9 +64,16 @@ class Scene:
         *self.words, mine, hf, url = map(
             str.join, joins, zip(self.halves[::2], self.halves[1::2], strict=True)
         )
-        self.env = {"MY_TOKEN": mine, "HF_TOKEN": hf, "DATABASE_URL": f"db://bob:{url}@example.org/a"}
+        self.env = {
+            "PYTHONDONTWRITEBYTECODE": "1",
+            "MY_TOKEN": mine,
+            "HF_TOKEN": hf,
+            "DATABASE_URL": f"db://bob:{url}@example.org/a",
+        }
         (folder / "bench.sh").write_text(BENCH)
         (folder / "r.yaml").write_text(RECIPE)
+        (folder / "s.yaml").write_text(SUITE)
+        (folder / "t.py").write_text(TESTS)
 
     def stallscope(self, line):
         words = shlex.split(line.format(*map(shlex.quote, self.words)))

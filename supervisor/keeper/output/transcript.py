@@ -18,11 +18,13 @@ from ...record.excerpt import Excerpt
 from ...record.hiding import Filter
 
 _MOST_LOG_BYTES = 32 << 20
+MOST_WHOLE_LOG_BYTES = 1 << 30
 _LAST_TEXT = 2000  # characters
 
 
 class Transcript:
-    def __init__(self, folder: Path, write: Callable[[Wrote], None]) -> None:
+    def __init__(self, folder: Path, write: Callable[[Wrote], None], whole_logs: bool = False) -> None:
+        self._most_bytes = MOST_WHOLE_LOG_BYTES if whole_logs else _MOST_LOG_BYTES
         self._folder = folder
         self._write = write
         self._lock = threading.Lock()
@@ -55,7 +57,7 @@ class Transcript:
         self._release(Filter.close)
 
     def log(self, stream: Stream, data: memoryview) -> None:
-        room = _MOST_LOG_BYTES - self._logged_bytes[stream]
+        room = self._most_bytes - self._logged_bytes[stream]
         if room > 0:
             with self._lock:
                 self._logged_bytes[stream] += len(data)

@@ -32,7 +32,7 @@ class BatchWatcher:
 
     def ended(self, done: Done, count: int, planned: int) -> None: ...
 
-    def progress(self, count: int, planned: int) -> None: ...
+    def progress(self, count: int, planned: int, running: Sequence[str] | None = None) -> None: ...
 
 
 class Batch(ABC, Generic[R]):
@@ -67,7 +67,9 @@ class Batch(ABC, Generic[R]):
             self.folder = place.folder
             with contextlib.suppress(RecordError):
                 self.header = replace(self.header, started_at=store.load(place.folder).started_at)
-            here = Local(place, self.jobs or len(self.devices) or 1, self.devices, self.on_device)
+            here = Local(
+                place, watcher.notice, self.jobs or len(self.devices) or 1, self.devices, self.on_device
+            )
             executor = Cluster(place, self.slurm, self.jobs, watcher.notice) if self.slurm else here
             try:
                 self.work(Engine(place, executor, watcher.started, self.so_far))

@@ -60,7 +60,7 @@ class Trials:
         self.problem = ""  # why the machine is taken to be wedged
         slurm, options, self._header = target.slurm, target.options, header
         self._node = "".join(slurm.node_names()) if slurm and slurm.nodes else ""
-        executor = Cluster(place, slurm, None, watcher.notice) if slurm else Local(place)
+        executor = Cluster(place, slurm, None, watcher.notice) if slurm else Local(place, watcher.notice)
         self.engine = Engine(place, executor, self._starting, self.so_far)
         relay = options.relay and not executor.remote
         typed = options.stdin and relay and os.isatty(0)  # Only a person who sees the output can type input.

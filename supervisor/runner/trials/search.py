@@ -56,10 +56,8 @@ class Search(Generic[R]):
         verb = "run" if self.kind().kind == "repeat" else self.kind().kind
         plan = self.target.plan()
         slurm = self.target.slurm
-        if slurm and len(slurm.node_names()) > 1:
-            raise StallscopeError(
-                "a search runs on one node at a time", hint="give --nodes one, or leave it out"
-            )
+        if slurm:
+            slurm.one_node()
 
         def identity(seen: Callable[[Plan], object]) -> dict[str, object]:
             return {

@@ -15,6 +15,7 @@ from ...model.plan import Plan
 from ...model.run import RunResult
 from ...model.searches import Purpose
 from ...record import store
+from ..follow import Observer
 from ..supervise import supervise
 from .saved import load_run
 
@@ -60,10 +61,18 @@ class Done(NamedTuple):
         return self.run.outcome not in ("error", "interrupted", "running")
 
 
-def perform(root: Path, task: Task, stdin: str | None, stop: threading.Event | None = None) -> Done:
+def perform(
+    root: Path,
+    task: Task,
+    stdin: str | None,
+    stop: threading.Event | None = None,
+    observer: Observer | None = None,
+) -> Done:
     shutil.rmtree(root / task.folder, ignore_errors=True)  # what an interrupted attempt left
     folder = store.claim(root / task.folder, task.plan.name)
-    run = supervise(replace(task.plan, stdin=stdin), folder, task.options, task.reproduce, stop=stop)
+    run = supervise(
+        replace(task.plan, stdin=stdin), folder, task.options, task.reproduce, observer=observer, stop=stop
+    )
     return Done(task, task.note, run)
 
 

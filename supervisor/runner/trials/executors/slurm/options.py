@@ -87,6 +87,14 @@ class Slurm:
             f"--sbatch={name}" + ("" if v is True else f"={v}") for name, v in self._options().items()
         ]
 
+    def one_node(self) -> str:
+        """Empty if any will do."""
+        if len(names := self.node_names()) > 1:
+            raise StallscopeError(
+                "only a sweep runs on each of several nodes", hint="give --nodes one, or none"
+            )
+        return "".join(names)
+
     def node_names(self) -> list[str]:
         """Also checks that Slurm can be used from here."""
         self._check_options()

@@ -1,0 +1,1 @@
+"""`suite`: many cases, and one verdict."""

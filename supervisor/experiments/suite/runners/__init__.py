@@ -1,0 +1,1 @@
+"""The test runners whose tests can be cases."""
