@@ -1,8 +1,10 @@
 """What extract decides without running anything."""
 
+import contextlib
 import struct
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -13,6 +15,8 @@ from stallscope.experiments.extract.assemble import Captured
 from stallscope.experiments.extract.blame import blame
 from stallscope.experiments.extract.c_program import c_source, literal, string
 from stallscope.experiments.extract.outputs import compared
+from stallscope.experiments.extract.refining import Refiner
+from stallscope.experiments.extract.replays import Fate
 from stallscope.experiments.extract.shrinking import Shrinker
 from stallscope.experiments.extract.sources import Includes, parameters, split_options
 from stallscope.model.calls import Call, Calls, PendingLaunch
@@ -157,6 +161,35 @@ def test_a_merely_long_kernel_keeps_its_size():
         return one.launches[-1].global_size[0] / 100
 
     assert shrunk(capture(), lambda one: seconds(one) > 10, seconds).launches[-1].global_size == (4096,)
+
+
+def refined(hangs, monkeypatch, proven=True):
+    """hangs(capture, title, device) stands in for the devices."""
+    monkeypatch.setenv("PATH", "")  # no Oclgrind
+    fault = suspect.Fault("hang", proven=proven)
+
+    def run(captured, title, patience_s, _, device=None):
+        hung = hangs(captured.capture, title, device)
+        judgement = "reproduced" if hung else "passed"
+        attempt = Attempt(1, Request(), RunResult(outcome="passed"), None, judgement=judgement)
+        return Fate(attempt, Path(), [], fault if hung else None, None if hung else 0.01)
+
+    other = CapturedDevice(name="other", platform="", driver="")
+    lab = SimpleNamespace(status=lambda _: None, share=lambda _: contextlib.nullcontext())
+    replayer = SimpleNamespace(run=run, other_devices=lambda: [other])
+    refiner = Refiner(lab, replayer, Captured(capture(), Path()), fault, 30)
+    refiner.refine(quick=False)
+    return refiner
+
+
+def test_zeros_that_hang_everywhere_do_not_hide_a_drivers_bug(monkeypatch):
+    refiner = refined(lambda one, _, device: device is None or "x.bin" not in one.files(), monkeypatch)
+    assert refiner.best.capture == capture()
+    assert blame("hangs", False, refiner.evidence)[0] == "driver"
+
+
+def test_an_unproven_hang_must_show_twice(monkeypatch):
+    assert not refined(lambda _, title, device: title != "to be sure", monkeypatch, proven=False).held
 
 
 @pytest.mark.parametrize(

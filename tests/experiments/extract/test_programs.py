@@ -29,6 +29,12 @@ def reproducer(tmp_path):
     return tmp_path / "out" / "reproducer"
 
 
+@pytest.fixture
+def only_here(monkeypatch):
+    """Leaves out the other devices, which the demo's test covers."""
+    monkeypatch.setattr("stallscope.experiments.extract.elsewhere.Comparer.everywhere", lambda *_: ())
+
+
 def built(folder):
     subprocess.run(f"{need('cc')} -Wall -Wextra -Werror *.c -lOpenCL", shell=True, cwd=folder, check=True)
     return ["./a.out"]
@@ -45,19 +51,16 @@ def spins(folder, monkeypatch):
 
 
 @pytest.mark.long
-def test_a_hang_on_data_from_an_earlier_kernel(extract, reproducer, monkeypatch):
+def test_a_hang_on_data_from_an_earlier_kernel(extract, reproducer, only_here, monkeypatch):
     result = extract("data")
     assert (result.reproduced, result.replayed_by, result.kernel, result.launch) == (True, "c", "follow", 3)
     assert (result.work, result.zeroed) == ("global 16, local 16, offset 32", ("weights",))
     assert os.listdir(reproducer / "data") == ["next.bin"]
-    assert result.blame == "kernel" and "Hangs on every device" in result.summary
-    assert {row.what for row in result.elsewhere} == {"device", "unoptimised", "oclgrind"}
     assert spins(reproducer, monkeypatch)
 
 
 @pytest.mark.long
-def test_five_build_options_shrink_to_the_two_that_matter(extract, reproducer, monkeypatch):
-    monkeypatch.setattr("stallscope.experiments.extract.elsewhere.Comparer.everywhere", lambda *_: ())
+def test_five_build_options_shrink_to_the_two_that_matter(extract, reproducer, only_here, monkeypatch):
     result = extract("options")
     assert result.reproduced and result.options == ("-D EVEN_STEPS", "-DODD_WALL=1")
     assert "#include" not in (reproducer / "kernel.cl").read_text()
@@ -123,6 +126,7 @@ def test_every_kind_of_argument_replays_to_the_applications_outputs(extract, rep
         assert output.count("is the same as in the application") == 7
 
 
+@pytest.mark.long
 def test_without_a_compiler_pyopencl_proves_it(extract, monkeypatch):
     monkeypatch.setenv("CC", "no-such-compiler")
     result = extract("crash", quick=True)
