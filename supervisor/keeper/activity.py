@@ -76,6 +76,9 @@ def _watch_memory(suspected: Sequence[ThreadChange], bursts: Sequence[Burst]) ->
         budget_s = max(_WATCH_S, _WATCHING_S / len(processes))
         reach = [burst.pages for burst in bursts if burst.tid in tids]
         pages = set().union(*reach) if all(reach) else set()
+        rseqs = [burst.rseq for burst in bursts if burst.pid == process.pid]
         with cpus.room_to_leave(change.thread.tid for change in suspected if roam):
-            watches.append(memory_watch.watch(process.pid, min(tids), idle_sps, budget_s, tids, roam, pages))
+            watches.append(
+                memory_watch.watch(process.pid, min(tids), idle_sps, budget_s, tids, roam, pages, rseqs)
+            )
     return [watch for watch in watches if watch]

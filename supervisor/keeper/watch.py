@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from .stalls import Stalls
 
 _FIRST_SAMPLE_S = 0.05
-_USUAL_SAMPLE_S, _LONGEST_SAMPLE_S = 4.0, 10.0
+_USUAL_SAMPLE_S, _LONGEST_SAMPLE_S = 5.0, 10.0
 _HELD_UP_S = 0.2  # a write that has taken this long waits for our reader
 
 
@@ -117,7 +117,7 @@ class Watch:
         self.clock.hold("debugger", reading.debugged and not job.attach)
         self.on_sample(now_s)
         # Quick at first, for short runs; slow after hours, when a timeline has no room for more.
-        unwatched_s = min(max(min(now_s / 8, _USUAL_SAMPLE_S), now_s / 600), _LONGEST_SAMPLE_S)
+        unwatched_s = min(max(min(now_s / 5, _USUAL_SAMPLE_S), now_s / 600), _LONGEST_SAMPLE_S)
         gap_s = max(min(now_s, 1.0), 0 if job.watched else unwatched_s, _FIRST_SAMPLE_S)
         self._sample_at = time.monotonic() + (
             0.2 if job.plan.limits.max_rss_bytes or self.clock.held else gap_s

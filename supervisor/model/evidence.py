@@ -131,6 +131,7 @@ class Burst(Evidence, frozen=True, kw_only=True):
     samples: tuple[Sample, ...] = ()
     register_values: int = 0  # the most values that any one register took
     pages: tuple[int, ...] = ()  # that its registers may point into, if those are few
+    rseq: int = 0  # where the kernel notes which CPU the thread is on
     stops: int = 0
     paused_s: float = 0.0
     refused: str | None = None  # why the thread could not be stopped

@@ -56,7 +56,7 @@ class UnflushedProgress:
         before: dict[int, Held] = {}
         meters: dict[int, ProgressMeter] = defaultdict(lambda: ProgressMeter(plan.progress, plan.ignore))
         while not self._over:
-            if self._quiet_s() >= self._gap_s / 2:
+            if self._quiet_s() >= (self._gap_s if before else self._idle_gap_s) / 2:
                 members = self._tree.scan()
                 now, progress = buffers.read(members), False
                 for pid, held in now.items():

@@ -15,6 +15,7 @@ _MOST_RESIDENT_BYTES = 96 << 20
 _MOST_VIRTUAL_BYTES = 8 << 30
 _MOST_PAGES = 48
 _MOST_WORDS = 2000
+_RSEQ_BYTES = 32
 _READS = 24
 # CPU time before each read. A word with two values is the same at three reads one time in eight.
 _TURNS_S = (0.008, 0.008, 0.008, *(0.001, 0.005, 0.002) * 4)
@@ -42,10 +43,12 @@ def watch(
     others: Collection[int] = (),
     roam: bool = False,
     pointed_at: Collection[int] = (),
+    rseqs: Collection[int] = (),
 ) -> MemoryWatch | None:
     """None if the memory is closed to us, or if `tid` or one of the `others` had too little CPU.
     The stacks of idle threads are left out. `roam` is for threads that may work in step: see `Pacer`.
-    The pages that are `pointed_at` are watched even in a process too large to watch whole."""
+    The pages that are `pointed_at` are watched even in a process too large to watch whole. What the kernel
+    writes to the threads' `rseqs` as they move between CPUs is no change."""
     layout = _survey(tid, idle_sps, pointed_at)
     pace = Pacer(pid, {tid, *others}, budget_s, roam)
     with Memory(tid) as memory:
@@ -78,7 +81,11 @@ def watch(
     words = []
     for page, copies in zip(pages, zip(*reads, strict=True), strict=True):
         columns = zip(*(memoryview(copy).cast("Q") for copy in copies), strict=True)
-        moved = [movement(values, span_s) for values in columns if len(set(values)) > 1][:_MOST_WORDS]
+        kernels = {(at + offset - page) // 8 for at in rseqs for offset in range(0, _RSEQ_BYTES, 8)}
+        varying = (
+            values for index, values in enumerate(columns) if len(set(values)) > 1 and index not in kernels
+        )
+        moved = [movement(values, span_s) for values in varying][:_MOST_WORDS]
         words += moved
         if any(_holds(mapping, [page]) for mapping in layout.shared):
             shared += moved

@@ -1,5 +1,7 @@
 """Samples the registers and stacks of running threads, a few dozen stops of microseconds each."""
 
+import contextlib
+import ctypes
 import math
 import socket
 import time
@@ -10,7 +12,7 @@ from dataclasses import dataclass, field
 from ...linux import procfs
 from ...linux.abi import Abi, syscall_name
 from ...linux.memory import Memory
-from ...linux.ptrace import Registers, Tracer, Unstoppable, refusal
+from ...linux.ptrace import Registers, Tracer, Unstoppable, refusal, request
 from ...model.evidence import Burst, Sample
 from ..stacks.unwind import Start, Unwinder
 
@@ -21,6 +23,7 @@ _LEAST_RUN_S = 50e-6
 # Before its first stop, a thread is watched for this much CPU time, or at most for this long.
 _WATCHED_CPU_S, _WATCHED_S = 0.001, 0.02
 _LOWEST_ADDRESS, _MOST_PAGES = 1 << 16, 32
+_GET_RSEQ_CONFIGURATION = 0x420F
 _PIPE_BUF = 4096  # a write of no more is whole or nothing
 
 
@@ -29,6 +32,7 @@ class _Series:
     samples: list[Sample] = field(default_factory=list)
     rows: list[list[int]] = field(default_factory=list)
     cpu_s: float = 0.0
+    rseq: int = 0
     stops: int = 0
     paused_s: float = 0.0
     refused: str | None = None
@@ -67,6 +71,7 @@ def sample(
             samples=tuple(one.samples),
             register_values=max((len(set(column)) for column in zip(*one.rows, strict=True)), default=0),
             pages=_pages(one.rows),
+            rseq=one.rseq,
             stops=one.stops,
             paused_s=one.paused_s,
             refused=one.refused,
@@ -111,6 +116,7 @@ def _take(tracer: Tracer, unwinder: Unwinder, memory: Memory, tid: int, series: 
         held_at = time.monotonic()
         scheduled = procfs.scheduled(tid)
         vector, syscall, start = registers.vector(), registers.syscall(), Start.stopped(registers, memory)
+        series.rseq = series.rseq if series.stops else _rseq_address(tid)
         series.paused_s += time.monotonic() - held_at
     series.stops += 1
     # One that yields may never use that much at a time, and where it is says enough.
@@ -131,6 +137,13 @@ def _take(tracer: Tracer, unwinder: Unwinder, memory: Memory, tid: int, series: 
             hint=_at_hint(registers, memory),
         )
     )
+
+
+def _rseq_address(tid: int) -> int:
+    answer = (ctypes.c_uint64 * 3)()
+    with contextlib.suppress(OSError):  # before Linux 5.13
+        request(_GET_RSEQ_CONFIGURATION, tid, ctypes.sizeof(answer), ctypes.addressof(answer))
+    return int(answer[0])
 
 
 def _at_hint(registers: Registers, memory: Memory) -> bool:
