@@ -45,7 +45,7 @@ def _working(graph: WaitGraph, work: Testimony) -> Cause:
     """A side logger may keep a run alive, so a thread that has waited all along is named beside the work."""
     assert work.kind
     situation, summary, tid = graph.situation, work.summary, work.tid
-    if work.about != "device":
+    if work.about != "device" and any(stance.kind in STUCK for stance in graph.stances.values()):
         suspect = culprit(graph)
         unmoved = suspect.kind in STUCK and not situation.rhythms.has_woken(situation.changes[suspect.tid])
         if unmoved and (suspect.holds_up or suspect.member) and suspect.tid != tid:
