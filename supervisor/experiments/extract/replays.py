@@ -174,6 +174,7 @@ class Replayer:
         plan = self._plan((*wrapper, *program, device or self._device.label), folder, phases)
         attempt = self._trials.run(Request(plan=plan, purpose="replay", setting=setting, may_control=control))
         attempt.judge(None)
+        (self._trials.place.folder / attempt.folder).chmod(0o700)  # Its output may quote the source.
         return _fate(attempt, folder, self._trials.output(attempt), stage)
 
     def _plan(self, argv: tuple[str, ...], folder: Path, phases: tuple[PhaseRule, ...]) -> Plan:

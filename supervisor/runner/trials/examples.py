@@ -32,6 +32,8 @@ def _of_other_faults(search: SearchResult) -> list[str]:
         fault = trial.signature
         if not fault or trial.folder == search.example_folder or trial.judgement == "unusable":
             continue
+        if trial.purpose == "replay":  # A compiler or a checker may have quoted the kernel's source.
+            continue
         if fault.outcome != "condition" and not any(same_fault(other, fault) for other in seen):
             seen.append(fault)
             folders.append(trial.folder)

@@ -79,10 +79,14 @@ def test_a_crash_is_pinned_on_one_of_many_queued_launches(extract, reproducer, t
 
 
 @pytest.mark.long
-def test_oclgrind_puts_a_stray_write_down_to_the_kernel(extract):
+def test_oclgrind_puts_a_stray_write_down_to_the_kernel(extract, tmp_path):
     need("oclgrind")
     result = extract("crash")
     assert result.blame == "kernel" and "invalid write of size 4" in result.summary
+    assert (
+        "out[at]"
+        not in (tmp_path / "out/report.html").read_text() + (tmp_path / "out/result.json").read_text()
+    )
 
 
 @pytest.mark.long
