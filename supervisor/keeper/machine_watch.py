@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from ..diagnosis.ending import signal_name
+from ..linux import procfs
 from ..linux.procfs import Stat
 from ..linux.tree import Tree
 from ..model.environment import Environment
@@ -23,6 +24,7 @@ from .mailbox import Mailbox, Worker
 _OBSERVING_S, _DUMP_WRITTEN_S, _COPY_S = 0.5, 2.0, 30.0
 _MOST_DEATHS = 8
 _STARTING_S = 8.0  # A short run must not end between loading its driver and our next look.
+_POSSIBLE = "possible-kernel-fault"
 _MOST_OBSERVED = 32  # processes
 
 
@@ -54,7 +56,9 @@ class MachineWatch:
         return "oom-kill" in self._kinds
 
     def fault_since(self, at_s: float) -> KernelMessage | None:
-        return next((fault for fault in self._faults if fault.at_s >= at_s), None)
+        """The first, but one against a process that has ended must not hide one against another."""
+        faults = [fault for fault in self._faults if fault.at_s >= at_s]
+        return min(faults, key=lambda fault: not (fault.pid and procfs.status(fault.pid)), default=None)
 
     def read_log(self, now_s: float) -> None:
         if not self._log_failed:
@@ -80,7 +84,9 @@ class MachineWatch:
         self._faults = [*self._faults, *(m for m in messages if m.ours and m.gpu_fault)][-8:]
         first_of_kind = {m.kind: m for m in reversed(messages) if m.ours and m.kind not in self._kinds}
         self._kinds.update(first_of_kind)
-        findings = tuple(map(_finding, first_of_kind.values()))
+        possible = [m for m in messages if m.possibly_ours and _POSSIBLE not in self._kinds][:1]
+        self._kinds.update(_POSSIBLE for _ in possible)
+        findings = tuple(map(_finding, (*first_of_kind.values(), *possible)))
         self._write(
             Noted(findings=findings, kernel_log=KernelLog(status.source, status.problem, tuple(messages)))
         )
@@ -138,6 +144,9 @@ class MachineWatch:
 
 
 def _finding(message: KernelMessage) -> Finding:
+    if message.possibly_ours:
+        lead = "The kernel logged a fault on a GPU that this program has open, and named no process"
+        return Finding(_POSSIBLE, f"{lead}: {message.text} {message.explanation}")
     naming = "this program" if message.ours == "proven" else "what is likely this program"
     text = f"The kernel log names {naming}: {message.text} {message.explanation}".strip()
     return Finding("oom-kill" if message.kind == "oom-kill" else "kernel-fault", text)

@@ -34,6 +34,7 @@ WALL, WNOTHREAD = 0x4000_0000, 0x2000_0000
 AS_ROOT = "run stallscope as root"
 
 _PRSTATUS, _ARM_SYSTEM_CALL = 1, 0x404
+_ARM_CALL_NUMBER = 8  # x8, which a call leaves as it was
 _ERESTARTNOINTR, _ERESTARTNOHAND = 513, 514
 _PATIENCE_S = 1.0  # a runnable thread must get a CPU before it can stop
 
@@ -107,6 +108,8 @@ class Registers:
         """The call that the thread is entering or leaving."""
         if self.abi.syscall is None:
             (number,) = struct.unpack("i", _register_set(GETREGSET, self.tid, _ARM_SYSTEM_CALL, bytes(4)))
+            if number < 0 and self._beside_call():  # Arm forgets the call before it lets us stop the thread.
+                number = self.general[_ARM_CALL_NUMBER]
         else:
             number = self.general[self.abi.syscall]
         return syscall_name(self.abi, number) if number >= 0 else None
@@ -133,6 +136,13 @@ class Registers:
         patched[self.abi.result] = -restart
         Registers(self.tid, self.abi, patched).write()
         return True
+
+    def _beside_call(self) -> bool:
+        """Past the instruction, or stepped back to it for a restart."""
+        with Memory(self.tid) as memory:
+            size = len(self.abi.call)
+            code = memory.read(self.unsigned(self.abi.pc) - size, 2 * size)
+        return self.abi.call in (code[:size], code[size:])
 
     def _just_after_call(self) -> bool:
         """A restart steps back one instruction. Until a thread leaves the kernel it still names its call,

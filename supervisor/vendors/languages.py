@@ -33,13 +33,19 @@ def _by(field: str, platform: str, package: str = "(?!)") -> Callable[[Frame], O
     return owner
 
 
+# The standard library's import paths are those with no dot, but so are many modules' own.
+_GO_STANDARD = (
+    r"^(runtime|internal|syscall|sync|vendor|time|os|io|net|bufio|bytes|strings|strconv|context|reflect|fmt|log|sort"
+    r"|slices|maps|math|testing|crypto|encoding|compress|database|hash|regexp|container)[./]"
+    r"(?!part|isra|constprop|cold|lto_priv)"  # as GCC names its copies of a C function
+)
 _PLATFORM_OBJECT = (
     r"\[|lib(m|dl|rt|gcc_s|ffi|stdc\+\+|c\+\+(abi)?|[atl]san|jvm|java|jli|nio|net|node|uv)[.-]|libstd-\w+\.so"
     r"|(lib)?python[\d.]*[dmt]?($|\.so)|(java|node|nodejs|sh|dash|bash|zsh|busybox)$"
 )
 _PLATFORM_FUNCTION = (
     r"(\w+ )?[<&]*(std|core|alloc|__gnu_cxx)::|<[^:]+ as (std|core|alloc)::|__(?!.*_MOD_)|_start$|_IO_|_dl_"
-    r"|pthread_|start_thread$|clone3?$|rust_(panic|begin_unwind)|(runtime|syscall|internal/[\w/]+)\."
+    r"|pthread_|start_thread$|clone3?$|rust_(panic|begin_unwind)|" + _GO_STANDARD
 )
 _PACKAGE_OBJECT = r"^(/usr)?/lib(32|64)?/.*\.so|/(site|dist)-packages/|/lib-dynload/"
 _PACKAGE_FUNCTION = (
@@ -72,6 +78,12 @@ def _native_name(function: str) -> str:
     return re.sub(r"^(_*GI_)?_+(libc_|new_)?(?=[a-z])|^P(?=MPI_)", "", name)
 
 
+def _go_owner(frame: Frame) -> Owner:
+    if re.match(_GO_STANDARD, frame.function or ""):
+        return Owner.PLATFORM
+    return Owner.PACKAGE if re.search(r"/pkg/mod/|/vendor/|@v\d", frame.module) else Owner.USER
+
+
 LANGUAGES = {
     "native": Language("native", _native_owner, _native_name),
     "python": Language(
@@ -85,19 +97,12 @@ LANGUAGES = {
     ),
     "go": Language(
         "Go",
-        # The standard library's import paths are those with no dot, but so are many modules' own.
-        lambda frame: (
-            _by("module", r"(?!)", r"/pkg/mod/|/vendor/|@v\d")(frame) or _by("function", _GO_STANDARD)(frame)
-        ),
+        _go_owner,
         lambda function: function.rpartition("/")[2],
     ),
     "javascript": Language("JavaScript", _by("module", r"^node:|^$", r"/node_modules/")),
     "shell": Language("shell", lambda _: Owner.USER),
 }
-_GO_STANDARD = (
-    r"^(runtime|internal|syscall|sync|time|os|io|net|bufio|bytes|strings|strconv|context|reflect|fmt|log|sort"
-    r"|slices|maps|math|testing|crypto|encoding|compress|database|hash|regexp|container)[./]"
-)
 
 
 _BY_SUFFIX = {"java": "java", "kt": "java", "scala": "java", "go": "go", "s": "go"}

@@ -40,6 +40,8 @@ def stack(language, *frames):
          "solver_MOD_step", "read", True),
         (stack("native", ("<u32 as core::iter::Sum>::sum", "/b/app"), ("app::total", "/b/app")),
          "app::total", "<u32 as core::iter::Sum>::sum", True),
+        (stack("native", ("os/signal.signal_recv", "/b/app"), ("log.part.0", "/b/app")),
+         "log.part.0", "os/signal.signal_recv", True),
         (stack("java", ("java.lang.Object.wait", "Object.java"), ("com.acme.Pool.take", "Pool.java")),
          "Pool.take (Pool.java:7)", "Object.wait", True),
         (stack("go", ("a.io/db.Query", "/go/pkg/mod/a.io/db@v1/q.go"), ("acme/jobs.(*J).Run", "/s/j.go")),
