@@ -199,3 +199,15 @@ def test_the_command_tells_the_benchmarks_of_a_folder_apart(tmp_path):
     )
     assert stallscope("compare", "old", "new/1").returncode == 1
     assert stallscope("compare", "old", "new/1", "--allow-missing").returncode == 0
+
+
+def test_two_suites_are_compared_case_by_case(tmp_path):
+    (tmp_path / "night.yaml").write_text(
+        "cases:\n- {name: steady, command: ['true']}\n- {name: fragile, command: [test, '!', -e, broken]}\n"
+    )
+    run_in = {"cwd": tmp_path, "input": "", "capture_output": True, "text": True}
+    for side in ("old", "new"):
+        subprocess.run([STALLSCOPE, "suite", "night.yaml", "--out", side], **run_in)
+        (tmp_path / "broken").touch()
+    done = subprocess.run([STALLSCOPE, "compare", "old", "new"], **run_in)
+    assert done.returncode == 1 and "no new run passed with benchmark=fragile (1 failed)" in done.stderr

@@ -152,6 +152,12 @@ def test_json_and_csv_are_drafted_by_their_fields(drafted, text):
     ]
 
 
+def test_a_draft_from_a_log_holds_no_secret(cli, tmp_path):
+    cli("init", "--from", "-", "--", "./b", "--password", "hunter22222", input="rate: 5.5 MB/s hunter22222\n")
+    text = (tmp_path / "b.yaml").read_text()
+    assert "hunter" not in text and "--password, '[hidden]']" in text
+
+
 def test_init_drafts_from_a_log_and_runs_nothing(cli, tmp_path):
     log = OUTPUT / "stress-ng.txt"
     assert cli("init", "--from", log, "--", "./absent", "-n", "5").returncode == 0

@@ -9,6 +9,7 @@ from typing import TextIO
 
 from ...model.errors import StallscopeError
 from ...model.options import Options
+from ...model.plan import Plan
 from ...model.run import RunResult
 from ...recipe.load import builtin_names, load
 from ...record.hiding import hidden
@@ -45,7 +46,8 @@ def init_from_log(log: TextIO, command: Sequence[str] = (), path: Path | None = 
     if text.count("\0") > len(text) / 4:
         raise StallscopeError(f"{log.name} is not UTF-8 text", hint="if it is UTF-16, convert it with iconv")
     folder = os.path.realpath(path.parent)
-    _write(path, hidden(draft_from_log(hidden(text), command, os.getcwd(), path.stem, folder)))
+    words = hidden(Plan(name=stem, argv=tuple(command))).argv
+    _write(path, draft_from_log(hidden(text), words, os.getcwd(), path.stem, folder))
     return path
 
 
