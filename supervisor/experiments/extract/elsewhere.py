@@ -31,25 +31,33 @@ class Comparer:
     def _devices(self) -> list[CapturedDevice]:
         return self._replayer.other_devices()
 
-    def clears(self, whole: Captured, evidence: Sequence[Elsewhere]) -> bool:
-        """Whether the whole capture finishes in a place where the shrunk one showed a fault."""
-        faulty = {row.where for row in evidence if row.outcome in ("same", "errors")}
-        devices = (device for device in self._devices if words.device(device) in faulty) if faulty else ()
-        if any(self._on(device, whole, "unshrunk ").outcome == "finished" for device in devices):
-            return True
-        return "Oclgrind" in faulty and self._checked(whole, "unshrunk ").outcome == "finished"
+    def contradicts(self, whole: Captured, evidence: Sequence[Elsewhere]) -> bool:
+        """Whether the whole capture fares otherwise, anywhere, than the shrunk one did."""
+        outcomes = {row.where: row.outcome for row in evidence}
+        for device in self._devices if outcomes else ():
+            shrunk = outcomes.get(words.device(device))
+            if shrunk not in ("same", "finished"):
+                continue
+            fate = self._on(device, whole, "unshrunk ")
+            # The whole one may be merely slow there.
+            faulty = fate.fault is not None and (fate.fault.proven or fate.fault.kind != "hang")
+            if faulty if shrunk == "finished" else fate.seconds is not None:
+                return True
+        return (
+            outcomes.get("Oclgrind") == "errors" and self._checked(whole, "unshrunk ").outcome == "finished"
+        )
 
-    def _on(self, device: CapturedDevice, captured: Captured, title: str = "") -> Elsewhere:
-        where = words.device(device)
-        fate = self._replayer.run(captured, f"{title}on {where}", self._patience_s, self._fault, device.label)
-        slower = device.is_cpu and not self._own.is_cpu and _items(captured) > _FEW_ITEMS
-        return self._row("device", where, f"On {where}", captured, fate, slower)
+    def _on(self, device: CapturedDevice, captured: Captured, title: str = "") -> Fate:
+        setting = f"{title}on {words.device(device)}"
+        return self._replayer.run(captured, setting, self._patience_s, self._fault, device.label)
 
     def everywhere(self, captured: Captured) -> Iterator[Elsewhere]:
         if _binary(captured):
             return
         for device in self._devices:
-            yield self._on(device, captured)
+            where, fate = words.device(device), self._on(device, captured)
+            slower = device.is_cpu and not self._own.is_cpu and _items(captured) > _FEW_ITEMS
+            yield self._row("device", where, f"On {where}", captured, fate, slower)
         if "-cl-opt-disable" not in captured.capture.options:
             plain = dataclasses.replace(captured, capture=unoptimised(captured.capture))
             fate = self._replayer.run(plain, "without optimisation", self._patience_s, self._fault)

@@ -29,6 +29,7 @@ class Refiner:
         self.held = True  # False: a second replay did not show the fault
         self.shrinking = ""  # what came of it
         self.out_of_budget = False
+        self.compared = False  # everywhere, so that the evidence is complete
         self.evidence: list[Elsewhere] = []
 
     def refine(self, quick: bool) -> None:
@@ -45,12 +46,13 @@ class Refiner:
         self._lab.status("trying it elsewhere")
         self.evidence += comparer.everywhere(small)
         # Zeros, or a missing option, can give a sound kernel a fault of its own.
-        if small.capture != whole.capture and comparer.clears(whole, self.evidence):
+        if small.capture != whole.capture and comparer.contradicts(whole, self.evidence):
             self.best, self.evidence = whole, []
             self.shrinking = (
-                "Shrinking is undone: elsewhere the smaller one has a fault that the whole one has not."
+                "Shrinking is undone: elsewhere the smaller one fares otherwise than the whole one."
             )
             self.evidence += comparer.everywhere(whole)
+        self.compared = True
 
     def _shrunk(self) -> Captured:
         shrinker = Shrinker(self._whole.capture, self._try, self._step_s / (5 if self._unproven else 1))

@@ -52,6 +52,7 @@ class Extraction:
         self._replayer: Replayer | None = None
         self._fault: Fault | None = None  # as the replay showed it
         self._evidence: list[Elsewhere] = []
+        self._compared = False
         self._finished = False  # a launch that was picked by hand, in its replay
         self._ending: Ending = "finished"
 
@@ -203,6 +204,7 @@ class Extraction:
             self._ending = "budget" if refiner.out_of_budget else self._ending
             if refiner.shrinking:
                 self._step("shrink", refiner.shrinking)
+        self._compared = refiner.compared
         if not refiner.held:
             self._fault = None
             self._not_isolated(f"{words.subject(whole.capture)} showed it in one replay, but not in the next")
@@ -220,7 +222,7 @@ class Extraction:
             what = f"{words.subject(capture)} {words.does(self._fault)} {words.company(capture)}"
             summary = f"Reproduced: {what}, in {words.program(language)}."
             result = replace(result, answer="reproduced", reproduced=True, summary=summary)
-            if self._evidence:
+            if self._compared:
                 whose, why = blame(words.verb(self._fault), not capture.launches, self._evidence)
                 result = replace(result, blame=whose, summary=f"{summary} {why}")
         notes = list(best.gaps)

@@ -188,6 +188,11 @@ def test_zeros_that_hang_everywhere_do_not_hide_a_drivers_bug(monkeypatch):
     assert blame("hangs", False, refiner.evidence)[0] == "driver"
 
 
+def test_zeros_that_hang_only_here_do_not_blame_the_driver(monkeypatch):
+    refiner = refined(lambda one, _, device: device is None or "x.bin" in one.files(), monkeypatch)
+    assert blame("hangs", False, refiner.evidence)[0] == "kernel"
+
+
 def test_an_unproven_hang_must_show_twice(monkeypatch):
     assert not refined(lambda _, title, device: title != "to be sure", monkeypatch, proven=False).held
 
