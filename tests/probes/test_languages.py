@@ -132,6 +132,13 @@ def test_a_jvm_that_might_print_or_die_gets_no_signal(launch, java, flags, passi
     assert child.communicate(b"x")[0] == b"got x\n" and child.returncode == 0
 
 
+@pytest.mark.long
+def test_attach_sends_a_jvm_no_signal(launch, java, start):
+    child = launch(*java("listens"))
+    run = start(None, str(child.pid), verb="attach").finish()
+    assert any("`attach` sends none" in gap["why"] for gap in run.result["stalls"][-1]["gaps"]), run.stderr
+
+
 def test_only_a_java_wait_that_can_never_end_names_its_holder():
     def thread(name, *locks):
         lines = (f"\t- {verb} <{address}> (a Object)\n" for verb, address in locks)

@@ -10,6 +10,7 @@ import socket
 import time
 from pathlib import Path
 
+import psutil
 from msgspec.structs import replace
 
 from ....linux import procfs
@@ -63,6 +64,8 @@ def _thread_dump(subject: Subject) -> str:
 def _start_listener(subject: Subject, flag: Path) -> None:
     """SIGQUIT does that if the JVM finds the flag. If not, it prints to the program's output, or dies."""
     process = subject.process
+    if os.getpid() not in (parent.pid for parent in psutil.Process(process.pid).parents()):
+        raise Unreadable("it takes a signal, and `attach` sends none", f"run `jstack {process.pid}` once")
     waiter = next(filter(_takes_a_signal_unseen, process.threads), None)
     dispatches = any(thread.name.startswith("Signal Dispatch") for thread in process.threads)
     if not (waiter and dispatches and procfs.catches(procfs.status(waiter.tid), signal.SIGQUIT)):
