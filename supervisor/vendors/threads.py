@@ -49,7 +49,10 @@ DUTIES = (
     ThreadDuty("housekeeping", name=r"jemalloc_bg_thd", calls=r"tqdm/_monitor\.py:"),
     ThreadDuty("transport", name=r"gloo_tcp_loop|pt_gloo_runloop|pt_tcpstore|NCCL |ZMQbg|grpc|event_engine"),
     ThreadDuty("service", name=r"pt_nccl_|cuda-EvtHandlr|cuda[0-9a-f]{8}", calls=r":runtime\.sysmon\b"),
-    ThreadDuty("scheduler", name=r"pool-\d+-thread|Timer-\d|CompletableFutu"),
+    ThreadDuty("housekeeping", calls=r"ForkJoinPool\.awaitWork"),  # a daemon that ends when it has been idle
+    ThreadDuty(
+        "scheduler", name=r"pool-\d+-thread|Timer-\d", calls=r"DelayedWorkQueue\.take|TimerThread\.mainLoop"
+    ),
     ThreadDuty("monitor", calls=r":ObjectMonitor::(EnterI|ReenterI|enter)"),
     # Worker processes that wait for a job.
     ThreadDuty("service", calls=r"queues\.py:[\w.]*get < \S*(_utils/worker|/pool|futures/process)\.py:"),
