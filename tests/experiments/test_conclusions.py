@@ -11,6 +11,7 @@ from simulated_lab import SimulatedLab, failed, passed
 from stallscope.experiments.bisect.scale import Axis, CountSeries
 from stallscope.experiments.bisect.strategy import Bisection
 from stallscope.experiments.reduce.strategy import Reduction
+from stallscope.experiments.repeat.strategy import Repetition
 from stallscope.experiments.triage.strategy import Triage
 from stallscope.experiments.triage.subject import Subject
 from stallscope.model.run import Chunk, Phase, RunResult, Stall
@@ -216,3 +217,5 @@ def test_a_finding_in_some_runs_reaches_the_verdict(kind):
     lab = SimulatedLab(lambda request: passed(findings=next(found, ())))
     result = Triage(lab, Subject("bench"), runs=5).search()
     assert result.verdict == "suspect" and "It is odd. That was found in 1 of 5 runs." in result.summary
+    found = iter([(), (Finding(kind, "It is odd."),)])
+    assert "It is odd. That was found in 1 of 5 runs." in Repetition(lab, 5).search().summary

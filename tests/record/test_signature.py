@@ -148,6 +148,14 @@ def test_an_abort_has_one_key_with_its_stack_and_without():
     assert printed_error(bare).phrase == "std::runtime_error: zeInit failed: 2013265921"
 
 
+@pytest.mark.parametrize(
+    "piece", ["x", "a/", "'", "1a", "Traceback (most recent call last):\n ", "panic: x\n"]
+)
+def test_a_flood_of_odd_output_is_no_error_report(piece):
+    line = piece * (1000 // len(piece))
+    assert signature(ended(f"error {line}\n" * 100)).error is None
+
+
 def test_checks_of_two_metrics_are_two_faults():
     def wrong(text):
         return signature(RunResult(outcome="failed", exit_code=0, failures=(Finding("check-failed", text),)))

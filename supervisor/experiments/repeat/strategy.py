@@ -15,6 +15,7 @@ from ...runner.trials.request import Attempt, Lab, NoMoreTrials, Request, tables
 from ...stats.rates import in_words, rate
 from ...stats.series import measurements
 from ...text.units import counted
+from ..doubts import doubts
 from ..words import all_passed
 
 _GRAVEST_FIRST: tuple[Outcome, ...] = ("hung", "timeout", "crashed", "failed", "error")
@@ -72,6 +73,9 @@ class Repetition:
             )
         else:
             summary = f"It did not pass in {in_words(failures)}, and never hung."
+        passed = [(0, one) for one in self.attempts if one.run.outcome == "passed"]
+        if grave := next((doubt for doubt in doubts(passed) if doubt.grave), None):
+            summary += f" But a pass is in doubt: {grave.sentence(len(passed))}"
         notes = [f"{counted(group.rate.count, 'run')}: {group.signature.text}." for group in groups]
         killed = next((index for index, one in enumerate(self.attempts) if one.run.stopped_for), runs)
         after = self.attempts[killed + 1 :]

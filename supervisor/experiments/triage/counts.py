@@ -23,6 +23,7 @@ class OtherCounts:
         self._series, self._counts, self._position, self._seen = series, counts, position, seen
         self._least: dict[str, Value] = {axis.param: axis.low for axis in counts}
         self.smallest = smallest
+        self.out_of_time = False
         self.caveats: list[str] = []
         self.bisect: BisectResult | None = None  # of the count that decides, where the scale does not
 
@@ -46,6 +47,7 @@ class OtherCounts:
             base = lean.base | {series.axis.param: series.axis.value(self._position)}
             search = self._bisection(CountSeries(series.lab, axis, base), axis.low, attempt)
             found = search.search()
+            self.out_of_time |= found.ending == "budget"
             yield Step("counts", f"At {at}: {found.summary}")
             if found.first_bad is not None:
                 self.bisect, self.caveats = found, search.caveats
@@ -53,6 +55,7 @@ class OtherCounts:
                 break
         lean.axis = dataclasses.replace(series.axis, anchor=None)
         found = self._bisection(lean, self._position, attempt).search()
+        self.out_of_time |= found.ending == "budget"
         yield Step("counts", f"With {request.setting}: {found.summary}")
 
     def _bisection(self, series: CountSeries, position: int, passed: Attempt) -> Bisection:

@@ -30,9 +30,8 @@ from ..reduce.strategy import Reduction
 from ..words import does, listed
 from . import words as words
 from .counts import OtherCounts
+from .reruns import Reruns
 from .subject import Subject
-
-_OUTPUT_LINES = 60
 
 
 class FollowUp:
@@ -49,6 +48,7 @@ class FollowUp:
         self._caveats: list[str] = []
         # The settings that showed the fault. They stay clear of the boundary, where it may come and go.
         self._robust = first
+        self._reruns = Reruns(lab, subject, first, self.fault, self._until_shown)
         self._steps: list[Step] = []
         self._flaky = self._unchecked_below = False
         self._ending: Ending = "finished"
@@ -67,9 +67,9 @@ class FollowUp:
             ("choices", self._choices, 0.4),
             ("reduce", self._reduce, 0.6),
             ("crash", self._crash, 1),
-            ("debug", lambda: self._rerun("debug"), 1),
-            ("device", self._device, 1),
-            ("checker", lambda: self._rerun("checker"), 1),
+            ("debug", lambda: self._note(self._reruns.verbose(self._robust.request, "debug")), 1),
+            ("device", lambda: self._note(self._reruns.device()), 1),
+            ("checker", lambda: self._note(self._reruns.verbose(self._robust.request, "checker")), 1),
             ("extract", self._extract, 1),
         ]
         for name, step, part in steps:
@@ -173,8 +173,10 @@ class FollowUp:
         self._searched("bisect", self.bisect)
 
     def _counts(self) -> None:
-        series, counts = self._series, [axis for axis in self.subject.other_counts if axis.low < axis.high]
-        counts = [axis for axis in counts if series and axis.param != series.axis.param]
+        series, counts = self._series, self.subject.other_counts
+        counts = [
+            axis for axis in counts if series and axis.low < axis.high and axis.param != series.axis.param
+        ]
         if not (series and counts) or self._flaky:
             return
         position = next((x for x, one in series.attempts if one is self.smallest), self._position)
@@ -183,6 +185,7 @@ class FollowUp:
             for step in search.steps(scale_decides=position > series.axis.low):
                 self._steps.append(step)
         finally:
+            self._ending = "budget" if search.out_of_time else self._ending
             if search.bisect:
                 self.bisect, self.smallest, self._caveats = search.bisect, search.smallest, search.caveats
 
@@ -220,57 +223,12 @@ class FollowUp:
                     attempt = self._try(at_boundary, "confirmation")
                     self.smallest = attempt if attempt.judgement == "reproduced" else smallest
 
-    def _again(self, purpose: Purpose, limit_s: float | None = None) -> Attempt:
-        request = replace(self._robust.request, purpose=purpose, expected_s={}, limit_s=limit_s)
-        self.lab.status(words.RERUNS[purpose])
-        return self._until_shown(request)
+    def _note(self, step: Step | None) -> None:
+        self._steps += [step] if step else []
 
     def _crash(self) -> None:
-        breaks_on_failure = self.order is not None and self.fault.outcome == "failed"
-        if self.fault.outcome != "crashed" and not breaks_on_failure and "crash" not in self.subject.reruns:
-            return
-        if is_hang(self.fault):
-            return
-        attempt = self._again("crash")
-        if attempt.run.crash and attempt.run.crash.stacks:
-            self.example, attempt.judgement = attempt, "reproduced"
-            text = f"With crash catching, it stopped in {words.place(attempt.run.crash.stacks[0])}."
-        else:
-            text = f"With crash catching it {words.fate(attempt, self.fault)}, and left no stack."
-        self._steps.append(Step("crash", text, attempt.folder))
-
-    def _rerun(self, purpose: Purpose) -> None:
-        if purpose not in self.subject.reruns:
-            return
-        # What it prints on the way is the evidence: there is no need to sit out an endless run again.
-        limit_s = None
-        if self.first.run.outcome == "timeout":
-            slowed = 2 if purpose == "debug" else 5
-            limit_s = self.first.run.duration_s * slowed
-            if purpose == "debug" and (stuck_s := patience.stuck_after_s(self.first.run)) is not None:
-                limit_s = patience.hurry(Request(), self.first, slowed * stuck_s).limit_s or limit_s
-        attempt = self._again(purpose, limit_s)
-        found = (
-            [f.text for f in attempt.run.failures if f.kind == "failure-output"]
-            if purpose == "checker"
-            else []
-        )
-        nothing = "" if purpose == "debug" or found else ", and the checker reported nothing"
-        text = f"{words.RERUNS[purpose].capitalize()}, it {words.fate(attempt, self.fault)}{nothing}."
-        output = "\n".join(line[:400] for line in self.lab.output(attempt)[-_OUTPUT_LINES:])
-        self._steps.append(Step(purpose, " ".join((text, *found[:1])), attempt.folder, output))
-
-    def _device(self) -> None:
-        if request := self.subject.device_control(self.first):
-            self.lab.status("checking the device with our own kernels")
-            attempt = self.lab.run(request)
-            attempt.judgement = "passed" if attempt.run.outcome == "passed" else "different"
-            lines = self.lab.output(attempt)
-            self._steps.append(
-                Step(
-                    "device", words.device(attempt, lines), attempt.folder, "\n".join(lines[-_OUTPUT_LINES:])
-                )
-            )
+        self._note(self._reruns.crash(self._robust.request, of_tests=self.order is not None))
+        self.example = self._reruns.with_stack or self.example
 
     def _extract(self) -> None:
         self.extract = self.subject.extract(self.first if patience.hurried(self._robust) else self._robust)

@@ -13,10 +13,10 @@ from ...text.units import counted, format_duration
 from .. import patience
 from ..bisect.pacing import next_look
 from ..bisect.scale import CountSeries
+from ..doubts import TIMING, Doubt, doubts
 from ..words import all_passed, still_compiling
 from . import silences
 from . import words as words
-from .doubts import TIMING, Doubt, doubts
 from .follow_up import FollowUp
 from .subject import Subject
 
@@ -68,9 +68,7 @@ class Triage:
         summary, grave = result.summary, next((doubt for doubt in found if doubt.grave), None)
         if grave and result.verdict in ("healthy", "slow"):
             but = "its timings cannot be trusted" if grave.finding.kind == TIMING else "not cleanly"
-            summary = f"{self.subject.name} passes, but {but}: {grave.finding.text}"
-            if grave.runs and grave.runs < len(passed):
-                summary += f" That was found in {grave.runs} of {len(passed)} runs."
+            summary = f"{self.subject.name} passes, but {but}: {grave.sentence(len(passed))}"
             result, self._example = replace(result, verdict="suspect"), grave.attempt
         if scale := self.subject.scale:
             others = [

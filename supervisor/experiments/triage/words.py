@@ -33,7 +33,7 @@ _ON_THE_WAY_OUT = re.compile(
 def fate(attempt: Attempt, fault: Signature) -> str:
     """To follow "it"."""
     if attempt.judgement == "reproduced":
-        return f"{does(fault)} too"
+        return f"{does(fault)} {'either' if fault.outcome == 'unfinished' else 'too'}"
     if attempt.run.outcome == "passed":
         return "passes"
     if attempt.fault:
@@ -168,9 +168,10 @@ def _why(run: RunResult) -> str:
         if run.stopped_for == "overdue"
         else "at its time limit"
     )
-    return f"it was ended after {format_duration(run.duration_s)}, {limit}" + (
-        f", while {doing}" if doing else "."
-    )
+    ended = f"it was ended after {format_duration(run.duration_s)}, {limit}"
+    if run.cause and run.cause.kind != "unknown":
+        return f"{ended}, while {doing}"
+    return f"{ended}. {run.cause.summary if run.cause else ''}".strip()
 
 
 def _lower(sentence: str) -> str:

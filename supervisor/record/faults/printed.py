@@ -13,7 +13,9 @@ _LAST_CHARACTERS = 100_000  # of each stream
 _LAST_LINES = 5
 _LONGEST_LINE = 1000
 _LONGEST_MESSAGE = 200
-_VARYING = re.compile(r"""(?<!\w)'[^']*'|"[^"]*"|\S*/\S*|[-+]?\b\d[\w.+-]*|\b\w*\d\w*\d\w*\d\w*""")
+_VARYING = re.compile(
+    r"""(?<!\w)'[^']*'|"[^"]*"|\S*\w/\S*|\S*/\w\S*|[-+]?\b\d[\w.+-]*|\b\w*\d\w*\d\w*\d\w*"""
+)
 _COMPLAINT = r"(?i)error|fail|fatal|abort|panic|invalid|mismatch|cannot|can't|could not|unable"
 _TRACEBACK = (
     r"(?m)^(?P<prefix>.{0,40}?)Traceback \(most recent call last\):\n(?P<frames>(?:(?P=prefix) .*\n)+)"
@@ -101,5 +103,5 @@ def _reported(text: str, by_signal: bool) -> Iterator[tuple[int, bool, PrintedEr
             place = f"{own[-1]['function']} ({own[-1]['file'].rpartition('/')[2]})"
             # The statement stays the same when lines are added above it.
             code = (own[-1]["code"] or "").removeprefix(found["prefix"])
-            statement = masked(code.replace("/", " / ")) or f"line {own[-1]['line']}"
+            statement = masked(re.sub(r"/+", r" \g<0> ", code)) or f"line {own[-1]['line']}"
         yield found.start(), False, PrintedError(found["kind"], place, statement, found["said"] or "")

@@ -82,7 +82,7 @@ def _failure(run: RunResult) -> Signature:
     first = run.failures[0]
     if metric := re.match(r"The metric (.+?) is ", first.text) if first.kind == "check-failed" else None:
         return replace(fault, place=f"the metric {masked(metric[1])}")
-    return replace(fault, message=masked(first.text.replace('"', "")))
+    return replace(fault, message=masked(first.text.removeprefix("The program printed ").replace('"', "")))
 
 
 def _manner(fault: Signature) -> str | None:
