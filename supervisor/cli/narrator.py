@@ -128,7 +128,7 @@ def _stack_lines(stacks: list[Stack], threads: int) -> list[str]:
         lines.append(f"stack of thread {', '.join(map(str, tids[:4]))}{about}:")
         shown = nearest(stack.frames, _FRAMES)
         for frame in shown:
-            place = frame_place(frame) if frame.module else ""
+            place = frame_place(frame)
             lines.append(f"  {frame_name(frame)[:100]}" + f"  ({place})" * bool(place))
         lines += ["  …"] * (len(shown) == _FRAMES and shown[-1] is not stack.frames[-1])
     return lines

@@ -80,7 +80,7 @@ def frame_place(frame: Frame) -> str:
     """What frame_name leaves out: the source line, or else the address."""
     if frame.line:
         return f"{basename(frame.file or frame.module)}:{frame.line}"
-    return address(frame) if frame.function else ""
+    return address(frame) if frame.function and frame.module else ""
 
 
 def when(started_at: str) -> str:
