@@ -21,7 +21,8 @@ def write_reproducer(results: Path, scratch: Path, captured: Captured, readme: s
     """Returns its size. It appears whole, and only its owner can read it."""
     new = Path(tempfile.mkdtemp(dir=scratch))
     for name in captured.capture.files():
-        link_or_copy(captured.pool / name, new / name)
+        # Code is copied, since people edit it.
+        (link_or_copy if name.startswith("data/") else shutil.copy)(captured.pool / name, new / name)
     write_program(new, captured.capture)
     (new / "README.md").write_text(readme)
     files = [path for path in new.rglob("*") if path.is_file()]
