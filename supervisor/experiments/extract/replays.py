@@ -233,7 +233,7 @@ class Replayer:
 
 
 def _phases(stage: str, patience_s: float, control: bool) -> tuple[PhaseRule, ...]:
-    """The one in question is watched closely, and has the time limit."""
+    """The one in question is watched closely, and has the time limit. A busy device may delay a control."""
     starts = {
         "open": "^Looking for devices",
         "build": "^Building ",
@@ -242,7 +242,7 @@ def _phases(stage: str, patience_s: float, control: bool) -> tuple[PhaseRule, ..
     }
     return tuple(
         PhaseRule(name, start, stall_after_s=0.25, hang_after_s=0.5, timeout_s=patience_s)
-        if name == stage
+        if name == stage and not control
         else PhaseRule(name, start, timeout_s=_SETTING_UP_S if control or name == "open" else None)
         for name, start in starts.items()
     )
