@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from nightly_samples import ten_nights
 
 import stallscope
+from stallscope.experiments.suite.verdict import Tried, judge, worded
 from stallscope.model import comparisons, searches, sweeps
 from stallscope.model.environment import Collected, Environment, Gpu, Library, ProcessVariables
 from stallscope.model.machine import Device, KernelLog, KernelMessage
@@ -27,7 +28,9 @@ from stallscope.model.run import (
     ThreadRow,
 )
 from stallscope.model.stacks import Frame, Stack
+from stallscope.model.suites import Case, KnownFault, SuiteResult
 from stallscope.model.verdict import Cause, Finding, Gap, Link
+from stallscope.record.faults.signature import signature
 
 STARTED = "2026-03-01T14:05:09+00:00"
 LIBC = "/usr/lib/x86_64-linux-gnu/libc.so.6"
@@ -511,7 +514,19 @@ def history(text=""):
         return stallscope.history(top, out=Path(name, "out"))
 
 
+def suite(text=""):
+    def case(name, run):
+        run = replace(run, signature=signature(run))
+        return Tried(Case(name=name + text, outcome=run.outcome), {f"trials/{name}": run})
+
+    tried = [case("stuck", hung(text)), case("old", crashed(text))]
+    tried += [Tried(Case(name=f"fine{n}{text}", outcome="passed", duration_s=n)) for n in range(50)]
+    known = [KnownFault(case="old*", signature="*", note="Reported." + text, link="https://example.org/1")]
+    return worded(judge(SuiteResult(name="nightly" + text, comparison=compare(text)), tried, known))
+
+
 ALL = (
+    suite,
     passed,
     hung,
     deadlocked,

@@ -82,7 +82,7 @@ def command(
         # A night that stopped early needs its CI files most of all.
         if suite.folder and (result := getattr(suite, "result", None)):
             _show(result)
-            if not result.complete:
+            if suite.resumable and not result.complete:
                 say_how_to_resume(suite.folder)
             if markdown:
                 from ..report.formats.markdown import render

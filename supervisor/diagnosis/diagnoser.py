@@ -128,7 +128,7 @@ class Diagnoser:
         if again.kind not in STUCK:
             return None
         held = {"confidence": cause.confidence, "doubt": cause.doubt, "has_deadline": cause.has_deadline}
-        return Assessment(replace(again, **held), graph)
+        return Assessment(replace(again, deadlines=cause.deadlines, **held), graph)
 
 
 def replay(looks: Iterable[Look], hang_after_s: float) -> list[Assessment]:

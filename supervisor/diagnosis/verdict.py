@@ -28,9 +28,9 @@ def cause_of(graph: WaitGraph) -> Cause:
     if cause.kind not in STUCK:
         return cause
     if graph.hopes:
-        return replace(
-            cause, doubt=f"{graph.situation.who(graph.hopes[0])} has a deadline", has_deadline=True
-        )
+        names = tuple(dict.fromkeys(graph.situation.changes[hope].process.name for hope in graph.hopes))
+        doubt = f"{graph.situation.who(graph.hopes[0])} has a deadline"
+        return replace(cause, doubt=doubt, has_deadline=True, deadlines=names)
     doubt = graph.doubt(tid)
     return replace(cause, confidence="likely" if doubt else "proven", doubt=doubt)
 

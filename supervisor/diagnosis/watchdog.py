@@ -159,7 +159,7 @@ class Watchdog:
             self._excused_s[key] += (at_s - since_s) * (1.0 if cause == "compiling" else starved_share)
         stall.assessed_s = at_s
         for_a_person = cause == "input-wait" and self._attended
-        stuck = bool(found and found.ends_run(self.end_on)) and not for_a_person
+        stuck = bool(found and found.ends_run(self.end_on, self._limits.runner)) and not for_a_person
         self._note(stall, at_s, stuck, working=cause in WORKING or for_a_person)
         due_s = self._verdict_due_s(stall)
         if stuck and (at_once or at_s >= due_s):

@@ -51,14 +51,16 @@ class Cause(Frozen, frozen=True):
     cycle: tuple[Link, ...] = ()  # the last link waits for the first
     doubt: str = ""  # why a stuck run is not proven stuck: "ctest (pid 7) is in a timed wait"
     has_deadline: bool = False  # a wrapper's own time limit is running, and is waited for
+    deadlines: tuple[str, ...] = ()  # the names of those wrappers
     # The thread has crashed, and is held in its handler of this signal; and its stack where it crashed.
     signal: int | None = None
     crashed_at: Stack | None = None
 
-    def ends_run(self, end_on: EndOn) -> bool:
-        """Whether a run that stays like this is hung."""
+    def ends_run(self, end_on: EndOn, despite: str | None = None) -> bool:
+        """Whether a run that stays like this is hung, `despite` the deadline of the wrapper of that name."""
+        outranked = end_on == "likely" and self.deadlines == (despite,)
         enough = end_on == "likely" or self.confidence == "proven"
-        return self.kind in STUCK and enough and not self.has_deadline
+        return self.kind in STUCK and enough and (not self.has_deadline or outranked)
 
 
 class Finding(Frozen, frozen=True):

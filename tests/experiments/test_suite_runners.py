@@ -124,8 +124,10 @@ add_test(x_stuck sh -c "kill -STOP $$")
 add_test(x_user true)
 add_test(x_needy true)
 add_test(x_inverted false)
+add_test(x_silent true)
+set_tests_properties(x_silent PROPERTIES PASS_REGULAR_EXPRESSION good)
 set_tests_properties(x_setup PROPERTIES FIXTURES_SETUP good)
-set_tests_properties(x_stuck PROPERTIES FIXTURES_SETUP bad)
+set_tests_properties(x_stuck PROPERTIES FIXTURES_SETUP bad TIMEOUT 1500)
 set_tests_properties(x_user PROPERTIES FIXTURES_REQUIRED good)
 set_tests_properties(x_needy PROPERTIES FIXTURES_REQUIRED bad)
 set_tests_properties(x_inverted PROPERTIES WILL_FAIL true)
@@ -137,5 +139,7 @@ set_tests_properties(x_inverted PROPERTIES WILL_FAIL true)
         "x_user": "passed",
         "x_needy": "error",
         "x_inverted": "passed",
+        "x_silent": "failed",
     }
+    assert "regular expression not found" in stored("o")["cases"][-1]["summary"]
     assert (tmp_path / "setups").read_text() == "\n"

@@ -22,6 +22,7 @@ TROUBLED = [
     "triage",
     "extract",
     "sweep",
+    "suite",
     "compare",
     "ranks",
 ]

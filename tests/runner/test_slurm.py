@@ -331,3 +331,11 @@ def test_time_in_the_queue_costs_no_budget(cluster, cli, stored):
     argv = ("triage", "--runs", "2", "--budget", "3", "--sbatch", "begin=now+3", "--out", "out", "--", "true")
     cli(*argv, prefix=cluster.prefix)
     assert (stored("out")["ending"], stored("out")["runs"]) == ("finished", 2)
+
+
+def test_a_suite_runs_as_jobs(cluster, cli, stored, tmp_path):
+    cases = "[{name: a, command: 'true', warmup: 1}, {name: b, command: 'false'}]"
+    (tmp_path / "s.yaml").write_text(f"cases: {cases}")
+    cli("suite", "s.yaml", "--nodes", "n1", "--out", "out", status=1, prefix=cluster.prefix)
+    cases = [(case["outcome"], case["trials"][0]["host"]) for case in stored("out")["cases"]]
+    assert cases == [("passed", "n1"), ("failed", "n1")] and len(list(tmp_path.glob("out/warmups/*"))) == 1

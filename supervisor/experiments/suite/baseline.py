@@ -1,5 +1,6 @@
 """The performance gate of a suite: its runs against those of earlier nights."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -36,6 +37,10 @@ class Baseline:
         notes = []
         if alone := sorted(now - before):
             notes.append(f"The baseline has nothing for {counted(len(alone), 'case')}, such as {alone[0]}.")
+        counts = [Counter(trial.benchmark for trial in side) for side in shared.values()]
+        if single := sorted({name for count in counts for name in count if count[name] == 1}):
+            cases = counted(len(single), "case")
+            notes.append(f"One run a side cannot be judged: give a repeat to {cases}, such as {single[0]}.")
         if not before & now:
             return None, notes
         try:

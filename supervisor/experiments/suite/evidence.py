@@ -10,42 +10,51 @@ from ...diagnosis.history import StallHistory
 from ...model.evidence import Look, Thread
 from ...model.run import Chunk, Crash, RunResult, Stall
 from ...model.signature import Signature
-from ...record.faults.printed import masked
-from ...record.faults.signature import signature
+from ...record.faults.printed import Tail, masked
+from ...record.faults.signature import printed_error, signature
 from ...runner.shell import in_shell
 from ...text.units import format_duration
 from .runners.base import SeenTest
 
 
-def of_ended(whole: RunResult, test: SeenTest, command: Sequence[str]) -> RunResult:
+def of_ended(whole: RunResult, test: SeenTest, command: Sequence[str], lone_crash: bool) -> RunResult:
     """For a test with a fault that the runner itself reported."""
     run = replace(
         _own(whole, test, command), stalls=(), cause=None, crash=None, stopped_for=None, findings=()
     )
     if test.outcome == "crashed":
         name = signal.Signals(test.signal).name if test.signal else "a signal or an early exit"
-        crash = Crash(test.signal or 0, name)
+        # With --catch-crash there is the stack of one crash, which must be known to be this test's.
+        caught = whole.crash if lone_crash and whole.crash and whole.crash.signal == test.signal else None
+        crash = caught or Crash(test.signal or 0, name)
         return _signed(
             replace(run, outcome="crashed", crash=crash, exit_code=None, summary=f"Ended by {name}.")
         )
     if test.outcome == "timeout":
         summary = f"The runner's own time limit ended it after {format_duration(test.seconds)}."
+        start_s = _start_s(whole, test)
+        last = [s for s in whole.stalls if s.cause and abs((s.end_s or 0) - start_s - test.seconds) < 1]
+        if last and not test.in_company and (cause := last[-1].cause):
+            run = replace(run, stalls=(replace(_from(last[-1], start_s), end_s=None),), cause=cause)
+            summary += f" {cause.summary}"
         return _signed(replace(run, outcome="timeout", exit_code=None, summary=summary))
-    run = replace(run, outcome="failed", exit_code=1, summary=test.said or "It failed.")
-    if not test.said:
-        return _signed(run)
-    said = masked(test.said)
+    # A runner does not say a test's exit status. Any will do to have its output read for an error.
+    run = replace(run, outcome="failed", exit_code=1)
+    error, ending = printed_error(run), next((line for line in reversed(test.lines) if line.strip()), "")
+    said = masked(test.said or (error.phrase if error else Tail(run.output).complaint() or ""))
+    text = f": {said}" * bool(said)
     fault = Signature(
-        outcome="failed", cause="failure", message=said, text=f"failed: {said}", key=f"failure: {said}"
+        outcome="failed", cause="failure", message=said, text="failed" + text, key="failure" + text
     )
-    return replace(run, signature=fault)
+    summary = test.said or (error.phrase if error else f"It failed. {ending[:300]}".strip())
+    return replace(run, exit_code=None, summary=summary, signature=fault)
 
 
 def of_cut_short(
     whole: RunResult, test: SeenTest, command: Sequence[str], looks: Sequence[Look]
 ) -> RunResult:
     """For a test that was running when the runner ended. With `looks`, other processes ran beside it."""
-    start_s = next((phase.start_s for phase in whole.phases if phase.name == test.key), 0)
+    start_s = _start_s(whole, test)
     test.seconds = max(whole.duration_s - start_s, 0)
     run = replace(_own(whole, test, command), stalls=tuple(s for s in whole.stalls[-1:] if s.end_s is None))
     if whole.outcome == "crashed":
@@ -54,8 +63,7 @@ def of_cut_short(
         summary = f"The program exited with status {whole.exit_code} in the middle of this test."
         return _signed(replace(run, outcome="failed", exit_code=whole.exit_code or 1, summary=summary))
     if run.stalls:
-        stall = replace(run.stalls[0], start_s=max(run.stalls[0].start_s - start_s, 0), phase=None, lanes=())
-        stall = replace(_diagnosed(stall, looks, test.pid) or stall if test.pid else stall, lanes=())
+        stall = _from((test.pid and _diagnosed(run.stalls[0], looks, test.pid)) or run.stalls[0], start_s)
         run = replace(run, stalls=(stall,), cause=stall.cause)
     if whole.stopped_for in ("hung", "timeout"):
         lead = "Hung after {}." if whole.stopped_for == "hung" else "Ended after {}, beyond the time limit."
@@ -65,12 +73,23 @@ def of_cut_short(
     return _signed(run)
 
 
+def _start_s(whole: RunResult, test: SeenTest) -> float:
+    return next((phase.start_s for phase in whole.phases if phase.name == test.key), 0)
+
+
+def _from(stall: Stall, start_s: float) -> Stall:
+    """By the test's own clock."""
+    return replace(stall, start_s=max(stall.start_s - start_s, 0), phase=None, lanes=())
+
+
 def _own(whole: RunResult, test: SeenTest, command: Sequence[str]) -> RunResult:
     return replace(
         whole,
         name=test.name,
         command=tuple(command),
         reproduce=in_shell(["stallscope", "run", "--", *command]),
+        reproducer=in_shell(command),
+        params={"test": test.name},
         duration_s=test.seconds,
         output=(Chunk(0, "stdout", "".join(f"{line}\n" for line in test.lines)),) if test.lines else (),
         timeline=(),

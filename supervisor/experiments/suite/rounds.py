@@ -84,13 +84,15 @@ class RunnerSuite(Suite):
             if plan and not cut and len(runner.tests) == before:
                 self.notes.append("The runner does not get as far as the tests that are left.")
                 break
+        self.resumable = False
         if not runner.tests and not self._outside:
             raise StallscopeError(
                 f"{self.header.name} ran no tests", hint=f"its output is in {root / folder}"
             )
-        self.complete_so_far = plan is None and len(runner.tests) >= runner.planned
-        if plan is None and (left := runner.planned - len(runner.tests)) > 0:
-            self.notes.append(f"The runner ended without running {counted(left, 'test')}.")
+        left = len(runner.unstarted()) or max(runner.planned - len(runner.tests), 0)
+        self.complete_so_far = plan is None and not left
+        if plan is None and left:
+            self.notes.append(f"The runner ended with {counted(left, 'test')} not run.")
         if self._faulty or self._outside:
             self.environment = detail(self.environment, runner.plan)
 
@@ -148,6 +150,7 @@ class RunnerSuite(Suite):
         # Beyond its last phase, the time limit of one test was that of all the rest.
         cut = cut or (run.outcome == "timeout" and len(run.phases) >= MAX_READINGS)
         running, before = runner.running(), len(self._faulty)
+        crashes = sum(t.outcome == "crashed" and key not in self._faulty for key, t in runner.tests.items())
         stall = []
         if running and run.stopped_for and runner.name != "gtest" and (root / folder / looks.LOOKS).exists():
             stall = looks.read(root / folder / looks.LOOKS)[-1]
@@ -159,7 +162,7 @@ class RunnerSuite(Suite):
             elif test.outcome == "running":
                 self._keep(root, test, evidence.of_cut_short(run, test, runner.alone(test), stall))
             elif test.outcome in FAULTS and test.key not in self._faulty:
-                self._keep(root, test, evidence.of_ended(run, test, runner.alone(test)))
+                self._keep(root, test, evidence.of_ended(run, test, runner.alone(test), crashes == 1))
         abrupt = bool(run.stopped_for) or run.outcome == "crashed"
         explained = len(self._faulty) > before or any(
             test.outcome == "error" for test in runner.tests.values()

@@ -32,6 +32,7 @@ class Suite(Batch[SuiteResult]):
         self.header, self.night = header, night
         self.environment = Environment()
         self.comparison: CompareResult | None = None
+        self.resumable = True  # whether the same command would run what is left
         self.notes: list[str] = []
         self.complete_so_far, self._running = False, True
         self._triaged: dict[str, tuple[str, str]] = {}  # by signature: the summary, and its folder

@@ -13,7 +13,7 @@ from ...record.hiding import hidden
 from ...text.units import counted
 from .known import gone, listed
 
-_WORDS = {"timeout": "timed out", "error": "could not be run", "pending": "still to run"}
+_WORDS = {"timeout": "timed out", "error": "could not be run", "pending": "not run"}
 _NAMED = 3
 
 

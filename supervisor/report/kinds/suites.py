@@ -76,6 +76,12 @@ def measured(case: Case) -> str:
     )
 
 
+def only_measured(suite: SuiteResult) -> str:
+    """A comparison names its cases only if it has several."""
+    measured = [case.name for case in suite.cases if any(t.outcome == "passed" for t in case.trials)]
+    return measured[0] if len(measured) == 1 else ""
+
+
 def tally(case: Case) -> str:
     counts = Counter(trial.outcome for trial in case.trials)
     return ", ".join(f"{count} {word}" for word, count in counts.items()) if len(case.trials) > 1 else ""

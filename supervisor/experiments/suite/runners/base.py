@@ -26,6 +26,7 @@ class SeenTest:
     said: str = ""  # why it failed, on one line
     signal: int | None = None
     pid: int | None = None
+    in_company: bool = False  # other tests ran beside it
     key: str = ""  # by which the runner knows it, if not by its name
     parameters: str = ""  # where its name does not give them
 

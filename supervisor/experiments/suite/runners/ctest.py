@@ -15,8 +15,9 @@ from .base import Runner, SeenTest
 from .gtest import first_failure
 
 _START = re.compile(r" *Start +(\d+): (.+)$")
+# A reason that quotes a pattern runs on to the next line, and takes the time with it.
 _END = re.compile(
-    r" *(?:\d+/(\d+) )? *Test +#(\d+): (.+?) \.*( +Passed|\*\*\*.*?|(?<=\.)\w.*\*\*\*.*?) +([\d.]+) sec$"
+    r" *(?:\d+/(\d+) )? *Test +#(\d+): (.+?) \.*( +Passed|\*\*\*.*?|(?<=\.)\w.*\*\*\*.*?)(?: +([\d.]+) sec)?$"
 )
 _OUTPUT = re.compile(r"(\d+): (?!Test command: |Working Directory: |Test timeout computed)(.*)")
 _LISTED = re.compile(r" +Test +#(\d+): (.+?)(?: \(Disabled\))?$")
@@ -60,10 +61,13 @@ class CTest(Runner):
         elif found := _START.match(line):
             # ctest's own verdict on a repeated test is that of its last try.
             self._current[found[1]] = self.tests[found[1]] = SeenTest(found[2], key=found[1])
+            for test in self._current.values():
+                test.in_company |= len(self._current) > 1
         elif found := _END.match(line):
             self.planned = self.planned or int(found[1] or 0)
             test = self.tests.setdefault(found[2], SeenTest(found[3], key=found[2]))
-            test.seconds, how = float(found[5]), found[4].strip("* ")
+            self._current.pop(found[2], None)
+            test.seconds, how = float(found[5] or 0), found[4].strip("* ")
             test.signal = next((number for word, number in _SIGNALS.items() if word in how.lower()), None)
             if how == "Passed":
                 test.outcome = "passed"
@@ -75,7 +79,9 @@ class CTest(Runner):
                 test.outcome = (
                     "timeout" if how.startswith("Timeout") else "error" if "Not Run" in how else "failed"
                 )
-                test.said = first_failure(test.lines) or ("" if how == "Failed" else f"ctest says: {how}.")
+                test.said = first_failure(test.lines) or (
+                    "" if how == "Failed" else f"ctest says: {' '.join(how.split())}"
+                )
 
     def _command(self, *more: str, selection: bool = True) -> tuple[str, ...]:
         kept, words = [], iter(self.plan.argv[self.at + 1 :])
@@ -89,10 +95,11 @@ class CTest(Runner):
         return *self.plan.argv[: self.at + 1], *kept, *more
 
     def whole(self) -> Plan:
+        self._current.clear()
         # Without -V, a test's output, and so its progress, is hidden.
-        return replace(
-            self.plan, argv=self._command("-V"), env=self.plan.env | {"CTEST_PROGRESS_OUTPUT": "0"}
-        )
+        limits = replace(self.plan.limits, runner="ctest")  # include(CTest) gives each test 25 minutes.
+        env = self.plan.env | {"CTEST_PROGRESS_OUTPUT": "0"}
+        return replace(self.plan, argv=self._command("-V"), env=env, limits=limits)
 
     def rest(self, scratch: Path) -> Plan | None:
         self._give_up_dependents()

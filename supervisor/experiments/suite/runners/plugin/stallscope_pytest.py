@@ -6,13 +6,14 @@ It runs in the user's Python, so it imports nothing of ours and keeps to old syn
 import hashlib
 import json
 import os
+import re
 from typing import Any
 
 import pytest
 
 _STDERR = os.dup(2)  # This is imported before pytest captures it.
 _LINES, _WIDTH = 100, 300
-_worker, _controller = os.environ.get("PYTEST_XDIST_WORKER"), False
+_controller = False
 _reports: Any = {}
 
 
@@ -34,7 +35,7 @@ def _end(nodeid: str, reports: Any) -> None:
     for report in failed[:1]:
         lines = report.longreprtext.splitlines()
         crash = getattr(report.longrepr, "reprcrash", None)
-        outcome, said = "failed", crash.message if crash else "".join(lines[-1:])
+        outcome, said = "failed", crash.message if crash else re.sub("^E +", "", "".join(lines[-1:]))
         lines = (report.capstdout + report.capstderr).splitlines()[-_LINES // 2 :] + lines[-_LINES:]
         _say(*(["said", key, line[:_WIDTH]] for line in lines))
     seconds = sum(getattr(report, "duration", 0) for report in reports)
@@ -64,7 +65,7 @@ def pytest_collection_modifyitems(config: Any, items: Any) -> None:
 
 
 def pytest_collection_finish(session: Any) -> None:
-    if _worker in (None, "gw0"):
+    if getattr(session.config, "workerinput", {}).get("workerid", "gw0") == "gw0":
         _say(*(["collected", _key(item.nodeid), item.nodeid] for item in session.items))
 
 
