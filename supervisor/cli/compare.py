@@ -15,7 +15,7 @@ _COLOURS = {"worse": "red", "better": "green", "unknown": "yellow", "same": None
 _MOST_LINES = 30
 
 
-def percentage(ctx: click.Context, param: click.Parameter, text: str) -> float:
+def _percentage(ctx: click.Context, param: click.Parameter, text: str) -> float:
     try:
         number = float(text.strip().removesuffix("%"))
     except ValueError:
@@ -30,8 +30,8 @@ threshold_option = click.option(
     default="5%",
     show_default=True,
     metavar="PERCENT",
-    callback=percentage,
-    help="A change within this is `same`.",
+    callback=_percentage,
+    help="A change within this counts as the same.",
 )
 
 

@@ -9,7 +9,7 @@ from ..experiments.history.api import history
 from ..model.history import HistoryResult
 from ..text.history import describe_change, describe_fault
 from ..text.terminal import visible
-from .compare import percentage
+from .compare import threshold_option
 from .options import conclude, junit_option, out_option
 from .terminal import LiveLine, print_line, say, shown
 
@@ -19,14 +19,7 @@ _MOST_LINES = 20
 
 @click.command("history")
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
-@click.option(
-    "--threshold",
-    default="5%",
-    show_default=True,
-    metavar="PERCENT",
-    callback=percentage,
-    help="A smaller change does not count.",
-)
+@threshold_option
 @click.option(
     "--metric", "metrics", multiple=True, metavar="NAME", help="Follow only this; duration_s is one."
 )

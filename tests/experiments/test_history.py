@@ -16,6 +16,8 @@ import stallscope
 from stallscope.experiments.history import digesting
 from stallscope.experiments.history.index import INDEX
 from stallscope.model.run import Metric
+from stallscope.model.suites import Case, SuiteResult
+from stallscope.record.faults.signature import signature
 from stallscope.report.formats import csv_table, junit, markdown
 from support import STALLSCOPE
 
@@ -183,6 +185,18 @@ def test_every_kind_of_the_released_version_is_read_and_every_format_written(top
     assert result.faults and all(fault.signature for fault in result.faults)
     assert "Faults" in markdown.render(result) and "<testcase" in junit.render(result)
     assert csv_table.render(result).count("\n") == 1 + sum(len(trend.values) for trend in result.trends)
+
+
+@pytest.mark.parametrize("known", [False, True])
+def test_each_test_of_a_suite_is_a_case_and_a_known_fault_is_no_trouble(history, known):
+    def suite(night, *cases):
+        return SuiteResult(name="tests", started_at=run(night).started_at, cases=cases)
+
+    fine, skipped = Case(name="a", outcome="passed"), Case(name="c", outcome="skipped")
+    hung = Case(name="b", outcome="hung", signature=signature(hang(2)), known=known, folder="cases/b")
+    result = history(suite(1, fine, replace(fine, name="b"), skipped), suite(2, fine, hung, skipped))
+    assert ([case.name for case in result.cases], result.trends) == (["a", "b"], ())
+    assert result.faults[0].runs[0].endswith("/r1/cases/b") and result.trouble != known
 
 
 def test_a_damaged_result_is_named_and_skipped(top, history):
