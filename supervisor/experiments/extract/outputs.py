@@ -14,21 +14,33 @@ _BLOCK = 1 << 20
 def compared(captured: Captured, folder: Path) -> tuple[OutputMatch, str]:
     """`folder` has a .result file for each buffer that differs. The words follow "its outputs"."""
     elements = {memory.name: memory.element for memory in captured.capture.memories}
-    errors = {
-        name: _rounding(result, captured.pool / file if file else None, elements[name])
-        for name, file in captured.capture.launches[-1].outputs.items()
-        if (result := folder / f"{name}.result").exists()
-    }
-    if wrong := [f"`{name}`" for name, error in errors.items() if error is None]:
+    rounded, reordered, wrong = [], [], []
+    for name, file in captured.capture.launches[-1].outputs.items():
+        if not (result := folder / f"{name}.result").exists():
+            continue
+        if file and (error := _rounding(result, captured.pool / file, elements[name])) is not None:
+            rounded.append(error)
+        elif file and _same_words(result, captured.pool / file):
+            reordered.append(f"`{name}`")
+        else:
+            wrong.append(f"`{name}`")
+    if wrong:
         return "different", f"differ from the application's in {listed(wrong)}"
-    if errors:
-        most = max(error or 0 for error in errors.values())
-        return (
-            "close",
-            f"are the application's, within rounding (a relative difference of at most {most:.1g})"
-            + _but(captured),
-        )
-    return "same", "are the application's, byte for byte" + _but(captured)
+    how = [f"within rounding (a relative difference of at most {max(rounded):.1g})"] if rounded else []
+    how += [f"in another order in {listed(reordered)}"] if reordered else []
+    text = f"are the application's, {' and '.join(how) or 'byte for byte'}{_but(captured)}"
+    return "close" if how else "same", text
+
+
+def _same_words(result: Path, expected: Path) -> bool:
+    """As when work-items append to a list through an atomic counter."""
+    import numpy as np
+
+    if result.stat().st_size % 4:
+        return False
+    got, wanted = np.memmap(result, "u4", "r"), np.memmap(expected, "u4", "r")
+    differ = got != wanted
+    return bool(np.array_equal(np.sort(got[differ]), np.sort(wanted[differ])))
 
 
 def _but(captured: Captured) -> str:
@@ -39,14 +51,14 @@ def _but(captured: Captured) -> str:
     return ", though it changes none of them" if launch.outputs == launch.inputs else ""
 
 
-def _rounding(result: Path, expected: Path | None, element: str) -> float | None:
+def _rounding(result: Path, expected: Path, element: str) -> float | None:
     """The largest relative difference, if rounding can explain them all."""
     import numpy as np
 
     element = re.sub(r"\d+$", "", element)
     kind = np.dtype("float64" if element == "double" else "float32")
     integers = re.fullmatch(r"u?(char|short|int|long)|half|image.*", element)
-    if expected is None or integers or result.stat().st_size % kind.itemsize:
+    if integers or result.stat().st_size % kind.itemsize:
         return None
     got, wanted = np.memmap(result, kind, "r"), np.memmap(expected, kind, "r")
     most = 0.0

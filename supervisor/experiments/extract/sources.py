@@ -121,6 +121,8 @@ class Includes:
 def parameters(source: bytes, kernel: str, count: int) -> list[Parameter]:
     """Blank ones, unless the source declares the kernel plainly and in one way."""
     text = _ATTRIBUTE.sub(" ", re.sub(_COMMENT, b" ", source, flags=re.S).decode(errors="replace"))
+    # If the count is right with every conditional parameter, then the kernel has them all.
+    text = re.sub(r"(?m)^[ \t]*#[ \t]*(?:if|el|endif).*", "", text)
     lists = re.findall(rf"\bvoid\s+{re.escape(kernel)}\s*\(([^()#]*)\)\s*{{", text)
     readings = {tuple(map(_parameter, one.split(","))) for one in lists if one.count(",") + 1 == count}
     return list(readings.pop()) if len(readings) == 1 else [Parameter()] * count

@@ -106,7 +106,9 @@ def test_parameters_are_named_only_where_the_source_is_plain():
     source = b"__kernel void __attribute__((reqd_work_group_size(1,1,1))) k("
     source += b"__global const float *restrict a, /* b, */\n unsigned int n) {"
     assert parameters(source, "k", 2) == [("a", "float*"), ("n", "uint")]
-    assert parameters(b"kernel void k(int a,\n#if X\nint b\n#endif\n) {", "k", 2) == [("", "")] * 2
+    source = b"kernel void k(\n#if X\nfloat a,\n#endif\nint b) {"
+    assert parameters(source, "k", 2) == [("a", "float"), ("b", "int")]
+    assert parameters(source, "k", 1) == [("", "")]
 
 
 def shrunk(whole, faulty, seconds=lambda _: 0.01, budget=99):
@@ -226,10 +228,11 @@ def test_blame_follows_the_evidence(verb, devices, plain, oclgrind, whose):
         ("float", "f4", [1e9, 1], [1e9, 2], "different"),
         ("float", "f4", [1, 5], [np.nan, 5], "different"),
         ("uint", "u4", [2**30, 5], [2**30 + 1, 5], "different"),
+        ("uint", "u4", [1, 2, 3], [3, 2, 1], "close"),
         ("", "u4", [100000, 5], [100001, 5], "different"),
     ],
 )
-def test_only_rounding_is_forgiven(tmp_path: Path, element, kind, expected, got, match):
+def test_only_rounding_and_order_are_forgiven(tmp_path: Path, element, kind, expected, got, match):
     np.array(expected, kind).tofile(tmp_path / "x.bin")
     np.array(got, kind).tofile(tmp_path / "x.result")
     assert (
