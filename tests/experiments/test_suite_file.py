@@ -166,3 +166,13 @@ def test_a_mistake_is_named_before_anything_runs(write, tmp_path, text, options,
     with pytest.raises(StallscopeError, match=message):
         stallscope.suite(write(text), out=tmp_path / "o", **options)
     assert not (tmp_path / "o").exists()
+
+
+def test_a_case_that_only_looks_stuck_is_announced_and_goes_on(write, tmp_path):
+    write("cases: [{name: naps, command: [sh, -c, 'until [ -e go ]; do sleep 0.05; done']}]")
+    argv = [STALLSCOPE, "suite", "night.yaml", "--stall-after", "0.2"]
+    with subprocess.Popen(argv, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as suite:
+        said = suite.stderr.readline()
+        (tmp_path / "go").touch()
+        suite.communicate()
+    assert "naps has stalled" in said and "no proof" in said and suite.returncode == 0

@@ -27,7 +27,6 @@ from ...runner.supervise import started_now
 from ...runner.target import Target
 from ...runner.trials.engine import Engine
 from ...runner.trials.task import Done, Task
-from ...stats.series import as_trial
 from ..sweep.layout import Layout, stored_cell
 from ..sweep.strategy import Slot
 from .baseline import Baseline
@@ -156,20 +155,16 @@ class ListedSuite(Suite):
             self.notes += notes
 
     def take(self, done: Done) -> None:
-        task, note, run = done
+        task, _, run = done
         case, slot = self._slots[task.folder]
         if not slot.measured:
             return
         spread = case.layout.device if case.layout.devices else None
         case.trials[slot.repeat] = replace(
-            as_trial(run, task.folder),
+            done.row(),
             benchmark=case.name,
             params=stored_cell({name: value for name, value in task.plan.params.items() if name != spread}),
             repeat=slot.repeat,
-            host=note.host or run.environment.host,
-            device=note.device,
-            job=note.job,
-            scheduler=note.scheduler,
         )
         if run.signature:
             case.faulty[task.folder] = run

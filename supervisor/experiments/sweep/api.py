@@ -22,7 +22,6 @@ from ...runner.target import Source, Target
 from ...runner.trials.batch import Batch
 from ...runner.trials.engine import Engine
 from ...runner.trials.task import Done, Task
-from ...stats.series import as_trial
 from .layout import Layout, Values, stored_cell
 from .strategy import Finished, Slot, schedule, summarise
 
@@ -170,14 +169,11 @@ class Sweep(Batch[SweepResult]):
             )
         cell = self.layout.cells[slot.cell]
         trial = replace(
-            as_trial(run, task.folder),
+            done.row(),
             params=stored_cell(cell | {n: v for n, v in task.plan.params.items() if n not in cell}),
             cell=slot.cell,
             repeat=slot.repeat,
-            host=note.host or run.environment.host,
             device=note.device if self.devices else None,
-            job=note.job,
-            scheduler=note.scheduler,
         )
         self._done[slot] = Finished(slot, trial, run.signature, fault)
         if slot.measured and done.judged and (not self._first or slot < self._first[0]):

@@ -52,14 +52,19 @@ class Watcher:
 
 class Trials:
     def __init__(
-        self, target: Target, place: Resumable, budget_s: float, watcher: Watcher, header: SearchResult
+        self,
+        target: Target,
+        place: Resumable,
+        budget_s: float,
+        watcher: Watcher,
+        header: SearchResult,
+        node: str,
     ) -> None:
         self.target, self.place, self.budget_s, self.watcher = target, place, budget_s, watcher
         self.attempts: list[Attempt] = []
         self.stopped: Ending | None = None  # for good, and not just for a share of the budget
         self.problem = ""  # why the machine is taken to be wedged
-        slurm, options, self._header = target.slurm, target.options, header
-        self._node = "".join(slurm.node_names()) if slurm and slurm.nodes else ""
+        slurm, options, self._header, self._node = target.slurm, target.options, header, node
         executor = Cluster(place, slurm, None, watcher.notice) if slurm else Local(place, watcher.notice)
         self.engine = Engine(place, executor, self._starting, self.so_far)
         relay = options.relay and not executor.remote

@@ -13,6 +13,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ... import __version__
+from ...model.base import Result
 from ...model.errors import StallscopeError
 from ...model.plan import Plan
 from ...model.searches import SearchResult
@@ -56,8 +57,7 @@ class Search(Generic[R]):
         verb = "run" if self.kind().kind == "repeat" else self.kind().kind
         plan = self.target.plan()
         slurm = self.target.slurm
-        if slurm:
-            slurm.one_node()
+        node = slurm.one_node() if slurm else ""
 
         def identity(seen: Callable[[Plan], object]) -> dict[str, object]:
             return {
@@ -81,9 +81,9 @@ class Search(Generic[R]):
         stdin = our_stdin(plan.limits.stall_after_s, watcher.notice) if self.target.options.stdin else Input()
         header = replace(header, reproduce=header.reproduce + stdin.redirection)
         folder = Path(out) if out else None
-        with Resumable.open(folder, self.target.name, identity, stdin, not self.manual) as place:
+        with Resumable.open(folder, header.name, identity, stdin, not self.manual) as place:
             self.folder = place.folder
-            trials = Trials(self.target, place, self.budget_s, watcher, header)
+            trials = Trials(self.target, place, self.budget_s, watcher, header, node)
             try:
                 result = self._finished_or_interrupted(trials, header)
             except StallscopeError as error:
@@ -113,12 +113,7 @@ class Search(Generic[R]):
         rows, controls = tables(trials.attempts)
         result = replace(
             result,
-            version=header.version,
-            name=header.name,
-            started_at=header.started_at,
-            reproduce=header.reproduce,
-            labels=header.labels,
-            recipes=header.recipes,
+            **{name: getattr(header, name) for name in Result.__struct_fields__},
             trials=rows,
             controls=controls,
             duration_s=sum(attempt.run.duration_s for attempt in trials.attempts),
@@ -150,30 +145,20 @@ class Search(Generic[R]):
 
     def _with_ending(self, result: R, trials: Trials) -> R:
         resume = f"The same command with --out {trials.place.folder} resumes."
-        match result.ending:
-            case "budget":
-                note = (
-                    f"The budget of {format_duration(self.budget_s)} was not enough for everything. {resume}"
-                )
-                return replace(result, notes=(*result.notes, note))
-            case "interrupted":
-                return replace(
-                    result, notes=(*result.notes, f"Interrupted. {resume}"), exit_status=128 + signal.SIGINT
-                )
-            case "paused":
-                return replace(
-                    result, notes=(*result.notes, f"Paused for a manual step. {resume}"), exit_status=1
-                )
-            case "wedged":
-                notes = (
-                    f"Until then: {result.summary}",
-                    *result.notes,
-                    f"Reset the device, reboot, or remove the lock. {resume}",
-                )
-                return replace(
-                    result, summary=trials.problem, notes=notes, exit_status=result.exit_status or 1
-                )
-        return result
+        budget = f"The budget of {format_duration(self.budget_s)} was not enough for everything."
+        why, status = {
+            "budget": (budget, result.exit_status),
+            "interrupted": ("Interrupted.", 128 + signal.SIGINT),
+            "paused": ("Paused for a manual step.", 1),
+            "wedged": ("Reset the device, reboot, or remove the lock.", result.exit_status or 1),
+        }.get(result.ending, ("", result.exit_status))
+        if trials.problem:
+            result = replace(
+                result, summary=trials.problem, notes=(f"Until then: {result.summary}", *result.notes)
+            )
+        return (
+            replace(result, notes=(*result.notes, f"{why} {resume}"), exit_status=status) if why else result
+        )
 
 
 def _digest(value: object) -> str:

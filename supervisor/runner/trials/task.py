@@ -14,7 +14,9 @@ from ...model.options import Options
 from ...model.plan import Plan
 from ...model.run import RunResult
 from ...model.searches import Purpose
+from ...model.sweeps import SweepTrial
 from ...record import store
+from ...stats.series import as_trial
 from ..follow import Observer
 from ..supervise import supervise
 from .saved import load_run
@@ -59,6 +61,13 @@ class Done(NamedTuple):
     def judged(self) -> bool:
         """Whether it says anything about the benchmark."""
         return self.run.outcome not in ("error", "interrupted", "running")
+
+    def row(self) -> SweepTrial:
+        """The little of it that a table of a thousand needs."""
+        note, row = self.note, as_trial(self.run, self.task.folder)
+        return replace(
+            row, host=note.host or row.host, device=note.device, job=note.job, scheduler=note.scheduler
+        )
 
 
 def perform(
