@@ -22,5 +22,5 @@ def step_ms(width: int, tokens: int, steps: int) -> float:
 
 
 torch.manual_seed(0)
-print(f"large-step : {step_ms(1024, 256, 25):.4f}")
-print(f"tiny-step : {step_ms(64, 8, 105):.4f}")
+print(f"large-step : {step_ms(1024, 256, 20):.4f}")
+print(f"tiny-step : {step_ms(64, 8, 65):.4f}")

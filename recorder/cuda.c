@@ -71,7 +71,7 @@ static bool times(const struct mark *mark, uint64_t *start_ns, uint64_t *end_ns)
     return result == 0;
 }
 
-static void release(const struct mark *mark) {
+RARE static void release(const struct mark *mark) {
     if (mark->start) NEXT(cuEventDestroy_v2)(mark->start);
     if (mark->end) NEXT(cuEventDestroy_v2)(mark->end);
 }
@@ -93,12 +93,12 @@ static context current_context(void) {
     return current;
 }
 
-static bool is_capturing(stream where) {
+RARE static bool is_capturing(stream where) {
     int status = 0;
     return NEXT(cuStreamIsCapturing) && (NEXT(cuStreamIsCapturing)(where, &status) != 0 || status != 0);
 }
 
-static void begin(struct note *note, struct entry *call, enum kind kind, stream where) {
+STRAIGHT static void begin(struct note *note, struct entry *call, enum kind kind, stream where) {
     context current = current_context();
     /* What is captured does not run. */
     bool captured = !may_ask() && is_capturing(where);
@@ -108,7 +108,7 @@ static void begin(struct note *note, struct entry *call, enum kind kind, stream 
 
 HOOK(int, cuEventRecord, (event recorded, stream where));
 
-static event record_event(stream where) {
+RARE static event record_event(stream where) {
     event made = NULL;
     if (NEXT(cuEventCreate)(&made, 0) != 0) return NULL;
     if (NEXT(cuEventRecord)(made, where) == 0) return made;
@@ -116,30 +116,37 @@ static event record_event(stream where) {
     return NULL;
 }
 
+RARE static event start_event(stream where) {
+    bool able = NEXT(cuThreadExchangeStreamCaptureMode) && NEXT(cuEventElapsedTime);
+    return able && may_ask() && !is_capturing(where) ? record_event(where) : NULL;
+}
+
 static void enter(struct note *note, stream where, bool worth_a_mark) {
     bool mark =
         worth_a_mark && note->queue && note->queue->context && mark_is_affordable(note, PAIR_OF_EVENTS_NS);
     note_enter(note);
-    mark = mark && may_ask() && NEXT(cuThreadExchangeStreamCaptureMode) && NEXT(cuEventElapsedTime);
-    if (mark && !is_capturing(where)) note->mark.start = record_event(where);
+    if (mark) note->mark.start = start_event(where);
 }
 
 static int end(struct note *note, stream where, int result) {
     if (note->mark.start && !result) note->mark.end = record_event(where);
-    return note_end(note, result);
+    return launch_end(note, result);
 }
 
-static void launch(struct note *note, struct entry *call, stream where, function kernel,
-                   const unsigned *shape) {
+STRAIGHT static void launch(struct note *note, struct entry *call, stream where, function kernel,
+                            const unsigned *shape) {
     begin(note, call, LAUNCH, where);
     if (note->record.kind == LAUNCH) {
         note_kernel(note, &cuda, kernel);
         note_count_launch(note);
     }
-    for (int i = 0; shape && i < 3; i++) {
-        note->record.size[i] = (uint64_t)shape[i] * shape[3 + i];
-        note->record.local[i] = clamp_local(shape[3 + i]);
-        if (!i || note->record.size[i] != 1) note->record.dimensions = (uint8_t)(i + 1);
+    if (shape) {
+        uint64_t *size = note->record.size;
+        for (int i = 0; i < 3; i++) {
+            size[i] = (uint64_t)shape[i] * shape[3 + i];
+            note->record.local[i] = (uint16_t)shape[3 + i];
+        }
+        note->record.dimensions = size[2] != 1 ? 3 : size[1] != 1 ? 2 : 1;
     }
     enter(note, where, true);
 }
@@ -151,7 +158,7 @@ static void launch(struct note *note, struct entry *call, stream where, function
 #define SHAPE unsigned gx, unsigned gy, unsigned gz, unsigned bx, unsigned by, unsigned bz
 
 #define LAUNCH_HOOK(name, null, parameters, arguments)                                                 \
-    HOOK(int, name, (function kernel, SHAPE, unsigned shared, stream s, LIST parameters)) {            \
+    STRAIGHT_HOOK(int, name, (function kernel, SHAPE, unsigned shared, stream s, LIST parameters)) {   \
         struct note note;                                                                              \
         launch(&note, CALL(name), s ? s : (null), kernel, (const unsigned[]){gx, gy, gz, bx, by, bz}); \
         return end(&note, s ? s : (null),                                                              \
@@ -166,12 +173,12 @@ struct launch_config {
     stream where;
 };
 
-#define CONFIGURED_HOOK(name, null, unused)                                                      \
-    HOOK(int, name, (const struct launch_config *config, function kernel, void **a, void **b)) { \
-        struct note note;                                                                        \
-        stream where = config && config->where ? config->where : (null);                         \
-        launch(&note, CALL(name), where, kernel, config ? config->shape : NULL);                 \
-        return end(&note, where, NEXT(name)(config, kernel, a, b));                              \
+#define CONFIGURED_HOOK(name, null, unused)                                                               \
+    STRAIGHT_HOOK(int, name, (const struct launch_config *config, function kernel, void **a, void **b)) { \
+        struct note note;                                                                                 \
+        stream where = config && config->where ? config->where : (null);                                  \
+        launch(&note, CALL(name), where, kernel, config ? config->shape : NULL);                          \
+        return end(&note, where, NEXT(name)(config, kernel, a, b));                                       \
     }
 
 BOTH(CONFIGURED_HOOK, cuLaunchKernelEx, _ptsz, 0)

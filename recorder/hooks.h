@@ -10,6 +10,11 @@
 
 #define EXPORT __attribute__((visibility("default")))
 
+/* A driver's launch sweeps the instruction cache, so a hook costs by its length. One that is on the path of
+ * every launch is made a single straight run of code, without what it rarely needs. */
+#define STRAIGHT __attribute__((flatten))
+#define RARE __attribute__((cold, noinline))
+
 struct entry {
     const char *name;
     void *hook;        /* NULL if it is only called */
@@ -24,7 +29,7 @@ extern struct entry *const __stop_entries[] __attribute__((visibility("hidden"))
 struct entry *entry_named(const char *name);
 
 /* Fills in `next`, and returns it; NULL if nothing that is loaded has this name. */
-void *entry_resolve(struct entry *entry);
+RARE void *entry_resolve(struct entry *entry);
 
 static inline void *entry_next(struct entry *entry) {
     void *next = __atomic_load_n(&entry->next, __ATOMIC_ACQUIRE);
@@ -47,6 +52,10 @@ static inline void *entry_next(struct entry *entry) {
     HOOK_LINKAGE type name parameters;      \
     ENTRY(name, (void *)name);              \
     HOOK_LINKAGE type name parameters
+
+#define STRAIGHT_HOOK(type, name, parameters)   \
+    STRAIGHT HOOK_LINKAGE type name parameters; \
+    HOOK(type, name, parameters)
 
 #define USES(type, name, parameters)        \
     typedef type type_of_##name parameters; \

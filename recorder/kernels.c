@@ -40,7 +40,7 @@ static struct known *remember(const void *handle, const struct kernel_facts *fac
     return known;
 }
 
-__attribute__((noinline)) static struct known *learn(const struct api *api, void *handle) {
+RARE static struct known *learn(const struct api *api, void *handle) {
     struct kernel_facts facts = {0};
     unlock();
     if (handle) api->describe_kernel(handle, &facts);

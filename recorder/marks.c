@@ -15,8 +15,8 @@
 #include <unistd.h>
 
 enum {
-    WALL_PER_COST = 2000,  /* marks may take 0.05% of the time */
-    MOST_SAVED_NS = 32000, /* or what FEWEST_SAVED marks cost, if that is more */
+    WALL_PER_COST = 2000,     /* marks may take 0.05% of the time */
+    MOST_SAVED_NS = 24000000, /* of wall time; or the price of FEWEST_SAVED marks, if that is more */
     FEWEST_SAVED = 5,
     MOST_NEW_LAUNCHES = 64,
     LINGER_NS = 200000000,
@@ -58,15 +58,12 @@ bool mark_is_affordable(const struct note *note, uint32_t cost_ns) {
         if (kernel->launches <= MOST_NEW_LAUNCHES && kernel->waits_before == self.waits) return true;
         if (kernel->last_ns >= (uint64_t)cost_ns * WALL_PER_COST) return true;
     }
-    int64_t passed_ns = (int64_t)(record->began_ns - self.budget_at_ns);
-    if (passed_ns > 0) {
-        self.budget_at_ns = record->began_ns;
-        self.budget_ns += passed_ns;
-    }
-    int64_t most_ns = FEWEST_SAVED * cost_ns > MOST_SAVED_NS ? FEWEST_SAVED * cost_ns : MOST_SAVED_NS;
-    if (self.budget_ns > most_ns * WALL_PER_COST) self.budget_ns = most_ns * WALL_PER_COST;
-    if (self.budget_ns < (int64_t)cost_ns * WALL_PER_COST) return false;
-    self.budget_ns -= (int64_t)cost_ns * WALL_PER_COST;
+    /* The time up to `spent_ns` has paid for marks already, and only so much more can be saved up. */
+    uint64_t price_ns = (uint64_t)cost_ns * WALL_PER_COST;
+    if (record->began_ns < self.spent_ns + price_ns) return false;
+    uint64_t most_ns = FEWEST_SAVED * price_ns > MOST_SAVED_NS ? FEWEST_SAVED * price_ns : MOST_SAVED_NS;
+    if (self.spent_ns + most_ns < record->began_ns) self.spent_ns = record->began_ns - most_ns;
+    self.spent_ns += price_ns;
     return true;
 }
 

@@ -23,21 +23,23 @@ static __thread struct thread {
     struct record *in_call;
 } this_thread;
 
-/* A signal handler that calls exit() may find its own thread holding it, and then goes ahead. */
-void lock(void) {
+static bool try_lock(void) {
     void *me = __builtin_thread_pointer(), *found = NULL;
-    for (int tries = 0;
-         !__atomic_compare_exchange_n(&holder, &found, me, false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED) &&
-         found != me;
-         found = NULL) {
-        while (__atomic_load_n(&holder, __ATOMIC_RELAXED)) {
-            if (++tries < 2000) continue;
-            /* A sleep, as a yield never lets a holder of lower priority run. Raw: no cancellation point. */
-            int saved = errno;
-            syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 1000}, NULL);
-            errno = saved;
-        }
-    }
+    /* A signal handler that calls exit() may find its own thread holding it, and then goes ahead. */
+    return __atomic_compare_exchange_n(&holder, &found, me, false, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED) ||
+           found == me;
+}
+
+RARE static void wait_for_lock(void) {
+    int saved = errno;
+    for (int tries = 0; __atomic_load_n(&holder, __ATOMIC_RELAXED) || !try_lock();)
+        /* A sleep, as a yield never lets a holder of lower priority run. Raw: no cancellation point. */
+        if (++tries > 2000) syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = 1000}, NULL);
+    errno = saved;
+}
+
+void lock(void) {
+    if (!try_lock()) wait_for_lock();
 }
 
 void unlock(void) { __atomic_store_n(&holder, NULL, __ATOMIC_RELEASE); }
@@ -102,7 +104,7 @@ static void attach(void) {
 
 bool recording(void) { return self.shared; }
 
-static void welcome(struct thread *thread) {
+RARE static void welcome(struct thread *thread) {
     int cancellation;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancellation);
     if (!self.ring) attach();
@@ -122,16 +124,21 @@ static void welcome(struct thread *thread) {
     }
 }
 
+RARE static void enrol(struct entry *call) {
+    call->era = era;
+    call->row = self.call_names + 1 < CALL_NAMES ? ++self.call_names : 0;
+    if (call->row) self.ring->call_names[call->row] = add_text(call->name);
+}
+
 void note_begin(struct note *note, struct entry *call, enum kind kind) {
     struct thread *thread = &this_thread;
-    *note = (struct note){.record = {.began_ns = now_ns(), .kind = (uint8_t)kind}};
+    uint64_t began_ns = now_ns();
+    memset(note, 0, sizeof *note);
+    note->record.began_ns = began_ns;
+    note->record.kind = (uint8_t)kind;
     lock();
     if (thread->era != era) welcome(thread);
-    if (call->era != era) {
-        call->era = era;
-        call->row = self.call_names + 1 < CALL_NAMES ? ++self.call_names : 0;
-        if (call->row) self.ring->call_names[call->row] = add_text(call->name);
-    }
+    if (call->era != era) enrol(call);
     note->record.call = (uint16_t)call->row;
     note->record.tid = thread->tid;
     /* A call from a callback leaves the outer one on show. */
@@ -175,7 +182,28 @@ static void count(const struct record *record) {
     }
 }
 
-int note_end(struct note *note, int result) {
+/* The commonest case by far, which note_end() would handle alike: a launch with no event, that succeeded. */
+static bool end_plain_launch(struct note *note) {
+    lock();
+    struct queue *queue = queue_of(note);
+    bool plain = queue && self.asker_runs;
+    if (plain) {
+        self.ring->launches++;
+        queue_submit(queue, &note->record);
+        append(&note->record);
+        note_cancel(note);
+    }
+    unlock();
+    return plain;
+}
+
+STRAIGHT int launch_end(struct note *note, int result) {
+    bool plain =
+        !result && note->record.kind == LAUNCH && !note->signal && !note->mark.start && !note->mark.end;
+    return plain && end_plain_launch(note) ? 0 : note_end(note, result);
+}
+
+__attribute__((noinline)) int note_end(struct note *note, int result) {
     struct record *record = &note->record;
     bool command = record->kind >= LAUNCH && record->kind <= HOST_TASK;
     bool waited = record->kind == WAIT || (record->flags & BLOCKING);

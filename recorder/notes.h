@@ -41,6 +41,7 @@ struct queue {
     const struct api *api;
     void *handle, *context;
     uint32_t number, references;
+    uint16_t place; /* in the table of queues */
     bool unordered, profiled, per_thread;
     bool free_events; /* the driver makes an event for each command anyway */
     bool tail_is_marked;
@@ -68,13 +69,14 @@ void unlock(void);
 void note_begin(struct note *note, struct entry *call, enum kind kind);
 void note_enter(struct note *note);
 int note_end(struct note *note, int result);
+int launch_end(struct note *note, int result); /* the same, but quicker for a launch */
 void note_cancel(struct note *note);
 int note_failure(struct entry *call, int result);
 void note_partial(void);
 
 /* queues.c. Those that take a note need the lock; the others take it. */
 void note_queue(struct note *note, const struct api *api, void *handle, void *context);
-void note_awaits(struct note *note, uint32_t count, void *const *events);
+RARE void note_awaits(struct note *note, uint32_t count, void *const *events);
 void queue_retain(const struct api *api, void *handle);
 void queue_release(void *handle);
 void queues_close(const struct api *api, const void *context); /* NULL: of every context */

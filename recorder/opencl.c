@@ -131,7 +131,7 @@ void command_begin(struct command *command, struct entry *call, enum kind kind, 
 }
 
 /* A command that waits at a gate looks the same whether or not those before it are over. A marker tells. */
-static void mark_the_tail(const struct note *gated) {
+RARE static void mark_the_tail(const struct note *gated) {
     struct note note;
     note_begin(&note, CALL(clEnqueueMarker), BARRIER);
     note.record.call = 0; /* no call of the program's */
@@ -163,7 +163,7 @@ int command_end(struct command *command, int result) {
         if (command->keep && note->signal && NEXT(clRetainEvent)(*command->theirs) == 0)
             note->mark.end = *command->theirs;
     }
-    return note_end(note, result);
+    return launch_end(note, result);
 }
 
 static void launch_begin(struct command *command, struct entry *call, cl_queue queue, cl_kernel kernel) {
@@ -172,9 +172,9 @@ static void launch_begin(struct command *command, struct entry *call, cl_queue q
     note_count_launch(&command->note);
 }
 
-HOOK(int, clEnqueueNDRangeKernel,
-     (cl_queue queue, cl_kernel kernel, uint32_t dimensions, const size_t *offset, const size_t *global,
-      const size_t *local, EVENTS)) {
+STRAIGHT_HOOK(int, clEnqueueNDRangeKernel,
+              (cl_queue queue, cl_kernel kernel, uint32_t dimensions, const size_t *offset,
+               const size_t *global, const size_t *local, EVENTS)) {
     struct command command;
     struct record *record = &command.note.record;
     launch_begin(&command, CALL(clEnqueueNDRangeKernel), queue, kernel);

@@ -2,7 +2,7 @@
 #include "state.h"
 
 static void publish(const struct queue *queue) {
-    struct queue_row *row = &self.ring->queues[queue - self.queues];
+    struct queue_row *row = &self.ring->queues[queue->place];
     row->number = queue->number;
     row->unordered = queue->unordered;
     row->submitted = queue->submitted;
@@ -12,15 +12,13 @@ static void publish(const struct queue *queue) {
 }
 
 static struct queue *find(const void *handle, const void *context) {
-    struct queue *queue = self.last_queue;
-    if (queue && queue->number && queue->handle == handle && queue->context == context) return queue;
-    for (queue = self.queues; queue < self.queues + self.queue_places; queue++)
+    for (struct queue *queue = self.queues; queue < self.queues + self.queue_places; queue++)
         if (queue->number && queue->handle == handle && queue->context == context)
             return self.last_queue = queue;
     return NULL;
 }
 
-static struct queue *find_or_open(const struct api *api, void *handle, void *context) {
+RARE static struct queue *find_or_open(const struct api *api, void *handle, void *context) {
     struct queue *queue = find(handle, context);
     if (queue || !handle || !self.ring) return queue;
     struct queue fresh = {.api = api, .handle = handle, .context = context, .references = 1};
@@ -38,13 +36,17 @@ static struct queue *find_or_open(const struct api *api, void *handle, void *con
     if (queue == self.queues + self.queue_places) self.queue_places++;
     *queue = fresh;
     queue->number = ++self.queue_numbers;
+    queue->place = (uint16_t)(queue - self.queues);
     self.asker_wanted |= self.shared && api->state;
     publish(queue);
     return queue;
 }
 
 void note_queue(struct note *note, const struct api *api, void *handle, void *context) {
-    struct queue *queue = note->queue = find_or_open(api, handle, context);
+    struct queue *queue = self.last_queue;
+    if (!queue || !queue->number || queue->handle != handle || queue->context != context)
+        queue = find_or_open(api, handle, context);
+    note->queue = queue;
     if (!queue) return;
     note->record.queue = queue->number;
     note->record.order = queue->submitted;
@@ -97,7 +99,9 @@ void queue_submit(struct queue *queue, struct record *record) {
     queue->submitted_ns = record->began_ns;
     record->order = ++queue->submitted;
     record->launches = queue->launches += record->kind == LAUNCH;
-    publish(queue);
+    struct queue_row *row = &self.ring->queues[queue->place];
+    row->submitted = queue->submitted;
+    row->launches = queue->launches;
 }
 
 static void count_done(struct queue *queue, uint64_t launches, uint64_t at_ns) {
@@ -105,7 +109,7 @@ static void count_done(struct queue *queue, uint64_t launches, uint64_t at_ns) {
         self.ring->completed += launches - queue->launches_done;
         queue->launches_done = launches;
     }
-    self.ring->queues[queue - self.queues].done_ns = at_ns;
+    self.ring->queues[queue->place].done_ns = at_ns;
     publish(queue);
 }
 
@@ -163,7 +167,7 @@ void event_remember(const void *event, const struct queue *queue, const struct r
     known->event.launches = record->launches;
     known->event.place = (uint16_t)place;
     known->event.queue = queue ? queue->number : 0;
-    known->event.queue_place = queue ? (uint16_t)(queue - self.queues) : 0;
+    known->event.queue_place = queue ? queue->place : 0;
     if (record->kind == GATE && self.pinned < MOST_PINNED / 4) {
         self.places[place].pinned = true;
         self.pinned++;

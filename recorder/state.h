@@ -29,8 +29,7 @@ struct process_state {
     uint32_t cursor, pinned, text_used, call_names, kernel_count, builds;
     uint32_t queue_numbers, queue_places, threads;
     struct queue *last_queue;
-    int64_t budget_ns;
-    uint64_t budget_at_ns;
+    uint64_t spent_ns;
     bool thread_taken[THREADS];
     const void *programs[BUILDS], *devices[DEVICES];
     struct queue queues[QUEUES];
@@ -51,19 +50,19 @@ static inline struct queue *queue_of(const struct note *note) {
 
 void queue_submit(struct queue *queue, struct record *record);
 void queue_advance(struct queue *queue, uint64_t order, uint64_t launches, uint64_t at_ns);
-void queue_waited(struct queue *queue, const struct record *wait);
+RARE void queue_waited(struct queue *queue, const struct record *wait);
 void command_completed(struct queue *queue, struct record *record, uint64_t at_ns);
-void event_remember(const void *event, const struct queue *queue, const struct record *record,
-                    uint32_t place);
+RARE void event_remember(const void *event, const struct queue *queue, const struct record *record,
+                         uint32_t place);
 
 void kernel_timed(uint16_t row, uint64_t length_ns, bool cold);
 void kernel_clocked(uint16_t row, uint64_t count, uint64_t length_ns);
 
-bool mark_add(struct queue *queue, uint32_t place, const struct mark *mark);
+RARE bool mark_add(struct queue *queue, uint32_t place, const struct mark *mark);
 /* These do not hold the lock. */
-void marks_retire(struct queue *queue, bool ask);
+RARE void marks_retire(struct queue *queue, bool ask);
 void marks_drop(struct queue *queue);
-void asker_start(void);
+RARE void asker_start(void);
 void asker_wake(void);
 void marks_forked(void);
 void marks_await_asker(void);
