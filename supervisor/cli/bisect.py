@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -12,9 +13,8 @@ from ..recipe.params import split_list
 from ..runner.target import Target
 from ..runner.trials.request import Request
 from ..runner.trials.search import Search
-from .options import TargetCommand, target_options
-from .searching import Progress, budget_option, carry_out, kernel_log_option
-from .slurm import slurm_options
+from .options import TargetCommand
+from .searching import Progress, answer, search_options
 from .terminal import say
 
 
@@ -49,22 +49,8 @@ class _Pausing(Progress):
 @click.option("--choices", metavar="A,B,C", help="The values in order, such as driver folders or versions.")
 @click.option("--bad-if", metavar="TEST", help="What counts as the fault, such as 'longest_stall_s > 20'.")
 @click.option("--pause", is_flag=True, help="Wait for a manual step before each change of value.")
-@budget_option
-@kernel_log_option
-@target_options
-@slurm_options
-def command(
-    target: Target,
-    param: str | None,
-    good: str | None,
-    bad: str | None,
-    choices: str | None,
-    bad_if: str | None,
-    pause: bool,
-    budget: float | None,
-    out: Path | None,
-    junit: Path | None,
-) -> int:
+@search_options
+def command(target: Target, out: Path | None, junit: Path | None, choices: str | None, **asked: Any) -> int:
     """Find the count, size or version at which a fault starts.
 
     Exits 0 with an answer ("no threshold" is one), and 1 without.
@@ -74,8 +60,7 @@ def command(
       stallscope bisect ze_peak --param iterations
       stallscope bisect --param n --good 1 --bad 5000 -- ./bench -n {{n}}
     """
-    search = prepare(target, param, good, bad, split_list(choices or ""), bad_if, budget, pause)
-    condition = Condition.parse(bad_if) if bad_if else None
-    return carry_out(
-        search, out, junit, _Pausing(search, condition) if pause else Progress(condition=condition)
-    )
+    search = prepare(target, choices=split_list(choices or ""), **asked)
+    condition = Condition.parse(asked["bad_if"]) if asked["bad_if"] else None
+    progress = _Pausing(search, condition) if search.manual else Progress(condition=condition)
+    return answer(search, out, junit, progress).exit_status

@@ -1,14 +1,14 @@
 """stallscope extract"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 from ..experiments.extract.api import prepare
 from ..runner.target import Target
-from .options import TargetCommand, target_options
-from .searching import budget_option, carry_out, kernel_log_option
-from .slurm import slurm_options
+from .options import TargetCommand
+from .searching import Progress, answer, search_options
 
 
 @click.command("extract", cls=TargetCommand)
@@ -16,20 +16,8 @@ from .slurm import slurm_options
 @click.option("--launch", metavar="N", type=int, help="Capture its Nth launch, or the Nth of any kernel.")
 @click.option("--max-size", metavar="SIZE", help="Buffers beyond this much are left out.  [default: 1GiB]")
 @click.option("--quick", is_flag=True, help="Neither shrink it nor try it on other devices.")
-@budget_option
-@kernel_log_option
-@target_options
-@slurm_options
-def command(
-    target: Target,
-    kernel: str | None,
-    launch: int | None,
-    max_size: str | None,
-    quick: bool,
-    budget: float | None,
-    out: Path | None,
-    junit: Path | None,
-) -> int:
+@search_options
+def command(target: Target, out: Path | None, junit: Path | None, **asked: Any) -> int:
     """Turn an OpenCL hang or crash into a small C program that shows it.
 
     Exits 0 with a reproducer that was seen to work, and 1 without.
@@ -40,4 +28,4 @@ def command(
       stallscope extract --timeout 2m -- ./simulate --size 4096
       stallscope extract --kernel blur --launch 3 -- ./pipeline
     """
-    return carry_out(prepare(target, kernel, launch, max_size, quick, budget), out, junit)
+    return answer(prepare(target, **asked), out, junit, Progress()).exit_status

@@ -18,19 +18,20 @@ from ..runner.trials.request import Attempt, Request
 from ..runner.trials.search import Search
 from ..text.units import format_duration
 from .figures import tell_spreads
-from .options import DURATION, conclude
+from .options import DURATION, Callback, conclude, target_options
+from .slurm import slurm_options
 from .terminal import LiveLine, live_width, say
 
 R = TypeVar("R", bound=SearchResult)
 _LONGEST_COMMAND = 2000
 
-budget_option = click.option("--budget", type=DURATION, help="Time for the whole search.  [default: 30m]")
-kernel_log_option = click.option(
-    "--kernel-log",
-    type=click.Path(exists=True, dir_okay=False),
-    metavar="FILE",
-    help="Read this in place of /dev/kmsg.",
-)
+
+def search_options(callback: Callback) -> Callback:
+    """As `target_options`, with what every search takes."""
+    budget = click.option("--budget", type=DURATION, help="Time for the whole search.  [default: 30m]")
+    file = click.Path(exists=True, dir_okay=False)
+    log = click.option("--kernel-log", type=file, metavar="FILE", help="Read this in place of /dev/kmsg.")
+    return budget(log(target_options(slurm_options(callback))))
 
 
 class Progress(Watcher):
@@ -104,12 +105,6 @@ def _load_numpy_without_threads() -> None:
     finally:
         del os.environ[name]
         os.environ.update({} if before is None else {name: before})
-
-
-def carry_out(
-    search: Search[R], out: Path | None, junit: Path | None, progress: Progress | None = None
-) -> int:
-    return answer(search, out, junit, progress or Progress()).exit_status
 
 
 def answer(search: Search[R], out: Path | None, junit: Path | None, progress: Progress) -> R:

@@ -16,6 +16,7 @@ class Options(Frozen, frozen=True, kw_only=True):
     timeout_s: float | None = None
     grace_s: float | None = None
     end_on: EndOn | None = None
+    budget_s: float | None = None  # for all the trials of a search
     relay: bool = False  # copy the program's output to ours
     stdin: bool = False  # pass our stdin on; otherwise it reads /dev/null
     pty: bool | None = None  # None: as the plan says

@@ -22,7 +22,7 @@ else:  # It is slow to import, and a plain run has no need of it.
 Duration = str | float | None
 StrPath = str | os.PathLike[str]
 
-_DURATIONS = ("stall_after", "hang_after", "timeout", "grace")
+_DURATIONS = ("stall_after", "hang_after", "timeout", "grace", "budget")
 KEYWORDS = frozenset(name.removesuffix("_s") for name in Options.__struct_fields__) - {"recipes"}
 
 
@@ -55,6 +55,10 @@ class Keywords(_TargetKeywords, total=False):
     slurm: "Slurm | None"
 
 
+class SearchKeywords(Keywords, total=False):
+    budget: Duration
+
+
 class RunKeywords(_TargetKeywords, total=False):
     """For a single run."""
 
@@ -72,7 +76,7 @@ def options_of(keywords: Mapping[str, Any]) -> Options:
             raise TypeError(f"unexpected keyword argument {name!r}")
         if value is not None and name in _DURATIONS:
             fields[f"{name}_s"] = seconds = parse_duration(value)
-            if seconds == 0 and name.endswith("_after"):
+            if seconds == 0 and name not in ("timeout", "grace"):
                 raise StallscopeError(f"{name.replace('_', '-')} must be longer than 0")
         elif name == "labels" and isinstance(value, Mapping):
             fields[name] = {label: as_text(text) for label, text in value.items()}

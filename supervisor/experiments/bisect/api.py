@@ -10,9 +10,9 @@ from ...model.errors import StallscopeError
 from ...model.searches import BisectResult
 from ...recipe.bare import bare
 from ...recipe.params import Param, number, split_list
-from ...runner.options import Duration, Keywords
+from ...runner.options import SearchKeywords
 from ...runner.target import Source, Target
-from ...runner.trials.search import Folder, Search, answered, budget_seconds
+from ...runner.trials.search import Folder, Search, answered, flag_words
 from ...runner.varying import varied
 from .condition import Condition
 from .scale import Axis, CountSeries
@@ -28,17 +28,16 @@ def bisect(
     bad: Scalar | None = None,
     choices: Sequence[Scalar] = (),
     bad_if: str | None = None,
-    budget: Duration = None,
     args: Sequence[str] = (),
     out: Folder = None,
-    **options: Unpack[Keywords],
+    **options: Unpack[SearchKeywords],
 ) -> BisectResult:
     """Find the first bad value of `param` (default: the recipe's scale).
 
     The same call with the same `out` resumes.
     """
     chosen = Target.of(target, params, args, **options)
-    return answered(prepare(chosen, param, good, bad, choices, bad_if, budget).run(out))
+    return answered(prepare(chosen, param, good, bad, choices, bad_if).run(out))
 
 
 def prepare(
@@ -48,7 +47,6 @@ def prepare(
     bad: Scalar | None,
     choices: Sequence[Scalar],
     bad_if: str | None,
-    budget: Duration,
     pause: bool = False,
 ) -> Search[BisectResult]:
     name = param or target.recipe.scale
@@ -73,13 +71,11 @@ def prepare(
     axis = dataclasses.replace(axis, manual=pause)
     listed = target.recipe.spell(name, list(choices)) if choices else None
     named = {"--param": name, "--good": good, "--bad": bad, "--choices": listed, "--bad-if": bad_if}
-    flags = [word for flag, value in named.items() if value is not None for word in (flag, as_text(value))]
     return Search(
         target,
         BisectResult,
         lambda trials: Bisection(CountSeries(trials, axis), condition=condition),
-        flags + ["--pause"] * pause,
-        budget_seconds(budget),
+        flag_words(named) + ["--pause"] * pause,
         manual=pause,
     )
 

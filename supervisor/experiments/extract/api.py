@@ -6,11 +6,11 @@ from typing import Unpack
 from ...model.base import Value
 from ...model.errors import StallscopeError
 from ...model.searches import ExtractResult
-from ...runner.options import Duration, Keywords
+from ...runner.options import SearchKeywords
 from ...runner.target import Source, Target
 from ...runner.trials.lab import Trials
 from ...runner.trials.request import Attempt
-from ...runner.trials.search import Folder, Search, answered, budget_seconds
+from ...runner.trials.search import Folder, Search, answered, flag_words
 from ...text.quantities import parse_size
 from .capturing import obstacle
 from .strategy import MOST_BYTES, Extraction, NoRoom, Wishes
@@ -25,26 +25,20 @@ def extract(
     launch: int | None = None,
     max_size: int | str | None = None,
     quick: bool = False,
-    budget: Duration = None,
     args: Sequence[str] = (),
     out: Folder = None,
-    **options: Unpack[Keywords],
+    **options: Unpack[SearchKeywords],
 ) -> ExtractResult:
     """Write reproducer/ for the launch or build that hangs or crashes, or for the one that is named.
 
     The same call with the same `out` resumes.
     """
     chosen = Target.of(target, params, args, **options)
-    return answered(prepare(chosen, kernel, launch, max_size, quick, budget).run(out))
+    return answered(prepare(chosen, kernel, launch, max_size, quick).run(out))
 
 
 def prepare(
-    target: Target,
-    kernel: str | None,
-    launch: int | None,
-    max_size: int | str | None,
-    quick: bool,
-    budget: Duration,
+    target: Target, kernel: str | None, launch: int | None, max_size: int | str | None, quick: bool
 ) -> Search[ExtractResult]:
     if error := obstacle():
         raise error
@@ -55,13 +49,11 @@ def prepare(
     most_bytes = MOST_BYTES if max_size is None else min(int(parse_size(str(max_size))), 2**62)
     wishes = Wishes(kernel and kernel.strip(), launch, most_bytes, quick)
     given = {"--kernel": kernel, "--launch": launch, "--max-size": max_size}
-    flags = [word for flag, value in given.items() if value is not None for word in (flag, str(value))]
     return Search(
         target.with_options(calls="auto"),  # Each trial's plan says.
         ExtractResult,
         lambda trials: Extraction(trials, wishes),
-        flags + ["--quick"] * quick,
-        budget_seconds(budget),
+        flag_words(given) + ["--quick"] * quick,
     )
 
 

@@ -6,11 +6,11 @@ from typing import Unpack
 from ...model.base import Value
 from ...model.errors import StallscopeError
 from ...model.searches import OrderResult
-from ...runner.options import Duration, Keywords
+from ...runner.options import SearchKeywords
 from ...runner.target import Source, Target
 from ...runner.trials.lab import Trials
 from ...runner.trials.request import Request
-from ...runner.trials.search import Folder, Search, answered, budget_seconds
+from ...runner.trials.search import Folder, Search, answered, flag_words
 from ..reduce.api import with_list
 from .discover import suite_behind
 from .strategy import OrderSearch
@@ -22,20 +22,19 @@ def order(
     *,
     victim: str | None = None,
     param: str | None = None,
-    budget: Duration = None,
     args: Sequence[str] = (),
     out: Folder = None,
-    **options: Unpack[Keywords],
+    **options: Unpack[SearchKeywords],
 ) -> OrderResult:
     """Find the tests that break `victim` (default: the first that fails), and an order that passes.
 
     `param` is the list of tests, for a program other than GoogleTest.
     The same call with the same `out` resumes.
     """
-    return answered(prepare(Target.of(target, params, args, **options), victim, param, budget).run(out))
+    return answered(prepare(Target.of(target, params, args, **options), victim, param).run(out))
 
 
-def prepare(target: Target, victim: str | None, param: str | None, budget: Duration) -> Search[OrderResult]:
+def prepare(target: Target, victim: str | None, param: str | None) -> Search[OrderResult]:
     named = {"--victim": victim, "--param": param}
     if param is None and "tests" in target.recipe.params and target.plan().tests is None:
         param = "tests"
@@ -53,5 +52,4 @@ def prepare(target: Target, victim: str | None, param: str | None, budget: Durat
             )
         return OrderSearch(trials, found[0], victim, found[1])
 
-    flags = [word for flag, value in named.items() if value for word in (flag, value)]
-    return Search(target, OrderResult, strategy, flags, budget_seconds(budget))
+    return Search(target, OrderResult, strategy, flag_words(named))

@@ -8,9 +8,9 @@ from ...model.base import Scalar, Value, as_text
 from ...model.errors import StallscopeError
 from ...model.searches import ReduceResult
 from ...recipe.params import Param
-from ...runner.options import Duration, Keywords
+from ...runner.options import SearchKeywords
 from ...runner.target import Source, Target
-from ...runner.trials.search import Folder, Search, answered, budget_seconds
+from ...runner.trials.search import Folder, Search, answered
 from ...runner.varying import varied
 from ...text.secrets.known import KNOWN
 from .strategy import Reduction
@@ -22,21 +22,18 @@ def reduce(
     *,
     param: str | None = None,
     add: Sequence[Scalar] = (),
-    budget: Duration = None,
     args: Sequence[str] = (),
     out: Folder = None,
-    **options: Unpack[Keywords],
+    **options: Unpack[SearchKeywords],
 ) -> ReduceResult:
     """Find the fewest items of the list `param` that show the fault, and the fewest more that cure it.
 
     `add` holds further items to try. The same call with the same `out` resumes.
     """
-    return answered(prepare(Target.of(target, params, args, **options), param, add, budget).run(out))
+    return answered(prepare(Target.of(target, params, args, **options), param, add).run(out))
 
 
-def prepare(
-    target: Target, param: str | None, add: Sequence[Scalar], budget: Duration
-) -> Search[ReduceResult]:
+def prepare(target: Target, param: str | None, add: Sequence[Scalar]) -> Search[ReduceResult]:
     name = param or _only_list(target)
     target, given = with_list(target, name)
     declared = target.recipe.param(name)
@@ -55,7 +52,6 @@ def prepare(
         ReduceResult,
         lambda trials: Reduction(trials, name, given, extra, empty_is_all=selection),
         ["--param", name, *(f"--add={as_text(item)}" for item in add)],
-        budget_seconds(budget),
     )
 
 

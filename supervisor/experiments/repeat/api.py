@@ -46,5 +46,4 @@ def prepare(target: Target, count: int, expected_s: dict[str, float] | None = No
         RepeatResult,
         lambda trials: Repetition(trials, count, known_good, expected_s),
         ["--repeat", str(count)],
-        math.inf,
     )

@@ -62,7 +62,7 @@ class Suite(Batch[SuiteResult]):
         folder = f"triage/{folder_name(fault.folder.partition('/')[2], 100)}"
         self.watcher.notice(f"triage of {fault.cases[0]}: {fault.signature}")
         try:
-            search = prepare(target.with_options(stdin=False), None, None, self.night.triage_s)
+            search = prepare(target.with_options(stdin=False, budget_s=self.night.triage_s), None, None)
             found = answered(search.run(engine.place.folder / folder))
         except StallscopeError as error:
             self.notes.append(f"The triage of {fault.cases[0]} could not be run: {error.message}.")

@@ -7,11 +7,11 @@ from ...model.base import Scalar, Value, as_text
 from ...model.errors import StallscopeError
 from ...model.searches import Purpose, TriageResult
 from ...recipe.audit import audit_sizes
-from ...runner.options import Duration, Keywords
+from ...runner.options import SearchKeywords
 from ...runner.target import Source, Target
 from ...runner.trials.lab import Trials
 from ...runner.trials.request import Attempt, Request
-from ...runner.trials.search import Folder, Search, answered, budget_seconds
+from ...runner.trials.search import Folder, Search, answered, flag_words
 from ...runner.varying import reaches_program, varied
 from ...vendors.runtimes import RUNTIMES
 from ..bisect.api import smallest, whole_number
@@ -29,34 +29,26 @@ def triage(
     *,
     scale: str | None = None,
     runs: int | None = None,
-    budget: Duration = None,
     args: Sequence[str] = (),
     out: Folder = None,
-    **options: Unpack[Keywords],
+    **options: Unpack[SearchKeywords],
 ) -> TriageResult:
     """Climb `scale` to the value asked for, and follow up any trouble.
 
     The same call with the same `out` resumes.
     """
-    return answered(prepare(Target.of(target, params, args, **options), scale, runs, budget).run(out))
+    return answered(prepare(Target.of(target, params, args, **options), scale, runs).run(out))
 
 
-def prepare(target: Target, scale: str | None, runs: int | None, budget: Duration) -> Search[TriageResult]:
+def prepare(target: Target, scale: str | None, runs: int | None) -> Search[TriageResult]:
     if runs is not None and runs < 1:
         raise StallscopeError("the number of runs must be at least 1")
     axis = _axis(target, scale)
-    flags = [
-        word
-        for flag, value in {"--scale": scale, "--runs": runs}.items()
-        if value
-        for word in (flag, str(value))
-    ]
     return Search(
         target,
         TriageResult,
         lambda trials: Triage(trials, _subject(trials, axis), runs),
-        flags,
-        budget_seconds(budget),
+        flag_words({"--scale": scale, "--runs": runs}),
     )
 
 

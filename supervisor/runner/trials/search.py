@@ -4,7 +4,7 @@ import hashlib
 import math
 import os
 import signal
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Generic, Protocol, TypeVar
@@ -13,13 +13,12 @@ import msgspec
 from msgspec.structs import replace
 
 from ... import __version__
-from ...model.base import Result
+from ...model.base import Result, as_text
 from ...model.errors import StallscopeError
 from ...model.plan import Plan
 from ...model.searches import SearchResult
 from ...probes.machine.environment import detail
-from ...text.units import format_duration, parse_duration
-from ..options import Duration
+from ...text.units import format_duration
 from ..supervise import started_now
 from ..target import Target
 from .commands import supervised_command
@@ -49,9 +48,12 @@ class Search(Generic[R]):
     kind: type[R]
     strategy: Callable[[Trials], Strategy[R]]
     flags: Sequence[str] = ()  # those that say which search this is
-    budget_s: float = BUDGET_S
     manual: bool = False  # a person swaps the software between trials
     folder: Path | None = None  # once it has begun
+
+    @property
+    def budget_s(self) -> float:
+        return math.inf if self.kind().kind == "repeat" else self.target.options.budget_s or BUDGET_S
 
     def run(self, out: Folder, watcher: Watcher | None = None) -> R:
         verb = "run" if self.kind().kind == "repeat" else self.kind().kind
@@ -165,11 +167,8 @@ def _digest(value: object) -> str:
     return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()
 
 
-def budget_seconds(budget: Duration) -> float:
-    seconds = BUDGET_S if budget is None else parse_duration(budget)
-    if seconds <= 0:
-        raise StallscopeError("the budget must be longer than 0")
-    return seconds
+def flag_words(given: Mapping[str, object]) -> list[str]:
+    return [word for flag, value in given.items() if value is not None for word in (flag, as_text(value))]
 
 
 def answered(result: R) -> R:
