@@ -147,7 +147,8 @@ class Search(Generic[R]):
 
     def _with_ending(self, result: R, trials: Trials) -> R:
         resume = f"The same command with --out {trials.place.folder} resumes."
-        budget = f"The budget of {format_duration(self.budget_s)} was not enough for everything."
+        allowed = format_duration(self.target.options.budget_s or BUDGET_S)
+        budget = f"The budget of {allowed} was not enough for everything."
         why, status = {
             "budget": (budget, result.exit_status),
             "interrupted": ("Interrupted.", 128 + signal.SIGINT),
