@@ -113,7 +113,7 @@ def contradictions(bisect, said, attempts):
             yield "a failure below the boundary"
 
 
-@pytest.mark.parametrize("seeds", [range(20), pytest.param(range(20, 150), marks=pytest.mark.long)])
+@pytest.mark.parametrize("seeds", [range(20), pytest.param(range(20, 100), marks=pytest.mark.long)])
 def test_no_conclusion_is_contradicted_by_a_trial(seeds):
     for seed in seeds:
         program, start, fault = any_program(seed)

@@ -9,7 +9,7 @@ from ...model.searches import Fit, Purpose
 from ...record.faults.signature import only_wrong_values
 from ...runner.trials.request import Attempt, Lab, Request
 from ...stats import fit
-from ..patience import looks_stuck
+from ..patience import hurried, looks_stuck
 
 
 class Tally(NamedTuple):
@@ -115,7 +115,7 @@ class CountSeries:
         run = attempt.run
         if run.outcome != "timeout":
             return False
-        if looks_stuck(run):
+        if looks_stuck(run) or hurried(attempt):
             return run.duration_s < 1.25 * (self.needed_s(position) or 0)
         if run.stopped_for == "overdue":
             # The phase that overran may be a small part of the run.

@@ -143,7 +143,7 @@ class Bisection:
                 continue
             elif self.series.merely_slow(position, attempt):
                 attempt.judgement = "unusable"
-                if attempt.run.stopped_for != "overdue":
+                if attempt.run.stopped_for != "overdue" and not patience.hurried(attempt):
                     self.too_slow.add(position)
                 continue
             elif attempt.judge(self.fault) == "reproduced" and (self.fault is None or position < self._floor):
