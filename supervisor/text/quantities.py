@@ -21,7 +21,8 @@ def seconds_per(unit: str | None) -> float | None:
     name = (unit or "").strip("()[] ").lower()
     if match := re.fullmatch(r"(?:([nuµμm])|(nano|micro|milli))?(?:s|secs?|seconds?)", name):
         return _PREFIXES.get(match[1] or {"nano": "n", "micro": "u", "milli": "m"}.get(match[2], ""), 1.0)
-    return {"min": 60.0, "minutes": 60.0, "h": 3600.0, "hours": 3600.0}.get(name)
+    longer = {"min": 60.0, "minute": 60.0, "hr": 3600.0, "hour": 3600.0, "day": 86400.0}
+    return 3600.0 if name == "h" else longer.get(name.removesuffix("s"))
 
 
 def _meanings(word: str) -> dict[str, float]:

@@ -73,6 +73,26 @@ def test_a_doubt_names_the_key_that_settles_it(text, keys, settled):
         assert values(f"time: {text}\n", **keys, **dict([setting.split(": ")])) == [value]
 
 
+@pytest.mark.parametrize(
+    ("pattern", "line"),
+    [(MANUAL, "time: 1 900.5 ms"), (MANUAL, "time: 1 900.5"), (WITH_UNIT, "time: 1 900.5 ms")],
+)
+def test_thousands_parted_by_spaces_are_for_the_pattern_to_settle(pattern, line):
+    (finding,) = values(line, pattern, optional=True)
+    assert '"1 900.5", which could be one number or several' in finding.text
+    assert values(line, r"time: (?P<value>[\d. ]+)") == [1900.5]
+    assert values(line, MANUAL + r"\s") == [1]
+
+
+def test_a_lone_m_is_kept_where_the_metric_has_no_unit():
+    assert [(each.value, each.unit) for each in events("time: 5m", MetricRule("time", MANUAL))] == [(5, "m")]
+
+
+def test_words_tell_readings_apart_where_no_number_does():
+    text = "copy time: 1 ms\n[big add] time: 2 ms\ntime: 3 ms\n"
+    assert [each.label for each in events(text, MetricRule("time", MANUAL))] == ["copy", "big add", None]
+
+
 def test_earlier_figures_and_the_rest_of_the_line_settle_a_doubt():
     assert values("time: 950.5\ntime: 1,900\n") == [950.5, 1900]
     assert values("time: 950,5 ms\ntime: 1,900 ms\n") == [950.5, 1.9]
@@ -93,6 +113,9 @@ def test_earlier_figures_and_the_rest_of_the_line_settle_a_doubt():
         (r"time:\s*(?P<value>[\d.]+)", "time: 1:30.5", 90.5),
         (r"^\d+:(?P<value>[\d.]+)", "8:12.50", 12.5),
         (r"Copy +(?P<value>\d+\.\d{3})", "Copy 12345678.1230.00123", 12345678.123),
+        (r"(?P<value>\d+) ms", "conv 2d 5 ms", 5),
+        (r"^copy (?P<value>[\d.]+)", "copy 95 120.5", 95),
+        (r"(?P<value>[\d.]+) ms", "size 4 900.5 ms", 900.5),
         (r"speed(?P<value>[\d.]+)", "speed....2.5.", 2.5),
     ],
 )
@@ -108,6 +131,19 @@ def test_a_neighbour_is_no_part_of_the_number(pattern, line, value):
         ("time: 1:30.5", "ms", 90500),
         ("time: 12:30", "s", 750),
         ("time: 1 min, 30.5 secs", "s", 90.5),
+        ("time: 5m", "s", 300),
+        ("time: 5m", "km", 5),
+        ("time: 5 mins", "s", 300),
+        ("time: 1.5 days", "h", 36),
+        ("time: 1h 5s", "s", 3605),
+        ("time: 1h2m", "s", 3720),
+        ("time: 2 hours, 3 minutes, 4 seconds", "s", 7384),
+        ("time: 2d 3h", "h", 51),
+        ("time: 1 day, 2:03:04.5", "s", 93784.5),
+        ("time: 1-02:03:04", "s", 93784),
+        ("time: 1s 500ms", "ms", 1500),
+        ("time: 1m2s500ms", "s", 62.5),
+        ("time: 2s 500ms/step", "s", 2),
         ("time: 1996KiB/s", "MiB/s", 1996 / 1024),
         ("time: 900M", "GFLOPS", 0.9),
         ("time: 17.5G/s", "GB/s", 17.5),

@@ -70,7 +70,7 @@ def test_a_phase_starts_from_an_unfinished_line_but_a_metric_waits():
     output = OutputReader(PLAN)
     assert output.feed(1, "stdout", "Building ... speed: 1") == [Phase("build", 1)]
     assert output.feed(2, "stderr", "warning\n") == []
-    assert output.feed(3, "stdout", "2\n") == [Metric("speed", "build", 12, at_s=3)]
+    assert output.feed(3, "stdout", "2\n") == [Metric("speed", "build", 12, at_s=3, label="Building")]
     assert output.feed(4, "stdout", "step 1") + output.feed(5, "stdout", "0\n") == []
 
 

@@ -13,7 +13,16 @@ Mark = Literal["point", "comma"]
 
 _GROUPERS = "'’_\u00a0\u2009\u202f"
 _SIGN = r"(?:(?<![\w.)%\]+-])[-+−])?"
-_LENGTH = r"(?:(\d+) ?h ?)?(\d+) ?m(?:ins?,?)? ?(\d+(?:[.,]\d+)?) ?s(?:ecs?)?\b|(\d+)h ?(\d+)m(?:in)?\b"
+_DAYS, _HOURS = r"\d+ ?d(?:ays?)?,? ?", r"\d+ ?h(?:(?:ou)?rs?)?"
+_MINUTES = r"\d+ ?m(?:in(?:ute)?s?)?"
+_SECONDS = r"\d+(?:[.,]\d+)? ?s(?:ec(?:ond)?s?)?(?:\b|(?=\d{1,3}ms))"
+_MILLIS = r"(?<=\ds) ?\d{1,3}ms(?![\w/])"  # not Keras's "2s 500ms/step"
+_LENGTH = (
+    rf"(?:(?:{_DAYS})?{_HOURS},? ?)?{_MINUTES},? ?{_SECONDS}(?:{_MILLIS})?"
+    rf"|(?<![\w.])(?:(?:{_DAYS})?{_HOURS},? ?(?:{_MINUTES}\b|{_SECONDS})|{_DAYS}{_HOURS}\b|\d+s{_MILLIS}"
+    r"|(?<![:/-])(?:\d+ days?, |\d{1,3}-)\d\d?:\d\d:\d\d(?:\.\d+)?)"  # as Python and Slurm count days
+)
+_SECONDS_IN = {"d": 86400, "-": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _CLOCK = r"(?<![\w:.])\d+:\d\d(?::\d\d)?(?:\.\d+)?(?![\d:])"
 _NOT_FINITE = r"(?i:(?<![\w.])(?:nan|inf(?:inity)?|1\.#[a-z]+\d*)(?![\w/]))"
 _EXPONENT = r"[eE][-+]?\d+|[dDQ][-+]\d+|(?<=\.\d)[dD]\d+| ?[×x*] ?10\^[-+]?\d+"
@@ -29,6 +38,9 @@ _REACH = 32  # how far before a match its number can begin
 
 PLAIN = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 """What `float` reads, and everybody means alike."""
+
+SPACED = re.compile(r"[-+]?\d{1,3}(?: \d{3})+(?:[.,]\d+)?(?![.,]?\d)")
+"""One number with its thousands parted by spaces, or several."""
 
 
 class Fences(NamedTuple):
@@ -103,13 +115,12 @@ def simplified(text: str) -> list[str]:
 
 def seconds_in(text: str) -> float | None:
     """The seconds in `1m30.5s` or `1:30.5`; None for any other number."""
-    if length := re.fullmatch(_LENGTH, text):
-        parts = [part or "0" for part in (length[1] or length[4], length[2] or length[5], length[3])]
-    elif re.fullmatch(_CLOCK, text):
-        parts = text.split(":")
-    else:
+    if not re.fullmatch(f"{_LENGTH}|{_CLOCK}", text):
         return None
-    return sum(float(part.replace(",", ".")) * 60.0**power for power, part in enumerate(reversed(parts)))
+    parts = re.findall(r"(\d+(?:[.,]\d+)?) ?(ms|[-dhms])", text)
+    clock = found[0].split(":") if (found := re.search(r"\d+:.*", text)) else []
+    named = sum(float(count.replace(",", ".")) * _SECONDS_IN[unit] for count, unit in parts)
+    return named + sum(float(part) * 60.0**power for power, part in enumerate(reversed(clock)))
 
 
 def suffix_of(text: str) -> str:

@@ -8,10 +8,10 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...model.plan import MetricRule
-from ...text.quantities import factor
+from ...text.quantities import factor, seconds_per
 from ..readings import PLACE
 from ..sieve import needles
-from .numbers import PLAIN, Fences, Span, numbers_in, simplified, whole_number
+from .numbers import PLAIN, SPACED, Fences, Span, numbers_in, simplified, whole_number
 from .values import converted, unit_after
 
 if TYPE_CHECKING:
@@ -24,6 +24,8 @@ _MOST_ODD_NUMBERS = 8  # in one line, that are tried in a plainer form
 _LONGEST_NEAR_MISS = 1000
 _LONGEST_LABEL = 60
 _MEASURED = re.compile(r"\d\.\d|\d ?(?:[nuµm]?s|[num]?secs?)\b")
+_LONE_M = re.compile(r"m(?![\w/])| m\s*$")
+_WORD = re.compile(r"(?<!\\)[^\W\d]+")
 _LABEL = re.compile(r"\W*(.*\d(?:[^\W\d]+| (?:[kKMGT]i?)?(?:B|bytes|threads|ranks)\b)?)")
 
 
@@ -124,10 +126,24 @@ def _widened(rule: MetricRule, line: str, part: Span) -> Span:
     number = whole_number(line, part, _fences(rule.pattern), rule.decimal)
     if number is None:
         return part
+    if (spaced := SPACED.match(line, number[0])) and _may_be_one(rule, line, spaced.span(), part):
+        number = spaced.span()
     before, after = line[part[0] : number[0]].strip(" \t."), line[number[1] : part[1]].strip(" \t.,;%")
     if before in ("-", "+"):
         return part[0], number[1]
     return part if before or (after and after != unit_after(line, number[1])) else number
+
+
+def _may_be_one(rule: MetricRule, line: str, spaced: Span, part: Span) -> bool:
+    """Whether nothing in the pattern or the line shows "1 900.5" to be two columns."""
+    start, end = spaced
+    if line[start : part[1]].strip().count(" "):
+        return True
+    if not re.search(r"<value>[^()]*\)(?:$|(?: |\\s)[*?]\(\?P?<unit>)", rule.pattern):
+        return False
+    if unit := unit_after(line, end):
+        return not rule.unit or bool(factor(unit, rule.unit))
+    return line[:start].rstrip().endswith((":", "=")) and not line[end:].partition("\n")[0].strip()
 
 
 @lru_cache(maxsize=1024)
@@ -169,10 +185,15 @@ def _spot(rule: MetricRule, line: str, number: Span, groups: dict[str, Span]) ->
             if not rule.unit or (factor(after, rule.unit) and not _spells(rule.pattern, after))
             else None
         )
+    # A lone "m" is minutes only in a metric of time.
+    if not printed and _LONE_M.match(line, end) and not _spells(rule.pattern, "m"):
+        printed = "m" if not rule.unit or seconds_per(rule.unit) else None
+    if printed == "m" and seconds_per(rule.unit):
+        printed = "min"
     name = name_in(rule, line, groups)
     varies = name != rule.name and re.sub(r"\D", "", name) != re.sub(r"\D", "", rule.name)
     is_plain = bool(PLAIN.fullmatch(line, start, end)) and rule.decimal != "comma"
-    label = None if varies else _label(line, start)
+    label = None if varies else _label(line, start, rule if name == rule.name else None)
     return Spot(
         rule,
         start,
@@ -191,12 +212,26 @@ def _spells(source: str, unit: str) -> bool:
     return bool(re.search(rf"\)(?:(?: |\\s)[*+?]?)*{re.escape(unit)}(?![\w?|])", source))
 
 
-def _label(line: str, value_at: int) -> Span | None:
+@lru_cache(maxsize=1024)
+def _words(name: str, source: str) -> frozenset[str]:
+    return frozenset(_WORD.findall(f"{name} {source}".lower()))
+
+
+def _label(line: str, value_at: int, rule: MetricRule | None) -> Span | None:
+    """Words alone make one only for a `rule` whose name does not come from the line."""
     far = max(0, value_at - 4 * _LONGEST_LABEL)
     lead = line[far:value_at]
     begin = lead.rfind("\n") + 1
     if far and not begin:
         return None
     other = _MEASURED.search(lead, begin)
-    match = _LABEL.match(lead, begin, len(lead[: other.start()].rstrip("0123456789")) if other else len(lead))
-    return (far + match.start(1), far + match.end(1)) if match and len(match[1]) <= _LONGEST_LABEL else None
+    end = len(lead[: other.start()].rstrip("0123456789")) if other else len(lead)
+    if match := _LABEL.match(lead, begin, end):
+        low, high = match.span(1)
+    elif words := rule and [
+        w for w in _WORD.finditer(lead, begin, end) if w[0].lower() not in _words(rule.name, rule.pattern)
+    ]:
+        low, high = words[0].start(), words[-1].end()
+    else:
+        return None
+    return (far + low, far + high) if high - low <= _LONGEST_LABEL else None

@@ -4,7 +4,7 @@ import re
 
 from ...model.plan import MetricRule
 from ...text.quantities import counts_bytes, direction, factor, prefix_of
-from .numbers import AmbiguousNumberError, Mark, mark_of, seconds_in, suffix_of, value_of
+from .numbers import SPACED, AmbiguousNumberError, Mark, mark_of, seconds_in, suffix_of, value_of
 
 _WORD_AFTER = re.compile(r" *[(\[]?([^\W\d_]*(?:/[^\W\d_]+)?)(?![\w/]|\s*[:=](?!=))")
 
@@ -26,6 +26,13 @@ def converted(rule: MetricRule, printed: str | None) -> tuple[float, str | None]
 
 def measured(rule: MetricRule, text: str, printed: str | None, seen: Mark | None) -> tuple[float, str | None]:
     """The value of a whole number, which is NaN if it has none, and its unit."""
+    if SPACED.fullmatch(text):
+        if not re.search(r"<value>[^()]*(?: |\\s)", rule.pattern):
+            raise AmbiguousNumberError(
+                'which could be one number or several. Write "(?P<value>[\\d. ]+)" for the first, '
+                'or put "\\s" after that group for the second'
+            )
+        text = text.replace(" ", "")
     if (number := seconds_in(text)) is not None:
         printed = "s"
     else:
