@@ -60,7 +60,10 @@ def holds_result(folder: Path) -> bool:
 
 def _new_folder(name: str) -> Path:
     stem = re.sub(r"[^\w.+-]+", "-", hidden(name))[:60].lstrip(".-") + time.strftime("-%Y%m%d-%H%M%S")
-    DEFAULT_PARENT.mkdir(exist_ok=True)
+    with suppress(FileExistsError):
+        DEFAULT_PARENT.mkdir()
+        # Or the program's own `git status` would see it, and its `git add -A` commit it.
+        (DEFAULT_PARENT / ".gitignore").write_text("*\n")
     attempts = itertools.count(2)
     folder = DEFAULT_PARENT / stem
     while True:

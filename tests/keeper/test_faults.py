@@ -94,9 +94,14 @@ def test_a_series_whose_folder_is_taken_away_keeps_its_trials_elsewhere(tmp_path
     assert [path.read_text() for path in tmp_path.glob("d/*")] == ["mine\n"] * ("mine" in deed)
 
 
+def test_git_does_not_see_the_results(tmp_path):
+    done = shell("git init -q && stallscope run -- git status --porcelain", tmp_path)
+    assert (done.returncode, done.stdout) == (0, "")
+
+
 def test_runs_started_together_get_folders_of_their_own(tmp_path):
     shell("for i in 1 2 3 4; do stallscope run -- echo $i & done; wait", tmp_path)
-    folders = (tmp_path / "stallscope-results").iterdir()
+    folders = tmp_path.glob("stallscope-results/echo-*")
     assert sorted(stallscope.load(folder).output[0].text for folder in folders) == [
         "1\n",
         "2\n",
