@@ -155,7 +155,14 @@ def test_json_and_csv_are_drafted_by_their_fields(drafted, text):
 def test_a_draft_from_a_log_holds_no_secret(cli, tmp_path):
     cli("init", "--from", "-", "--", "./b", "--password", "hunter22222", input="rate: 5.5 MB/s hunter22222\n")
     text = (tmp_path / "b.yaml").read_text()
-    assert "hunter" not in text and "--password, '[hidden]']" in text
+    assert "hunter" not in text and "--password, '{{ secret_1 }}']" in text
+
+
+def test_a_draft_without_its_secret_asks_for_it(cli, tmp_path):
+    (tmp_path / "b.sh").write_text('test "$1" = --password=hunter22222 && echo "rate for ${1#*=}: 5.5 MB/s"')
+    assert cli("init", "--", "sh", "b.sh", "--password=hunter22222").returncode == 0
+    assert "-p secret_1=" in cli("run", "b.yaml").stderr
+    assert cli("run", "b.yaml", "-p", "secret_1=hunter22222").returncode == 0
 
 
 def test_init_drafts_from_a_log_and_runs_nothing(cli, tmp_path):

@@ -99,6 +99,7 @@ FORMS = [
     *("-u bob:{}", "-ubob:{}", "--user=bob:{}", "sshpass -p {}", "mysql -p{}", "https://bob:{}@example.org/"),
     *("-H 'Authorization: Bearer {}'", "-H 'X-Api-Key: {}'", "-H 'Cookie: a=1; session={}'"),
     *("-p flags=-a,--token={},-b", "--add=--token={}", "sh -c 'curl -u bob:{}; true'"),
+    "--dsn-of 'Server=db;Pwd={};Port=1'",
 ]
 
 
@@ -111,6 +112,11 @@ def test_learns_from_a_command(form, secret):
     assert secret not in line and line.endswith(" --size 512")
     assert len(shlex.split(line)) == len(words)
     assert secrets.hide("got swordfish") == ("got [hidden]" if secret == "swordfish" else "got swordfish")
+
+
+def test_a_key_that_begins_with_a_dash_is_no_flag():
+    assert knowing("--api-key", f"-{RANDOM}").hide(f"got -{RANDOM}") == f"got {HIDDEN}"
+    assert not knowing("--password", "--verbose", "--token", "-O2", "--pass", "-DUseFp16=1").values()
 
 
 @given(st.text("ab '\"\\$,=é\n", max_size=8))

@@ -47,12 +47,14 @@ COMMANDS = {
     "reduce": f"reduce {TARGET} --param flags --add=--secret={{8}} {ARGS}",
     "bisect": f"bisect {TARGET} --good 1 --bad 4 {ARGS}",
     "triage": f"triage {TARGET} {ARGS}",
+    "order": f"order {TARGET} --param flags {ARGS}",
+    "init": "init -o out.yaml -- sh bench.sh " + ARGS[3:],
     "extract": f"extract {TARGET} {ARGS}",
     "suite": "suite s.yaml --label api_key={2} --out out --junit out.xml --markdown out.md",
     "tests": "suite --out out --junit out.xml -- pytest -p no:cacheprovider -o password={3} t.py",
     "mistake": "run r.yaml -p n=--token={0}",
 }
-SLOW = ("tests", "bisect", "triage", "reduce")
+SLOW = ("tests", "bisect", "triage", "reduce", "order")
 
 
 class Scene:
@@ -90,7 +92,9 @@ class Scene:
         texts = dict(enumerate(messages))
         for path in self.folder.rglob("*"):
             data = path.read_bytes() if path.is_file() else b""
-            texts[path] = path.name + (gzip.decompress(data) if path.suffix == ".gz" else data).decode()
+            texts[path] = path.name + (gzip.decompress(data) if path.suffix == ".gz" else data).decode(
+                errors="replace"
+            )
             if path.suffix == ".json":
                 shlex.split(json.loads(data).get("reproduce", ""))
             if path.name == "result.json":
@@ -114,9 +118,17 @@ def test_no_command_stores_or_says_a_secret(tmp_path, name):
         assert scene.env["HF_TOKEN"] in done.stderr  # What is relayed stays as it is.
         scene.check(*re.findall(r"stallscope: .*(?:\n  .*)*", done.stderr))
         assert "[hidden]" in "".join(log.read_text() for log in tmp_path.rglob("std*.log"))
+    elif name == "init":
+        scene.check(*re.findall(r"stallscope: .*", done.stderr))
+        assert "{{ secret_1 }}" in (tmp_path / "out.yaml").read_text()
     else:
         scene.check(done.stdout, done.stderr)
         assert "[hidden" in done.stdout + done.stderr
+    if name == "suite":
+        for line in ("known out known.yaml", "history out --out dashboard"):
+            later = scene.stallscope(line)
+            assert later.returncode in (0, 1), later.stderr
+            scene.check(later.stdout, later.stderr)
     if name in ("sweep", "reduce"):
         again = scene.stallscope(COMMANDS[name])
         assert "resuming" in again.stderr and again.returncode == done.returncode

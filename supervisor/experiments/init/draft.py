@@ -1,5 +1,6 @@
 """Writes a commented recipe from one run."""
 
+import itertools
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -8,6 +9,7 @@ from ...model.limits import Limits
 from ...model.run import Chunk, RunResult
 from ...recipe.params import number
 from ...recipe.templates import is_template
+from ...text.secrets.names import HIDDEN
 from ...text.units import format_duration, parse_duration
 from .clues import SeenMetric
 from .survey import survey
@@ -52,7 +54,7 @@ def _reading(output: Sequence[Chunk], duration_s: float) -> Iterator[str]:
         yield "\nphases:"
     for phase in phases:
         yield f"  # {_comment(phase.line)}" + (f"  ({format_duration(phase.length_s)})" if duration_s else "")
-        yield f"  - {{name: {_scalar(phase.name)}, start: {_scalar(phase.start)}}}"
+        yield f"  - {{name: {_scalar(phase.name)}, start: {_pattern(phase.start)}}}"
     metrics = [metric for metric in seen if not metric.doubtful]
     yield "\nmetrics:" if metrics else "\n# No figures were seen. A metric looks like this:\n# metrics:"
     for metric in metrics:
@@ -63,7 +65,7 @@ def _reading(output: Sequence[Chunk], duration_s: float) -> Iterator[str]:
     if doubtful := [metric.rule for metric in seen if metric.doubtful]:
         yield "  # These are no times or rates, but you may want to check them:"
         for rule in doubtful[:5]:
-            yield f"  # - {{name: {_scalar(rule.name)}, pattern: {_scalar(rule.pattern)}}}"
+            yield f"  # - {{name: {_scalar(rule.name)}, pattern: {_pattern(rule.pattern)}}}"
     last = metrics[-1]
     low, high = min(last.values), max(last.values)
     yield "\n# To fail a run on a value:\n# checks:"
@@ -76,7 +78,8 @@ def _command(command: Sequence[str], ran_in: str, folder: str) -> Iterator[str]:
     if "/" in argv[0] and not os.path.isabs(argv[0]):
         path = os.path.relpath(os.path.join(ran_in, argv[0]), folder)
         argv[0] = path if "/" in path else f"./{path}"
-    words = [f"{{% raw %}}{word}{{% endraw %}}" if is_template(word) else word for word in argv]
+    secrets = itertools.count(1)
+    words = [_word(word, secrets) for word in argv]
     count = None
     for at, word in enumerate(argv if os.path.basename(argv[0]) not in _LAUNCHERS else []):
         flag = _COUNT.fullmatch(word)
@@ -88,12 +91,26 @@ def _command(command: Sequence[str], ran_in: str, folder: str) -> Iterator[str]:
     yield f"command: [{', '.join(map(_scalar, words))}]"
     if (cwd := os.path.relpath(ran_in, folder)) != ".":
         yield f"cwd: {_scalar(cwd)}"
+    asked = [f"  secret_{at}: {{}}  # not stored: give it with -p" for at in range(1, next(secrets))]
     if count:
         yield "\n# This looks like a count of work, which triage and bisect can vary."
-        yield f"params:\n  n: {{default: {count}, min: 1}}\nscale: n"
+        yield from ("params:", f"  n: {{default: {count}, min: 1}}", *asked, "scale: n")
     else:
+        yield from ("params:", *asked) if asked else ()
         yield '\n# For triage and bisect, write "{{ n }}" for the count of work in the command, and add:'
         yield "# params: {n: {default: 1000, min: 1}}\n# scale: n"
+
+
+def _word(word: str, secrets: Iterator[int]) -> str:
+    first, *rest = (
+        f"{{% raw %}}{part}{{% endraw %}}" if is_template(part) else part for part in word.split(HIDDEN)
+    )
+    return first + "".join(f"{{{{ secret_{next(secrets)} }}}}{part}" for part in rest)
+
+
+def _pattern(source: str) -> str:
+    """It was made from output whose secrets were hidden, and will meet output that has them."""
+    return _scalar(source.replace(re.escape(HIDDEN), ".+?"))
 
 
 def _watch(run: RunResult) -> Iterator[str]:
@@ -119,7 +136,7 @@ def _metric(metric: SeenMetric) -> Iterator[str]:
     yield f"  - name: {_scalar(rule.name)}"
     for key in ("pattern", "json", "csv", "unit", "better", "decimal", "suffix"):
         if value := getattr(rule, key):
-            yield f"    {key}: {_scalar(value)}"
+            yield f"    {key}: {_pattern(value) if key == 'pattern' else _scalar(value)}"
     if rule.optional:
         yield "    optional: true"
 

@@ -20,7 +20,7 @@ def in_command(words: Sequence[str], depth: int = 0) -> Found:
     for before, word in zip(("", *words), words, strict=False):
         if before in _USER_FLAGS:
             yield from _in_login(word)
-        if before.startswith("-") and "=" not in before and not word.startswith("-"):
+        if before.startswith("-") and "=" not in before and not _is_flag(word):
             if before == own_flag:
                 own_flag = None
                 yield from ((before, value) for _, value in in_value("password", word, depth))
@@ -51,6 +51,12 @@ def in_urls(text: str) -> Found:
         for name, value in re.findall(r"[?&]([\w-]+)=([^&#\s'\"]+)", text):
             if is_secret(name, value):
                 yield name, value
+
+
+def _is_flag(word: str) -> bool:
+    """One random key in 64 begins with a dash too."""
+    random = re.fullmatch(r"-(?=.*[a-z])(?=.*[A-Z])(?=.*\d)[^\s=/]{8,}", word)
+    return word.startswith("-") and not random
 
 
 def _in_login(login: str) -> Found:
@@ -85,8 +91,8 @@ def _in_word(word: str, depth: int) -> Found:
 
 
 def _in_parts(text: str, depth: int) -> Found:
-    """A script for a shell, or a list."""
-    parts = text.split(",")
+    """A script for a shell, a list, or a database's `Server=a;Pwd=b`."""
+    parts = re.split(r"[,;]", text)
     if re.search(r"\s", text):
         lexer = shlex.shlex(text, posix=True, punctuation_chars=True)
         lexer.whitespace_split, lexer.commenters = True, ""
