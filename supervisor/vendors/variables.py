@@ -29,8 +29,9 @@ DEVICE_CHOOSERS = frozenset(
         *("PYOPENCL_CTX", "POCL_DEVICES", "DRI_PRIME", "AF_OPENCL_DEFAULT_DEVICE", "AF_CUDA_DEFAULT_DEVICE"),
     )
 )
-# A launcher's private notes to its ranks: addresses, job keys and counters that differ in every process.
-LAUNCHER_PREFIXES = (
+# Not the user's settings: where pyopencl notes its own folder, and a launcher's addresses, keys and counters.
+_PRIVATE_PREFIXES = (
+    "PYOPENCL_HOME",
     "OMPI_MCA_orte_",
     "OMPI_MCA_ess",
     "OMPI_MCA_pmix",
@@ -40,4 +41,4 @@ LAUNCHER_PREFIXES = (
 
 
 def read_by_runtimes(name: str) -> bool:
-    return name in NAMES or (name.startswith(PREFIXES) and not name.startswith(LAUNCHER_PREFIXES))
+    return name in NAMES or (name.startswith(PREFIXES) and not name.startswith(_PRIVATE_PREFIXES))
