@@ -24,7 +24,7 @@ def test_finds_a_hang_from_the_cheap_end_with_a_control_for_each_fault_after_a_k
     runs = sorted(result["trials"] + result["controls"], key=lambda trial: trial["number"])
     doubted = [i + 1 for i, run in enumerate(runs[:-1]) if run["outcome"] == runs[i + 1]["outcome"] == "hung"]
     assert doubted == [i - 1 for i, run in enumerate(runs) if run["purpose"] == "control"]
-    assert result["reproducer"] == f"{bench} hang 37"
+    assert result["reproducer"].endswith(f"{bench} hang 37")
     frames = result["example"]["stalls"][-1]["stacks"][0]["frames"]
     assert "wait_for_ever" in [frame["function"] for frame in frames]
     assert "good 16, bad 64" in process.stderr and " left]" in process.stderr

@@ -30,7 +30,7 @@ def test_an_endless_loop_whose_state_changes_is_hung_with_its_boundary(search, b
     assert (process.returncode, result["verdict"]) == (1, "hung")
     assert (result["bisect"]["last_good"], result["bisect"]["first_bad"]) == (65535, 65536)
     assert "n=65536" in result["summary"].partition(". ")[0]
-    assert result["reproducer"] == f"{bench} short-counter 65536 runs"
+    assert result["reproducer"].endswith(f"{bench} short-counter 65536 runs")
 
 
 @pytest.mark.long

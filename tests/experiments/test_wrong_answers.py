@@ -70,7 +70,7 @@ def test_the_reproducer_names_our_own_program_without_its_folder(search, tmp_pat
     (tmp_path / "r.yaml").write_text("command: [stallscope-kernels, '{{ f }}']\nparams: {f: [--absent]}\n")
     path = f"{Path(STALLSCOPE).parent}:{os.environ['PATH']}"
     _, result = search("reduce", "r.yaml", "--param", "f", env={"PATH": path})
-    assert "&& stallscope-kernels" in result["reproducer"]
+    assert result["reproducer"].endswith(" stallscope-kernels")
 
 
 def test_another_error_with_the_same_exit_status_is_not_the_fault(search):

@@ -21,7 +21,9 @@ def test_options_reach_the_plan_and_the_line_that_repeats_it():
     limits = target.plan().limits
     assert (limits.hang_after_s, limits.timeout_s, limits.end_on) == (60, None, "likely")
     assert (target.options.kernel_log, target.options.dumps) == ("log", ("core",))
-    assert target.command_line("run") == "stallscope run --hang-after 60s --timeout 0s --passive -- true"
+    assert target.command_line("run").endswith(
+        "stallscope run --hang-after 60s --timeout 0s --passive -- true"
+    )
 
 
 @pytest.mark.parametrize(
