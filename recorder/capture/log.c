@@ -108,6 +108,16 @@ void put_device(FILE *text, cl_device device) {
     fputc('}', text);
 }
 
+/* Khronos's loader cuts this list short in place, as it reads it. */
+static const char *drivers_place;
+static char *drivers;
+
+__attribute__((constructor)) static void keep_drivers(void) {
+    static const char name[] = "OCL_ICD_FILENAMES=";
+    for (char **variable = environ; variable && *variable && !drivers; variable++)
+        if (strncmp(*variable, name, sizeof name - 1) == 0) drivers = strdup(drivers_place = *variable);
+}
+
 /* A launcher or a script may have set what the driver reads. */
 static void log_variables(void) {
     struct line line;
@@ -118,7 +128,7 @@ static void log_variables(void) {
             size_t length = strcspn(prefix, " ");
             if (length && strncmp(*variable, prefix, length) == 0) {
                 fputc(',', text);
-                put_string(text, *variable);
+                put_string(text, drivers && *variable == drivers_place ? drivers : *variable);
             }
             prefix += length;
         }
