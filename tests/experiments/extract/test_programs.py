@@ -143,6 +143,12 @@ def test_buffers_over_the_limit_are_left_out_and_named(extract):
     assert result.notes[0] == "`weights` (256 B) is over the size limit: it is left out, and starts as zeros."
 
 
+def test_the_drivers_variables_are_kept_whole(extract, reproducer, monkeypatch):
+    monkeypatch.setenv("OCL_ICD_FILENAMES", "libpocl.so.2:absent.so")
+    extract("data", launch=1, quick=True)
+    assert "OCL_ICD_FILENAMES=libpocl.so.2:absent.so\n" in (reproducer / "README.md").read_text()
+
+
 def test_a_launch_that_never_comes_lists_those_that_do(extract):
     with pytest.raises(StallscopeError, match='no launch 4 of "blend"') as error:
         extract("everything", kernel="blend", launch=4)

@@ -161,6 +161,8 @@ int main(int argc, char **argv) {
         {"leftover", leftover}, {"host", host}, {"everything", everything}};
     cl_platform_id platform;
     more = argc > 2 ? argv[2] : "";
+    char *drivers = getenv("OCL_ICD_FILENAMES");
+    if (drivers) strtok(drivers, ":"); /* as Khronos's loader does */
     CHECK(clGetPlatformIDs(1, &platform, NULL));
     CHECK(clGetDeviceIDs(platform, CL_DEVICE_TYPE_CPU, 1, &device, NULL));
     context = clCreateContext(NULL, 1, &device, NULL, NULL, NULL);
