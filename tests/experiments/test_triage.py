@@ -104,7 +104,9 @@ def test_the_demo_names_its_kernel_and_checks_the_device(search):
     assert "float_counter" in result["summary"]
     assert "right answers" in next(step["text"] for step in result["steps"] if step["name"] == "device")
     extract = result["extract"]
-    assert (extract["reproduced"], extract["kernel"], extract["blame"]) == (True, "float_counter", "kernel")
+    assert (extract["reproduced"], extract["kernel"]) == (True, "float_counter")
+    second_device = any(row["what"] == "device" for row in extract["elsewhere"])  # on x86-64, our own PoCL
+    assert extract["blame"] == ("kernel" if second_device else "unknown")
 
 
 @pytest.mark.long
