@@ -12,6 +12,7 @@ from support import PROGRAMS, need
 pytest_plugins = ["fixtures.runs", "fixtures.searches", "fixtures.sweeps"]
 
 os.environ["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+os.environ.setdefault("PYTHONUNBUFFERED", "1")  # Tests wait for the lines that their programs print.
 # A shell's background jobs ignore SIGINT, and nohup's SIGHUP. The programs that we signal would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:

@@ -3,11 +3,8 @@
 import ctypes
 import errno
 import os
-import re
-import shutil
 import signal
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from typing import NoReturn
 
 from ..linux.libc import PR_SET_PDEATHSIG, PR_SET_PTRACER, PR_SET_PTRACER_ANY, libc, prctl
@@ -62,19 +59,6 @@ def start(
     )
 
 
-def _may_run_python(argv: Sequence[str]) -> bool:
-    """Whether the command names Python or a script. Any other keeps the environment that it has bare."""
-    if any(re.search(r"python|pypy|pytest|\.(py|sh|bash)\b", word) for word in argv):
-        return True
-    for path in filter(None, (shutil.which(word) for word in argv[:16] if not word.startswith("-"))):
-        with suppress(OSError):
-            if os.path.isfile(path):
-                with open(path, "rb") as file:
-                    if file.read(2) == b"#!":
-                        return True
-    return False
-
-
 def _become(job: Job, terminals: Terminals, stdin: int, go: int, errors: int) -> NoReturn:
     plan, keep = job.plan, job.options.on_hang == "keep"
     try:
@@ -95,8 +79,6 @@ def _become(job: Job, terminals: Terminals, stdin: int, go: int, errors: int) ->
         if plan.cwd:
             os.chdir(plan.cwd)
             os.environ["PWD"] = os.getcwd()
-        if "stdout" in terminals.piped and _may_run_python(plan.argv):
-            os.environ.setdefault("PYTHONUNBUFFERED", "1")  # Its buffer is not glibc's, which we can read.
         for number in signal.valid_signals():
             if number in _OUR_DISPOSITIONS or callable(signal.getsignal(number)):
                 signal.signal(number, signal.SIG_DFL)

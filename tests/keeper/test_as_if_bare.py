@@ -9,9 +9,12 @@ import sys
 import pytest
 
 import stallscope
+from stallscope.linux.memory import Memory
+from stallscope.probes.activity import python_stdout
 from support import STALLSCOPE, need
 
 QUICK = ["jq . x.json", "git diff --no-index a b", "tar cf - a b", "xz -c a", "ls", "env -u _", "zip -qX - a"]
+QUICK += [f"""{sys.executable} -c 'import os; print("held back"); os.system("echo first")'"""]
 MORE = [
     "gzip -c a",
     "bzip2 -c a",
@@ -128,10 +131,36 @@ def test_an_unflushed_waiting_message_is_no_progress(watch, build):
     assert run.result["stalls"][-1]["start_s"] < 2
 
 
-def test_python_shows_its_lines_in_time(start, tmp_path):
-    (tmp_path / "launch").write_text(f"#!/bin/sh\n{sys.executable} -c 'print(\"ready\"); input()'")
-    (tmp_path / "launch").chmod(0o755)
-    run = start(["./launch"], "--timeout", "30", prefix=("env", "-u", "PYTHONUNBUFFERED"))
-    assert run.line() == "ready"
-    os.write(run.process.stdin.fileno(), b"\n")
-    assert run.finish().status == 0
+BUFFERING = ("env", "-u", "PYTHONUNBUFFERED", sys.executable, "-c")
+
+
+def test_what_python_has_not_flushed_is_progress_and_is_shown(watch):
+    script = (
+        "import time\nfor n in range(50): print('row', n); time.sleep(0.05)\nwhile True: time.sleep(0.05)"
+    )
+    run = watch([*BUFFERING, script])
+    stall = run.result["stalls"][-1]
+    assert (run.verdict[0], run.stdout) == ("hung", b"")
+    assert stall["start_s"] >= 2.4 and stall["unflushed"].endswith("row 48\nrow 49\n")
+
+
+@pytest.mark.parametrize(
+    ("script", "text"),
+    [
+        ("pass", ""),
+        ("sys.stdout.write('one')", "one"),
+        ("sys.stdout.buffer.write(b'raw '); print('é', 2)", "raw é 2\n"),
+        ("print('gone', flush=True); f = open(os.devnull, 'w'); f.write('elsewhere')", ""),
+    ],
+)
+def test_pythons_buffers_are_read(script, text):
+    script = f"import os, sys; {script}; os.write(2, b'!'); os.read(0, 1)"
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen([*BUFFERING, script], **pipes) as child:
+        assert child.stderr.read(1) == b"!"
+        with Memory(child.pid) as memory:
+            assert python_stdout.held(memory, python_stdout.find(memory)) == (
+                len(text.encode()),
+                text.encode(),
+            )
+        child.communicate()

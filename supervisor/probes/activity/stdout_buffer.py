@@ -1,4 +1,4 @@
-"""Reads what a process has printed through glibc and not yet flushed. It stops nothing, but may block."""
+"""Reads what a process has printed, in C or Python, and not yet flushed. It stops nothing, but may block."""
 
 import os
 import re
@@ -9,6 +9,7 @@ from ...linux import procfs
 from ...linux.abi import abi_of
 from ...linux.memory import Memory, is_plain, mappings
 from ...linux.procfs import Stat
+from . import python_stdout
 
 _MAGIC = b"\xad\xfb"  # the high half of the flags that begin every FILE
 # Words into glibc's FILE, whose layout compiled programs depend on.
@@ -17,6 +18,7 @@ _LIBC = re.compile(r"/libc(\.so\.6|-2\.\d+\.so)( \(deleted\))?$")
 _MOST_DATA_BYTES, _MOST_TEXT_BYTES = 4 << 20, 16 << 10
 _MOST_PROCESSES = 256
 _TRIES = 3  # The C library may not be loaded yet.
+_PYTHON_TRIES = 8  # An interpreter takes longer to start.
 
 
 class _File(NamedTuple):
@@ -40,11 +42,13 @@ class StdoutBuffers:
 
     def __init__(self) -> None:
         self._files: dict[tuple[int, int, str], tuple[_File | None, int]] = {}  # and the tries so far
+        self._streams: dict[tuple[int, int, str], tuple[int | None, int]] = {}  # Python's, likewise
 
     def read(self, members: Iterable[Stat]) -> dict[int, Held]:
         """By pid."""
         ours = set(procfs.descriptors(os.getpid()).values()) - {os.devnull}
         known, self._files, held = self._files, {}, {}
+        streams, self._streams = self._streams, {}
         for member in list(members)[:_MOST_PROCESSES]:
             tid = procfs.live_tid(member)
             if member.state == "D" or procfs.link(f"{tid}/fd/1") not in ours:
@@ -56,9 +60,14 @@ class StdoutBuffers:
                 if found is None and tries < _TRIES:
                     file, tries = _find(memory, key[2]), tries + 1
                     found = file and _held(memory, file)
-            self._files[key] = file, tries
-            if found and found.size_bytes:
-                held[member.pid] = found
+                self._files[key] = file, tries
+                stream, tries = streams.get(key, (None, 0))
+                if not stream and tries < _PYTHON_TRIES:
+                    stream, tries = python_stdout.find(memory), tries + 1
+                more = python_stdout.held(memory, stream) if stream else None
+                self._streams[key] = stream if more else None, tries
+            if parts := [part for part in (found, more) if part and part[0]]:
+                held[member.pid] = Held(sum(size for size, _ in parts), b"".join(tail for _, tail in parts))
         return held
 
     def text(self, members: Iterable[Stat]) -> str:
