@@ -7,6 +7,7 @@
 typedef void *stream, *event, *context, *function;
 
 enum { NOT_READY = 600, CAPTURE_RELAXED = 2 };
+/* They cost nearer 30 µs in all, but at that price the launches just after a busy loop get none. */
 enum { PAIR_OF_EVENTS_NS = 12000 };
 
 #define LEGACY_STREAM ((stream)1)

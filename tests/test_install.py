@@ -30,4 +30,5 @@ def test_an_installed_copy_runs_the_demo(tmp_path, way):
     result = json.loads((tmp_path / "out/result.json").read_text())
     assert "OpenCL kernel float_counter" in result["summary"]
     assert any(stack["language"] == "python" for stack in result["stalls"][-1]["stacks"])
+    assert result["calls"]["pending"][0]["kernel"] == "float_counter"
     assert "float_counter" in (tmp_path / "out/report.html").read_text()

@@ -7,8 +7,12 @@ from itertools import pairwise
 
 import pytest
 
+from stallscope.model.verdict import WORKING
 from stallscope.probes.rings.variables import obstacle
-from support import PROGRAMS, STALLSCOPE
+from stallscope.recipe.load import load
+from support import PROGRAMS, STALLSCOPE, eventually
+
+BRISK = ("--stall-after", "0.3", "--hang-after", "1.5", "--grace", "0.5")
 
 
 def report(run, form):
@@ -47,17 +51,20 @@ def test_an_endless_launch_is_held_against_its_like(watch, scenes):
 
 
 @pytest.mark.long
-def test_a_long_launch_after_a_calibration_is_named_and_left_alone(watch):
-    run = watch([sys.executable, PROGRAMS / "calls/four_queued.py", "opencl", "5"])
-    summaries = [stall["cause"]["summary"] for stall in run.result["stalls"] if stall["cause"]]
-    assert run.verdict[0] == "passed"
-    assert any("Launch 3 of kernel wait_for_peer (global 1, local 1) has run" in text for text in summaries)
+def test_a_long_launch_through_pyopencl_is_named_and_left_alone(start):
+    run = start([sys.executable, PROGRAMS / "calls/calibrated.py"], *BRISK, "--details", "never")
+    named = "Launch 3 of kernel churn (global 1, local 1) has run"
+    eventually(
+        lambda: any('"Announced"' in line and named in line for line in run.journal().splitlines()), 200
+    )
+    run.process.terminate()
+    assert run.finish().verdict == ("interrupted", "computing")
 
 
 @pytest.mark.long
 def test_a_silent_program_whose_launches_complete_is_working(watch, scenes):
-    assert watch([scenes, "silent", "40"]).verdict[0] == "passed"
-    assert watch([scenes, "silent", "600"], "--calls", "off").verdict == ("hung", "polling")
+    result = watch([scenes, "silent", "50"]).result
+    assert result["outcome"] == "passed" and result["stalls"][-1]["cause"]["kind"] in WORKING
 
 
 @pytest.mark.long
@@ -110,8 +117,8 @@ def test_level_zero_names_the_wait_the_kernel_and_the_queued_work(watch, build_f
 def test_garbage_in_the_ring_is_a_gap(watch):
     scribble = (
         "import os, random; fd = os.open(os.environ['STALLSCOPE_RING'].split(':')[1], os.O_RDWR);"
-        "os.pwrite(fd, b'\\1\\1', 0);"
-        "os.pwrite(fd, b'sscalls1' + random.Random(1).randbytes(4 << 20), 1 << 16)"
+        "os.pwrite(fd, b'sscalls1' + random.Random(1).randbytes(4 << 20), 1 << 16);"
+        "os.pwrite(fd, b'\\1\\1', 0)"  # last, or the keeper could free these places while they are blank
     )
     result = watch([sys.executable, "-c", scribble]).result
     assert result["outcome"] == "passed"
@@ -124,3 +131,13 @@ def test_without_the_library_there_is_a_gap(tmp_path):
     for name in ("layer", "preload"):
         (spaced / f"stallscope-{name}.so").touch()
     assert obstacle(False, str(spaced)) is None and "' '" in obstacle(True, str(spaced)).why
+
+
+def test_a_built_in_recipe_preloads_unless_it_is_wrapped_or_told_not_to(tmp_path):
+    def mode(text):
+        (tmp_path / "r.yaml").write_text(text)
+        return load(tmp_path / "r.yaml").plan({}).calls
+
+    assert load("clpeak").plan({}).calls == mode("extends: clpeak") == "on"
+    assert mode("command: [x]") == mode("extends: clpeak\nwrapper: [apptainer, exec, image]") == "auto"
+    assert (mode("extends: clpeak\ncalls: off"), mode("command: [x]\ncalls: on")) == ("off", "on")

@@ -183,7 +183,9 @@ def launch_named(kernel: str, number: int, shape: str) -> str:
 
 
 def _options(options: str) -> str:
-    shown = options if len(options) <= _LONGEST_OPTIONS else f"{options[:_LONGEST_OPTIONS]}…"
+    # Between words, since half a secret would not be recognised.
+    whole = len(options) <= _LONGEST_OPTIONS
+    shown = options if whole else f"{options[:_LONGEST_OPTIONS].rpartition(' ')[0]} …"
     return f'the options "{shown}"' if options else "no options"
 
 

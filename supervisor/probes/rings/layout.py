@@ -241,11 +241,11 @@ class _Decoder:
                     pid=self._pid,
                     number=number,
                     name=self._call_names[call],
-                    options=_printable(options).strip(),
+                    options=_whole_words(options),
                     start_s=self._at_s(began_ns),
                     end_s=self._at_s(ended_ns) if ended_ns else None,
                     error=result,
-                    message=_printable(message),
+                    message=_whole_words(message),
                 )
 
 
@@ -274,6 +274,12 @@ def _chosen(records: list[_Record], queues: tuple[CommandQueue, ...], last: int)
         or record.serial % 2**32 in awaited
         or (_KINDS[record.kind] == "gate" and not record.state)
     ]
+
+
+def _whole_words(field: bytes) -> str:
+    """A full field was cut short, perhaps within a secret, whose half would not be recognised."""
+    text = _printable(field).strip()
+    return f"{text.rpartition(' ')[0]} …" if field[-2] else text
 
 
 def _printable(text: bytes) -> str:
