@@ -113,22 +113,27 @@ def contradictions(bisect, said, attempts):
             yield "a failure below the boundary"
 
 
-@pytest.mark.parametrize("seeds", [range(20), pytest.param(range(20, 100), marks=pytest.mark.long)])
+@pytest.mark.parametrize(
+    "seeds", [[*range(98, 160), 222, 317], pytest.param(range(400, 550), marks=pytest.mark.long)]
+)
 def test_no_conclusion_is_contradicted_by_a_trial(seeds):
     for seed in seeds:
         program, start, fault = any_program(seed)
         result = program.triage(narrows=seed % 2)
         attempts, bisect = program.lab.attempts, result.bisect
         asked = [one for one in attempts if one.run.params["n"] == program.top]
+        # A phase alone stands for the whole run only if it shows the fault.
+        narrowed = any("alone shows" in step.text for step in result.steps)
+        along = [one for one in attempts if narrowed or "only" not in one.request.params]
         if bisect:
-            assert not list(contradictions(bisect, result.summary, attempts)), (seed, result.summary)
+            assert not list(contradictions(bisect, result.summary, along)), (seed, result.summary)
         if result.verdict in ("healthy", "slow"):
             assert all(one.judgement in ("passed", "unusable") for one in asked), seed
             assert "But at" in result.summary or all(one.judgement != "different" for one in attempts), seed
         if result.verdict in ("hung", "failed"):
             assert program.search.smallest_failure().judgement == "reproduced", seed
         if "whatever n is" in result.summary:
-            assert bisect.answer in ("always", "chance"), seed
+            assert bisect.answer == "chance", seed
         if start and result.signature and result.ending == "finished":
             assert fault in result.signature.key, (seed, result.summary)
             assert bisect.first_bad == start or (bisect.answer, start) == ("always", 1), (

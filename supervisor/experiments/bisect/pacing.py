@@ -13,6 +13,9 @@ from .scale import CountSeries
 def next_look(series: CountSeries, hang: Attempt, position: int) -> Request | None:
     """A small case has hung. The next trial that is needed to say whether this larger one ends likewise."""
     tried, predicted_s = series.at(position), series.predicted_s(position)
+    if predicted_s is None and series.axis.counts and (stuck_s := patience.stuck_after_s(hang.run)):
+        rung = next(x for x, one in series.attempts if one is hang)
+        predicted_s = stuck_s * position / max(rung, 1)  # to get as far as the small case did
     request = series.request(position, "confirmation")
     if not tried:
         return patience.glance(request, hang, predicted_s, series.lab.left_s)

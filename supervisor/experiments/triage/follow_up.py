@@ -155,8 +155,9 @@ class FollowUp:
         series.axis = dataclasses.replace(series.axis, anchor=self._position)
         search = Bisection(series, self.fault, seen=self.first)
         self.bisect = search.search()
-        if series is not self._whole and search.smallest_failure() is None and not self.cleared():
-            # The phase alone was hurried, and with its full time it passes.
+        shown = any(x <= self._position and one.judgement == "reproduced" for x, one in series.attempts)
+        if series is not self._whole and not shown and not self.cleared():
+            # The phase alone was hurried, and with its full time it passes where the whole run did not.
             self._steps = [step for step in self._steps if step.name != "narrow"]
             self._series, self.smallest, self._robust = self._whole, self.first, self.first
             self._bisect()

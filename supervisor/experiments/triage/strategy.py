@@ -37,6 +37,7 @@ class Triage:
         ending: Ending = "finished"
         try:
             if first := self._find_fault():
+                self._judge_climb(first)
                 self._follow_up = FollowUp(self.lab, self.subject, first, self.series, self._position)
                 self._confirm(first)
                 self._follow_up.pursue(self._here())
@@ -59,6 +60,13 @@ class Triage:
             ending=result.ending if ending == "finished" else ending,
             exit_status=int(result.verdict not in ("healthy", "slow")),
         )
+
+    def _judge_climb(self, first: Attempt) -> None:
+        """Until now, any fault counted as the fault."""
+        for position, attempt in self._attempts:
+            attempt.judge(first.signature)
+            if self._slow(position, attempt) or patience.on_its_way(attempt, first.signature):
+                attempt.judgement = "unusable"
 
     def _with_doubts(self, result: TriageResult) -> TriageResult:
         """With what the climb saw, and the verdict does not say."""

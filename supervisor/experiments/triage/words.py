@@ -136,7 +136,9 @@ def _when(result: TriageResult, first: Attempt, unchecked_below: bool) -> str:
             text = f" from {bisect.param}={bisect.first_bad} ({bisect.last_good} passes)"
         else:
             text = f" from somewhere between {bisect.param}={bisect.last_good} and {bisect.first_bad}"
-    elif bisect and bisect.answer in ("always", "chance"):
+    elif bisect and bisect.answer == "always":
+        text = f" even at the smallest {bisect.param}"
+    elif bisect and bisect.answer == "chance":
         text = f" whatever {bisect.param} is"
     elif bisect and bisect.answer == "scattered":
         text = f" at scattered values of {bisect.param}"
