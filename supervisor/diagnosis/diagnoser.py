@@ -39,8 +39,9 @@ class Assessment(NamedTuple):
 
     @property
     def at_once(self) -> bool:
-        """The main thread is caught in a cycle of lock owners, which no waiting will undo."""
-        return bool(self.graph.trap)
+        """The main thread waits for a cycle of lock owners, which no waiting will undo."""
+        tid = self.cause.tid
+        return tid is not None and tid in self.graph.awaited and self.graph.is_locked_for_good(tid)
 
 
 class Diagnoser:

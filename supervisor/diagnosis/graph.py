@@ -39,10 +39,12 @@ class WaitGraph:
         while path and not self.lock_cycle(path[-1]):
             following = {edge.to for edge in self.stances[path[-1]].edges if edge.via != "guess"}
             path = [*path, *following] if len(following) == 1 and following.isdisjoint(path) else []
-        cycle = self.lock_cycle(path[-1]) if path else []
-        # A program may lock a mutex twice so as to wait for another thread to unlock it.
-        alone = len(cycle) == 1 and len(self.situation.changes[cycle[0]].process.threads) > 1
-        return [] if alone else [*path, *cycle[1:]]
+        return [*path, *self.lock_cycle(path[-1])[1:]] if path and self.is_locked_for_good(path[-1]) else []
+
+    def is_locked_for_good(self, tid: int) -> bool:
+        """A program may lock a mutex twice so as to wait for another thread to unlock it."""
+        length = len(self.lock_cycle(tid))
+        return length > 1 or (length == 1 and len(self.situation.changes[tid].process.threads) == 1)
 
     @cached_property
     def hopes(self) -> list[int]:

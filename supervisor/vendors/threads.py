@@ -61,13 +61,14 @@ DUTIES = (
     ThreadDuty("transport", calls=r"execnet/gateway_base\.py:[\w.]*_thread_receiver"),
     ThreadDuty("rechecks", calls=r"dataloader\.py:[\w.]*_try_get_data|xdist/dsession\.py:[\w.]*loop_once"),
     ThreadDuty("rendezvous", calls=r"torch/distributed/\S*:(init_process_group|new_group|\w*rendezvous)"),
+    ThreadDuty("rendezvous", calls=r":(P?MPI_(Init|Finalize)|ompi_mpi_(init|finalize))"),
     ThreadDuty("collective", calls=rf"distributed_c10d\.py:({_COLLECTIVE_CALLS})\b|:c10d::\S*Work::wait"),
     ThreadDuty("collective", calls=r":P?MPI_[A-Z]|/libmpi\w*\.so|:(pthread|GOMP|gomp)_\w*barrier"),
     ThreadDuty("collective", calls=r"^(\S*/(libc\.|\[vdso)\S* < )*\S*/(libgomp|libi?omp)"),
     # The progress threads of MPI and its launchers, and drivers' own.
     ThreadDuty(
         "transport",
-        calls=r"/(libpmix|libopen-pal|libopen-rte|libprrte|libucs|libfabric)" + _FROM_LIBC,
+        calls=r"/(libpmix|libopen-pal|libopen-rte|libprrte|libucs|libfabric|mca_)" + _FROM_LIBC,
     ),
     ThreadDuty(
         "service",

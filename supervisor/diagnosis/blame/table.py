@@ -20,6 +20,7 @@ class Suspect(NamedTuple):
     collective: bool  # it waits for the other ranks, or for its team
     passes_on: bool  # it waits for some other thread of the tree
     writes: bool
+    reader_joins: bool  # its parent should read what it writes, and waits for a child instead
     in_cycle: bool
     crashed: bool
     incidental: bool
@@ -42,6 +43,7 @@ BLAME: dict[str, Callable[[Suspect], bool]] = {
     "is stuck in the kernel": lambda s: s.kind == "io-wait" or (s.kind == "device-wait" and s.matters),
     "spins, and not for its peers": lambda s: s.kind == "spinning" and not s.collective,
     "waits for input or for a file's lock": lambda s: s.kind in ("input-wait", "lock-wait") and s.matters,
+    "fills a pipe that its waiting parent should read": lambda s: s.writes and s.reader_joins,
     "waits for nobody that we know of": lambda s: s.holds_up and (s.kind != "polling" or s.member),
     "waits for its peers": lambda s: s.collective,
     "cannot write to a pipe": lambda s: s.writes,
@@ -81,9 +83,14 @@ def _is_plumbing(graph: WaitGraph, tid: int) -> bool:
     return all(graph.stances[edge.to].incidental for edge in stance.edges)
 
 
+def _joins(graph: WaitGraph, tid: int) -> bool:
+    return any(edge.via == "child" for edge in graph.stances[tid].edges)
+
+
 def _suspect(graph: WaitGraph, tid: int) -> Suspect:
     situation, stance = graph.situation, graph.stances[tid]
-    pid = situation.changes[tid].process.pid
+    process = situation.changes[tid].process
+    pid = process.pid
     return Suspect(
         tid=tid,
         kind=stance.kind,
@@ -94,6 +101,7 @@ def _suspect(graph: WaitGraph, tid: int) -> Suspect:
         collective=situation.duty(tid) in COLLECTIVES,
         passes_on=any(edge.via != "guess" or not _is_plumbing(graph, edge.to) for edge in stance.edges),
         writes=stance.kind == "pipe-wait" and bool(stance.channel and stance.channel.writing),
+        reader_joins=any(process.ppid == edge.to and _joins(graph, edge.to) for edge in stance.edges),
         in_cycle=bool(graph.lock_cycle(tid)),
         crashed=bool(parked_crash(situation, tid)),
         incidental=stance.incidental,

@@ -48,7 +48,8 @@ class _Subject:
         names = {o.pid: o.name for o in situation.look.snapshot.outsiders}
         names |= {pid: str(situation.members.get(pid, p.name)) for pid, p in situation.processes.items()}
         peers = [f"{names.get(pid, 'a process')} (pid {pid})" for pid in self.channel.peers]
-        return " and ".join(peers[:3]) or self.channel.remote or "the other end"
+        others = f" or {counted(len(peers) - 1, 'other')}" * (len(peers) > 1)
+        return (peers[0] + others if peers else "") or self.channel.remote or "the other end"
 
     @property
     def polled(self) -> str:
@@ -63,7 +64,9 @@ def explain(graph: WaitGraph, tid: int) -> Cause:
     cycle = it.locked or (
         graph.cycle(tid, ("pipe", "lock", "child", "join", "mutex")) if it.stance.channel else []
     )
-    ours, *others = company.groups(graph, tid, left_out=set(chain) - set(cycle))
+    # Those that only wait for it go unsaid, unless it is in none of the user's code and they are.
+    upstream = set(chain) - set(cycle) if situation.place(tid).own else set()
+    ours, *others = company.groups(graph, tid, left_out=upstream)
     if crash := parked_crash(situation, tid):
         fault = f"{crash.signal.name} in {place_of([crash.stack]).text}"
         summary = f"{situation.subject(tid)} crashed with {fault}, and its handler has not returned"

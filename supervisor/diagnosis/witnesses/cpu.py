@@ -27,9 +27,9 @@ class CpuWitness:
         crowd = Counter(change.process.pid for change in busy)
         beside_work = any_works(situation.interval, situation.look.bursts)
         for change in sorted(busy, key=lambda change: -change.cpu_s):
-            if heard := _of_thread(situation, change, crowd, beside_work):
-                self._lately = [] if heard.state == "advanced" else self._lately
-                yield heard
+            heard = _of_thread(situation, change, crowd, beside_work)
+            self._lately = [] if heard.state == "advanced" else self._lately
+            yield heard
         yield from self._small_amounts(situation)
 
     def _small_amounts(self, situation: Situation) -> Iterator[Testimony]:
@@ -56,7 +56,7 @@ class CpuWitness:
 
 def _of_thread(
     situation: Situation, change: ThreadChange, crowd: Counter[int], beside_work: bool
-) -> Testimony | None:
+) -> Testimony:
     """`crowd`: the busy threads of each process. `beside_work`: another thread is seen to work."""
     pid, tid, look = change.process.pid, change.thread.tid, situation.look
     burst = next((burst for burst in look.bursts if burst.tid == tid), None) or Burst(pid=pid, tid=tid)
@@ -67,10 +67,11 @@ def _of_thread(
         return _works(situation, change, burst, "it may be moving data, so it was not stopped for samples")
     if seen == "advancing":
         return _works(situation, change, burst, f"{count} samples showed {len(states)} register states")
+    if seen == "too-few" and (burst.samples or change.thread.wait) and situation.duty(tid) == "rendezvous":
+        used = _uses(change, "it naps between its checks for its peers")
+        return Testimony(state="still", about="cpu", pid=pid, tid=tid, evidence=used, doubt="it polls")
     if seen == "too-few" or not (watch or (seen == "waiting" and beside_work)):
         if seen != "waiting" and change.works_between_waits:
-            if situation.ticks_over(tid):
-                return None
             return _works(situation, change, burst, "it runs in bursts between waits", "no sample shows that")
         why = "it may be spinning, but its memory could not be watched"
         why = why if seen != "too-few" else burst.refused or "it could not be sampled"

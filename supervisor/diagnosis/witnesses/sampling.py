@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from select import PIPE_BUF
 
-from ...model.evidence import Burst
+from ...model.evidence import Burst, Process
 from ..interval import Interval, ThreadChange
 from . import samples
 
@@ -17,11 +17,20 @@ def _most_kernel_share(change: ThreadChange) -> float:
     return change.kernel_share if change.user_s + change.kernel_s > _LEAST_TICKS_S else 1.0
 
 
+def _may_use_sockets(interval: Interval, process: Process) -> bool:
+    """A TCP connection whose count stands still is not in use. Other sockets have no count."""
+    before = interval.earlier(process).positions
+    counts = {name: count for name, count in process.positions.items() if ":socket:" in name}
+    return process.has_connections and not (
+        counts and all(0 < n == before.get(name) for name, n in counts.items())
+    )
+
+
 def moves_bulk(interval: Interval, change: ThreadChange) -> bool:
     """A stop can cut a read or a write short, and such a thread plainly works."""
     io, wait = interval.io(change.process), change.wait
     # Nothing counts what goes through send and recv, but they come up short only where they would sleep.
-    if change.process.has_connections and change.wakes > 1 and not (wait and wait.timed):
+    if change.wakes > 1 and not (wait and wait.timed) and _may_use_sockets(interval, change.process):
         return True
     # One long write is counted only when it ends.
     if wait and not wait.multiplexed and any(c.writing and c.kind != "terminal" for c in wait.channels):

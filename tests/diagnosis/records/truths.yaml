@@ -127,6 +127,9 @@ hang_polls_a_file: {ends: likely, cause: polling, says: [polls for weights.done]
 hang_polls_a_port: {ends: likely, cause: polling, says: [polls for 127.0.0.1]}
 hang_restarted_wait: {ends: likely, cause: polling, says: [signals keep interrupting]}
 hang_node_lost_promise: {ends: likely, cause: polling}
+hang_mp_join_before_get: {ends: proven, cause: pipe-wait, says: [is full, gather_shards]}
+hang_mpi_missing_stop: {ends: likely, cause: spinning, says: [Rank 2, await_task]}
+hang_pytest_teardown: {ends: never, cause: remote-wait, says: [Thread.join called from stub_server]}
 hang_cache_lock: {ends: proven, cause: lock-wait, says: [cache.lock]}
 hang_detached_grandchild: {ends: likely, cause: polling}
 hang_full_pipe: {ends: proven, cause: pipe-wait, says: [is full]}
