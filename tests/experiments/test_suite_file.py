@@ -176,3 +176,11 @@ def test_a_case_that_only_looks_stuck_is_announced_and_goes_on(write, tmp_path):
         (tmp_path / "go").touch()
         suite.communicate()
     assert "naps has stalled" in said and "no proof" in said and suite.returncode == 0
+
+
+def test_junit_has_the_median_of_a_repeated_case(cli, write, tmp_path):
+    write("cases: [{name: speed, recipe: speed.yaml, repeat: 3}]")
+    counting = "[sh, -c, 'echo >> runs; echo speed: $(wc -l < runs)']"
+    (tmp_path / "speed.yaml").write_text(f"command: {counting}\n{SPEED.splitlines()[-1]}")
+    cli("suite", "night.yaml", "--junit", "j.xml")
+    assert [float(one.get("value")) for one in ElementTree.parse(tmp_path / "j.xml").iter("property")] == [2]

@@ -143,3 +143,21 @@ set_tests_properties(x_inverted PROPERTIES WILL_FAIL true)
     }
     assert "regular expression not found" in stored("o")["cases"][-1]["summary"]
     assert (tmp_path / "setups").read_text() == "\n"
+
+
+@pytest.mark.parametrize(
+    ("program", "flags", "words"),
+    [
+        ('sh -c "kill -STOP $$"', (), "has stalled"),
+        ("sleep 600", ("--hang-after", "0.5"), "shows no progress"),
+    ],
+)
+def test_a_test_that_nothing_will_end_is_named_with_what_would(tmp_path, program, flags, words):
+    (tmp_path / "CTestTestfile.cmake").write_text(f"add_test(quick true)\nadd_test(endless {program})\n")
+    argv = [STALLSCOPE, "suite", "--stall-after", "0.2", "--grace", "0.2", *flags, "--", need("ctest")]
+    with subprocess.Popen(argv, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as suite:
+        said = next((line for line in suite.stderr if f"endless {words}" in line), "")
+        suite.terminate()
+        rest = suite.stderr.read()
+    assert "--timeout" in said
+    assert "It was interrupted during endless." in rest

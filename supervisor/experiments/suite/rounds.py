@@ -10,7 +10,7 @@ import os
 import shutil
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -41,6 +41,11 @@ from .verdict import Tried
 
 OUTSIDE = "(outside any test)"
 _TICK_S = 0.5
+_NAMED = 8
+
+
+def _some(names: Sequence[str]) -> str:
+    return ", ".join(names[:_NAMED]) + f" and {len(names) - _NAMED:,} more" * (len(names) > _NAMED)
 
 
 class RunnerSuite(Suite):
@@ -110,6 +115,15 @@ class RunnerSuite(Suite):
             raise StallscopeError(done.run.summary)
         return done.run
 
+    def name_of(self, task: Task) -> str:
+        with self._lock:
+            if self.folder:
+                self._read(self.folder / task.folder)
+            names = [test.name for test in self._runner.running()]
+        if len(names) > 1:
+            return f"One of {_some(names)}"
+        return names[0] if names else self.header.name
+
     @contextlib.contextmanager
     def _following(self, root: Path, folder: str) -> Iterator[None]:
         ended, runner = threading.Event(), self._runner
@@ -129,6 +143,12 @@ class RunnerSuite(Suite):
         follower.start()
         try:
             yield
+        except KeyboardInterrupt:
+            # When a CI job's own time limit ends us, this names the test that held it up.
+            self._read(root / folder)
+            if names := [test.name for test in runner.running()]:
+                self.notes.append(f"It was interrupted during {_some(names)}.")
+            raise
         finally:
             ended.set()
             follower.join()

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from ...model.base import label
-from ...model.run import DURATION, RunResult
+from ...model.run import DURATION, Metric, RunResult
 from ...model.stacks import Frame
 from ...model.suites import Case, KnownFault, SuiteFault, SuiteResult
 from ...model.verdict import FAULTS, WORST_FIRST, Finding
@@ -67,13 +67,21 @@ def title(case: Case) -> str:
 
 def measured(case: Case) -> str:
     """The medians of its first few metrics."""
+    return "; ".join(
+        f"{metric_name(m.name, m.phase)} {number(m.value, 4)} {m.unit or ''}".strip()
+        for m in _medians(case)[:_METRICS]
+    )
+
+
+def _medians(case: Case) -> list[Metric]:
+    """Over the runs that passed."""
     from statistics import median
 
-    found = [(measure, each) for measure, each in series(case.trials).items() if measure.name != DURATION]
-    return "; ".join(
-        f"{metric_name(m.name, m.phase)} {number(median(each.values), 4)} {m.unit or ''}".strip()
-        for m, each in found[:_METRICS]
-    )
+    return [
+        Metric(name=measure.name, value=median(each.values), unit=measure.unit, phase=measure.phase)
+        for measure, each in series(case.trials).items()
+        if measure.name != DURATION
+    ]
 
 
 def only_measured(suite: SuiteResult) -> str:
@@ -124,7 +132,7 @@ def junit_cases(suite: SuiteResult) -> Iterator[JunitCase]:
                 if case.outcome in FAULTS
                 else "error"
             )
-        metrics = next((trial.metrics for trial in case.trials if trial.outcome == "passed"), ())
+        metrics = _medians(case)
         message = message or ("It was not run." if case.outcome == "pending" else "")
         yield JunitCase(case.name, status, case.outcome, message, details, case.duration_s, metrics)  # type: ignore[arg-type]
     if suite.comparison:

@@ -59,6 +59,10 @@ class Batch(ABC, Generic[R]):
     def on_device(self, task: Task, device: str) -> Task:
         return task
 
+    def name_of(self, task: Task) -> str:
+        """What is running in this trial just now."""
+        return task.note.setting or task.folder
+
     def run(self, out: Path | None, watcher: BatchWatcher | None = None) -> R:
         self.watcher = watcher = watcher or BatchWatcher()
         stdin = our_stdin(self.stall_after_s, watcher.notice) if self.stall_after_s else Input()
@@ -67,9 +71,8 @@ class Batch(ABC, Generic[R]):
             self.folder = place.folder
             with contextlib.suppress(RecordError):
                 self.header = replace(self.header, started_at=store.load(place.folder).started_at)
-            here = Local(
-                place, watcher.notice, self.jobs or len(self.devices) or 1, self.devices, self.on_device
-            )
+            jobs = self.jobs or len(self.devices) or 1
+            here = Local(place, watcher.notice, jobs, self.devices, self.on_device, self.name_of)
             executor = Cluster(place, self.slurm, self.jobs, watcher.notice) if self.slurm else here
             try:
                 self.work(Engine(place, executor, watcher.started, self.so_far))

@@ -6,11 +6,10 @@ from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 
-from ....model.events import Event, StallSeen
-from ....model.verdict import STUCK
 from ...signals import Interrupted, forwarding
 from ..resume import Resumable
 from ..task import Done, Task, perform
+from .notices import StallNotices
 
 
 @dataclass
@@ -20,6 +19,7 @@ class Local:
     jobs: int = 1
     devices: Sequence[str] = ()  # A task that names none gets whichever is free, through `on_device`.
     on_device: Callable[[Task, str], Task] = lambda task, _: task
+    name_of: Callable[[Task], str] = lambda task: task.note.setting or task.folder
     remote: bool = False
 
     def run(self, tasks: Sequence[Task], starting: Callable[[Task], None]) -> Generator[Done, None, None]:
@@ -58,24 +58,7 @@ class Local:
             raise Interrupted(128 + received[0])
 
     def _perform(self, task: Task, stop: threading.Event | None) -> Done:
-        told = task.plan.limits.timeout_s is not None  # That will end it.
-
-        def observer(event: Event) -> None:
-            nonlocal told
-            stall = event.stall if isinstance(event, StallSeen) and not told else None
-            if (
-                stall
-                and stall.end_on != "likely"
-                and (cause := stall.cause)
-                and cause.kind in STUCK
-                and cause.doubt
-            ):
-                told = True
-                self.tell(
-                    f"{task.note.setting or task.folder} has stalled: {cause.summary} That is no proof of a "
-                    f"hang, since {cause.doubt}. It will not be ended without --hang-after or --timeout."
-                )
-
+        observer = StallNotices(task.plan, lambda: self.name_of(task), self.tell)
         with self.place.stdin.opened() as stdin:
             done = perform(self.place.folder, task, stdin, stop, observer)
         if done.run.outcome == "interrupted":
