@@ -57,6 +57,14 @@ def test_a_launch_far_beyond_its_like_is_overdue():
     )
 
 
+def test_times_of_launches_that_were_seen_to_end_late_are_given_as_bounds():
+    calls = [*(launch(n, end_s=0.8 + n / 1e6, state="complete") for n in (1, 2)), launch(3, state="running")]
+    text = account(calls, done=2, at_s=1.3).text
+    assert "has run for at least 0.4 s; the 2 before it took at most" in text
+    calls[:2] = (replace(call, end_s=call.start_s + 0.002) for call in calls[:2])
+    assert "has run for 4 min 59 s; the 2 before it took 2 ms each" in account(calls, done=2).text
+
+
 @pytest.mark.parametrize(
     "calls",
     [

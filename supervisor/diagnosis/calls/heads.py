@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from statistics import median
 from typing import Literal, NamedTuple
 
@@ -138,8 +139,20 @@ def like(ring: Ring, launch: Call) -> Like | None:
         return None
     # A kernel's first launch may have compiled it.
     longest_s = max((length for call, length in lengths.items() if call.number > 1), default=math.inf)
-    exact = all(call.device_s is not None or together[ends[call.serial]] == 1 for call in lengths)
+    crowded = _crowded(ring.calls, ends)
+    exact = all(call.device_s is not None or call.serial not in crowded for call in lengths)
     return Like(len(lengths), median(lengths.values()), longest_s, exact)
+
+
+def _crowded(calls: Sequence[Call], ends: Mapping[int, float]) -> set[int]:
+    """The serials of launches that shared their queue with another, whose time the host's clock includes."""
+    launches = sorted((call for call in calls if call.kind == "launch"), key=lambda c: (c.queue, c.order))
+    return {
+        call.serial
+        for one, after in pairwise(launches)
+        if one.queue == after.queue and after.start_s < ends.get(one.serial, math.inf)
+        for call in (one, after)
+    }
 
 
 def completion_times(calls: Sequence[Call], queues: Sequence[CommandQueue] = ()) -> dict[int, float]:

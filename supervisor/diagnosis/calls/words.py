@@ -114,7 +114,9 @@ def _of_head(ring: Ring, call: Call | None, head: Head) -> Account:
         text = f"{subject} has not started: it waits for {_named(head.blocker)}."
     elif head.state == "running":
         verb = "waited" if head.command.kind == "barrier" else "run"
-        text = f"{subject} has {verb} for {age}{_against(head)}."
+        # We may have learnt only just now that those before it are done.
+        unseen_s = head.since_s - head.command.start_s
+        text = f"{subject} has {verb} for {'at least ' * (unseen_s > head.age_s)}{age}{_against(head)}."
     elif head.state == "unstarted":
         unflushed = "" if call else " Nothing waits for it, so its queue may never have been flushed."
         text = f"{subject} has not started after {age}, though nothing noted is ahead of it.{unflushed}"
