@@ -10,7 +10,7 @@ from ...vendors.runtimes import COMPILER_PROGRAMS, inside
 from ..interval import WORK_FLOOR, ThreadChange
 from ..situation import Situation
 from . import memory, samples
-from .data import moved
+from .data import is_trickle, moved
 from .sampling import any_works, moves_bulk, shape
 from .testimony import Testimony
 
@@ -104,7 +104,7 @@ def _works(situation: Situation, change: ThreadChange, burst: Burst, why: str, d
     doing = f"is computing{situation.where(tid)}"
     if COMPILER_PROGRAMS.match(change.process.name) or len(compilers) > len(stacks) / 2:
         kind, doing = "compiling", "is compiling" + (f" in {compilers[0]}" if compilers else "")
-    elif change.kernel_share > 0.5 and (data := moved(situation)):
+    elif change.kernel_share > 0.5 and (data := moved(situation)) and not is_trickle(situation, data[0]):
         kind, doing = "transferring", f"is moving data{situation.where(tid)}: {data[1]}"
     elif not burst.samples:
         doubt = "it was not sampled"

@@ -16,7 +16,7 @@ class DataWitness:
     def hear(self, situation: Situation) -> Iterator[Testimony]:
         if found := moved(situation):
             size, how = found
-            trickle = size < _TRICKLE_PER_S * situation.interval.length_s
+            trickle = is_trickle(situation, size)
             yield Testimony(
                 state="advanced",
                 about="data",
@@ -24,6 +24,10 @@ class DataWitness:
                 summary=f"{'A little data' if trickle else 'Data'} is moving: {how}.",
                 doubt="so little may be a heartbeat or a log" * trickle,
             )
+
+
+def is_trickle(situation: Situation, size: int) -> bool:
+    return size < _TRICKLE_PER_S * situation.interval.length_s
 
 
 def moved(situation: Situation) -> tuple[int, str] | None:
@@ -75,7 +79,7 @@ def _only_ticks_over(situation: Situation, process: Process) -> bool:
     if not ran or not all(map(situation.ticks_over, ran)):
         return False
     io, (streamed, _) = interval.io(process), _moved_on(interval, process) or (0, "")
-    return max(io.written_bytes, io.read_bytes, streamed) < _TRICKLE_PER_S * interval.length_s
+    return is_trickle(situation, max(io.written_bytes, io.read_bytes, streamed))
 
 
 def _moved_on(interval: Interval, process: Process) -> tuple[int, str] | None:

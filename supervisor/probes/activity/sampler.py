@@ -43,13 +43,13 @@ class _Series:
 def sample(
     tracer: Tracer, unwinder: Unwinder, pid: int, tids: Iterable[int], count: int, budget_s: float
 ) -> list[Burst]:
-    """Up to `count` samples of each thread, taken in turn, and only while it is running."""
+    """About `count` samples of each thread, taken in turn, and only while it is running."""
     series = {tid: _Series() for tid in tids}
     deadline = time.monotonic() + budget_s
 
     def job() -> None:
         while time.monotonic() < deadline:
-            wanted = [tid for tid, one in series.items() if len(one.samples) < count and not one.refused]
+            wanted = [tid for tid, one in series.items() if _wants_more(one, count)]
             if not wanted:
                 return
             for tid in wanted:
@@ -78,6 +78,12 @@ def sample(
         )
         for tid, one in series.items()
     ]
+
+
+def _wants_more(series: _Series, count: int) -> bool:
+    """A thread that is caught leaving a sleep shows nothing of what it does, so that is tried again."""
+    awake = sum(not (sample.syscall or "").endswith("nanosleep") for sample in series.samples)
+    return not series.refused and awake < count and len(series.samples) < 2 * count
 
 
 def _pages(rows: list[list[int]]) -> tuple[int, ...]:
