@@ -18,12 +18,13 @@ Purpose = Literal[
     "choice",  # another value of a parameter with choices
     "debug",  # with the recipe's debug_env
     "crash",  # with crash catching
+    "calls",  # with every compute call recorded
     "checker",  # under the recipe's checker
     "device",  # our own kernels on the same device
     "capture",  # with the capture library in it
     "replay",  # not the target, but what was captured of it
 ]
-RERUNS: tuple[Purpose, ...] = ("debug", "crash", "checker", "device")  # these change what is run
+RERUNS: tuple[Purpose, ...] = ("debug", "crash", "calls", "checker", "device")  # these change what is run
 # Why a search ended. `running` is a report written on the way; `paused` waits for a manual step.
 Ending = Literal["finished", "budget", "interrupted", "wedged", "paused", "running"]
 TriageVerdict = Literal[

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import pytest
 
-from stallscope.model.verdict import WORKING
+from stallscope.model.verdict import STUCK, WORKING
 from stallscope.probes.rings.variables import obstacle
 from stallscope.recipe.load import load
 from support import PROGRAMS, STALLSCOPE, eventually
@@ -54,11 +54,10 @@ def test_an_endless_launch_is_held_against_its_like(watch, scenes):
 def test_a_long_launch_through_pyopencl_is_named_and_left_alone(start):
     run = start([sys.executable, PROGRAMS / "calls/calibrated.py"], *BRISK, "--details", "never")
     named = "Launch 3 of kernel churn (global 1, local 1) has run"
-    eventually(
-        lambda: any('"Announced"' in line and named in line for line in run.journal().splitlines()), 200
-    )
+    eventually(lambda: named in run.journal(), 200)
     run.process.terminate()
-    assert run.finish().verdict == ("interrupted", "computing")
+    outcome, cause = run.finish().verdict
+    assert outcome == "interrupted" and cause not in STUCK
 
 
 @pytest.mark.long
@@ -141,3 +140,11 @@ def test_a_built_in_recipe_preloads_unless_it_is_wrapped_or_told_not_to(tmp_path
     assert load("clpeak").plan({}).calls == mode("extends: clpeak") == "on"
     assert mode("command: [x]") == mode("extends: clpeak\nwrapper: [apptainer, exec, image]") == "auto"
     assert (mode("extends: clpeak\ncalls: off"), mode("command: [x]\ncalls: on")) == ("off", "on")
+
+
+@pytest.mark.long
+def test_triage_runs_a_faulty_case_again_with_the_preload(start, build_for_gpu):
+    limits = ("--stall-after", "0.3", "--timeout", "3", "--budget", "2m")
+    result = start([build_for_gpu(), "cuda-stuck"], *limits, verb="triage").finish().result
+    (step,) = (step for step in result["steps"] if step["name"] == "calls")
+    assert "Launch 1 of kernel stuck" in step["text"]

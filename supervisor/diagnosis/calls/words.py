@@ -220,12 +220,12 @@ def findings(calls: Calls, outcome: str) -> Iterator[Finding]:
         yield Finding("unfinished-launch", f"{inside} {unfinished}".strip())
 
 
-def uses_compute_api(run: RunResult) -> bool:
-    """By what it had loaded, or where its threads were."""
+def made_unseen_calls(run: RunResult) -> bool:
+    """None was recorded, though it had a compute driver loaded."""
     stacks = (*(run.crash.stacks if run.crash else ()), *(s for stall in run.stalls for s in stall.stacks))
     paths = [library.path for library in run.environment.libraries]
     paths += [frame.module for stack in stacks for frame in stack.frames]
-    return any(DRIVER_LIBRARIES.search(path) for path in paths)
+    return not run.calls and any(DRIVER_LIBRARIES.search(path) for path in paths)
 
 
 def _length_s(build: Build) -> float:

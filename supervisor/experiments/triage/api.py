@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Unpack
 
+from ...diagnosis.calls.words import made_unseen_calls
 from ...model.base import Scalar, Value, as_text
 from ...model.errors import StallscopeError
 from ...model.searches import Purpose, TriageResult
@@ -116,6 +117,9 @@ def _subject(trials: Trials, axis: Axis | None) -> Subject:
         ],
         narrow=recipe.narrow,
         suite=lambda attempt: suite_behind(trials, attempt),
+        needs_preload=lambda attempt: (
+            plan.calls == trials.target.options.calls == "auto" and made_unseen_calls(trials.stored(attempt))
+        ),
         device_control=lambda attempt: _device_control(trials, attempt),
         extract=lambda attempt: after_triage(trials, attempt),
         audit_sizes=lambda passed: audit_sizes(

@@ -67,6 +67,7 @@ class FollowUp:
             ("choices", self._choices, 0.4),
             ("reduce", self._reduce, 0.6),
             ("crash", self._crash, 1),
+            ("calls", self._calls, 1),
             ("debug", lambda: self._note(self._reruns.verbose(self._robust.request, "debug")), 1),
             ("device", lambda: self._note(self._reruns.device()), 1),
             ("checker", lambda: self._note(self._reruns.verbose(self._robust.request, "checker")), 1),
@@ -230,6 +231,10 @@ class FollowUp:
     def _crash(self) -> None:
         self._note(self._reruns.crash(self._robust.request, of_tests=self.order is not None))
         self.example = self._reruns.with_stack or self.example
+
+    def _calls(self) -> None:
+        self._note(self._reruns.calls(self._robust.request))
+        self.example = self._reruns.with_stack or self._reruns.with_calls or self.example
 
     def _extract(self) -> None:
         self.extract = self.subject.extract(self.first if patience.hurried(self._robust) else self._robust)

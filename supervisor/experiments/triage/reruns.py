@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from ...diagnosis.calls.words import CALL_FINDINGS
 from ...model.searches import Purpose, Step
 from ...model.signature import Signature
 from ...record.faults.signature import is_hang
@@ -23,6 +24,7 @@ class Reruns:
     ) -> None:
         self._lab, self._subject, self._first, self._fault, self._run = lab, subject, first, fault, run
         self.with_stack: Attempt | None = None
+        self.with_calls: Attempt | None = None
 
     def crash(self, case: Request, of_tests: bool) -> Step | None:
         fault = self._fault
@@ -36,6 +38,22 @@ class Reruns:
         else:
             text = f"With crash catching it {words.fate(attempt, fault)}, and left no stack."
         return Step("crash", text, attempt.folder)
+
+    def calls(self, case: Request) -> Step | None:
+        """A program that only the preloaded recorder can see into gets one run with it."""
+        run = self._first.run
+        if not self._subject.needs_preload(self._first):
+            return None
+        attempt = self._again(case, "calls", run.duration_s if run.outcome == "timeout" else None)
+        seen = attempt.run
+        if not seen.calls:
+            return Step("calls", "With every compute call recorded, it made none.", attempt.folder)
+        if attempt.judge(self._fault) == "reproduced":
+            self.with_calls = attempt
+        found = (finding.text for finding in seen.findings if finding.kind in CALL_FINDINGS)
+        return Step(
+            "calls", " ".join(("With every compute call recorded:", seen.summary, *found)), attempt.folder
+        )
 
     def verbose(self, case: Request, purpose: Purpose) -> Step | None:
         """With the debug variables, or under the checker."""

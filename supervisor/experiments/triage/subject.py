@@ -24,6 +24,7 @@ class Subject:
     narrow: Callable[[str], dict[str, Value]] = lambda phase: {}
     # The tests behind a run, and that run if it is one of the whole suite.
     suite: Callable[[Attempt], tuple[Suite, Attempt | None] | None] = lambda attempt: None
+    needs_preload: Callable[[Attempt], bool] = lambda attempt: False  # for its compute calls to be seen
     device_control: Callable[[Attempt], Request | None] = lambda attempt: None
     extract: Callable[[Attempt], ExtractResult | None] = lambda attempt: None
     audit_sizes: Callable[[Sequence[Attempt]], list[Finding]] = lambda attempts: []

@@ -21,6 +21,7 @@ from . import silences
 
 RERUNS: dict[Purpose, str] = {
     "crash": "with crash catching",
+    "calls": "with every compute call recorded",
     "debug": "with the debug variables",
     "checker": "under the checker",
 }

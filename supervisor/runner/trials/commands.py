@@ -2,6 +2,8 @@
 
 import dataclasses
 
+from msgspec.structs import replace
+
 from ...model.plan import Plan
 from ...model.searches import RERUNS
 from ..target import Target
@@ -28,13 +30,15 @@ def plan_for(target: Target, request: Request) -> Plan:
         )
     if request.purpose == "debug" or request.purpose == "checker" or request.purpose == "crash":
         plan = plan.rerun(request.purpose) or plan
-    return plan
+    return replace(plan, calls="on") if request.purpose == "calls" else plan
 
 
 def supervised_command(target: Target, request: Request) -> str:
     """The `stallscope run` command that repeats a trial."""
     if request.purpose == "crash":
         target = target.with_options(catch_crash=True)
+    if request.purpose == "calls":
+        target = target.with_options(calls="on")
     if request.purpose == "device":
         return Target.of("peak", request.params).command_line("run")
     if request.launch or request.plan or request.purpose in RERUNS:
