@@ -69,6 +69,15 @@ def test_selects_by_name_or_tag_and_gates_on_a_baseline(write, tmp_path, monkeyp
     assert new.trouble and new.comparison.changes[0].ratio == pytest.approx(0.5)
 
 
+def test_a_worse_figure_from_a_single_run_fails_the_gate_and_says_why(write, tmp_path, monkeypatch):
+    path = write("cases: [{name: speed, recipe: speed.yaml}]")
+    old = stallscope.suite(path, out=tmp_path / "old")
+    for speed, trouble in (("98", False), ("200", False), ("50", True)):
+        monkeypatch.setenv("SPEED", speed)
+        new = stallscope.suite(path, baseline=old.folder, out=tmp_path / speed)
+        assert (new.trouble, "give its case a repeat" in new.summary) == (trouble, trouble)
+
+
 def test_a_known_fault_passes_another_fails_and_one_that_has_gone_is_reported(cli, write, stored, tmp_path):
     write("cases: [{name: a, command: [sh, -c, 'exit $(cat status)']}]")
     known = tmp_path / "known.yaml"

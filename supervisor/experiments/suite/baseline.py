@@ -4,11 +4,15 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from ...model.comparisons import CompareResult
+from msgspec.structs import replace
+
+from ...model.comparisons import Change, CompareResult
 from ...model.errors import StallscopeError
+from ...model.run import DURATION
 from ...model.suites import SuiteResult
 from ...model.sweeps import SweepTrial
 from ...record import store
+from ...text.changes import describe
 from ...text.units import counted
 from ..compare.gate import compare_runs
 
@@ -44,9 +48,25 @@ class Baseline:
         if not before & now:
             return None, notes
         try:
-            return compare_runs(shared, threshold=self._threshold), notes
+            return _with_unjudged(compare_runs(shared, threshold=self._threshold)), notes
         except StallscopeError as error:
             return CompareResult(summary=f"{error.message}.", problems=(error.message,)), notes
+
+
+def _with_unjudged(result: CompareResult) -> CompareResult:
+    """One run proves no slowdown, but a gate that cannot tell must not let a worse figure by."""
+
+    def looks_worse(change: Change) -> bool:
+        single = min(change.old_runs, change.new_runs) == 1 and change.metric != DURATION
+        if not (single and change.better and change.ratio):
+            return False
+        return (change.ratio - 1) * (1 if change.better == "lower" else -1) > result.threshold
+
+    problems = [
+        f"not settled: {describe(c)}; give its case a repeat" for c in result.changes if looks_worse(c)
+    ]
+    summary = result.summary if result.problems or not problems else f"N{problems[0][1:]}."
+    return replace(result, summary=summary, problems=(*result.problems, *problems))
 
 
 def _passed(trials: Sequence[SweepTrial]) -> list[SweepTrial]:
