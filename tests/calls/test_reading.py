@@ -107,7 +107,8 @@ def test_a_collective_is_named_as_one():
 
 
 def test_a_slow_build_is_named_with_its_options():
-    build = Build(pid=1, number=1, name="clBuildProgram", options="-DDEPTH=9", start_s=1)
+    options = "-DDEPTH=9 -I /env/site-packages/pyopencl/cl"
+    build = Build(pid=1, number=1, name="clBuildProgram", options=options, start_s=1)
     call = Call(pid=1, tid=1, name=build.name, kind="build", start_s=1, build=1)
     assert account([], 0, in_progress=(call,), builds=(build,)).text == (
         'Build 1 has taken 4 min 59 s so far, with the options "-DDEPTH=9".'

@@ -1,5 +1,6 @@
 """Says what a process's compute calls wait for, and what is worth knowing of a run's calls afterwards."""
 
+import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
@@ -185,6 +186,7 @@ def launch_named(kernel: str, number: int, shape: str) -> str:
 
 
 def _options(options: str) -> str:
+    options = re.sub(r"-I \"?\S*/pyopencl/cl\b\"?", "", options).strip()  # pyopencl adds this to every build.
     # Between words, since half a secret would not be recognised.
     whole = len(options) <= _LONGEST_OPTIONS
     shown = options if whole else f"{options[:_LONGEST_OPTIONS].rpartition(' ')[0]} …"

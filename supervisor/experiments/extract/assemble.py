@@ -84,9 +84,8 @@ class _Assembly:
         device: CapturedDevice = replace(line.device, **names)
         programs, memories = tuple(self._programs.values()), tuple(self._memories.values())
         capture = Capture(device=device, programs=programs, memories=memories, launches=tuple(launches))
-        variables = {
-            name: value for name, value in self._log.variables.items() if name != "PYOPENCL_NO_CACHE"
-        }
+        not_the_users = ("PYOPENCL_NO_CACHE", "PYOPENCL_HOME")
+        variables = {name: value for name, value in self._log.variables.items() if name not in not_the_users}
         return Captured(capture, self._pool, variables, list(dict.fromkeys(self._gaps)))
 
     def _unique(self, stem: str, suffix: str = "") -> str:
