@@ -29,6 +29,8 @@ export PATH={path} HOME=/tmp PYTHONDONTWRITEBYTECODE=1
 cd /tmp
 /bin/sh -x /script
 [ -d /sys/module/9p ] || load_modules
+# The project may be mounted below /tmp, and is no result.
+/busybox awk '$3 == "9p" {{ print $2 }}' /proc/mounts | /busybox xargs -r -n 1 /busybox umount -l
 /busybox mount -t 9p -o trans=virtio out /out
 /busybox cp -r /tmp/. /out
 /busybox poweroff -f
