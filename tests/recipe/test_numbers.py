@@ -39,6 +39,8 @@ def values(text, pattern=MANUAL, **keys):
         ("1.5×10^3", 1500),
         ("11.5k", 11500),
         ("2Ki", 2048),
+        ("1.5 million", 1.5e6),
+        ("2 Billion", 2e9),
         ("-3.5", -3.5),
         (".5", 0.5),
     ],
@@ -61,6 +63,8 @@ def test_a_line_with_no_finite_number_fails_the_run(pattern, text):
     [
         ("1,900", {}, {"decimal: point": 1900, "decimal: comma": 1.9}),
         ("12,5", {}, {"decimal: point": 12, "decimal: comma": 12.5}),
+        ("1.5 M", {}, {"suffix: decimal": 1.5e6}),
+        ("7B", {"unit": "weights"}, {"suffix: decimal": 7e9}),
         ("1.234.567", {}, {"decimal: comma": 1234567}),
         ("4M", {"unit": "B/s"}, {"suffix: decimal": 4e6, "suffix: binary": 2**22}),
     ],
@@ -82,6 +86,47 @@ def test_thousands_parted_by_spaces_are_for_the_pattern_to_settle(pattern, line)
     assert '"1 900.5", which could be one number or several' in finding.text
     assert values(line, r"time: (?P<value>[\d. ]+)") == [1900.5]
     assert values(line, MANUAL + r"\s") == [1]
+
+
+@pytest.mark.parametrize("pattern", [MANUAL, MANUAL + " ms", r"(?P<value>[\d.]+) ms", WITH_UNIT])
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("3/4", "1:02:03:04", "1.02:03:04", "0:01:02,345", "1 900.5", "12 345 678", "2^20", "2**20"),
+        *("1.5×10³", "3½", "1h30", "1w2d", "2 lakh", "1.5bn", "1.5 M"),
+    ],
+)
+def test_a_part_of_a_figure_is_never_taken_for_the_whole(pattern, text):
+    (finding,) = values(f"time: {text} ms\n", pattern, optional=True)
+    assert finding.kind == "bad-metric" and f'"{text}"' in finding.text
+
+
+@pytest.mark.parametrize(
+    ("pattern", "line", "unit", "value"),
+    [
+        (r"(?P<value>[\d./]+) s", "3/4 s", None, 0.75),
+        (r"(?P<value>[\d.]+)/", "3/4 passed", None, 3),
+        (r"/(?P<value>[\d.]+)", "3/4 passed", None, 4),
+        (r"(?P<value>[\d.]+)\W\d+ passed", "3/4 passed", None, 3),
+        (r"passed (?P<value>\d+)", "passed 3/4", None, 3),
+        (r"(?P<value>[\d.]+):", "1:02:03:04", None, [1, 2, 3]),
+        (r"\d\s(?P<value>[\d.]+) ms", "copy 1 900.5 ms", None, 900.5),
+        (r"(?P<value>[\d. ]+) ms", "took 1 900.5 ms", None, 1900.5),
+        (MANUAL + " million", "time: 1.5 million", None, 1.5),
+        (MANUAL + " (?:million|thousand)", "time: 900 thousand", None, 9e5),
+        (MANUAL, "time: 900 thousand ops/s", "million ops/s", 0.9),
+        (MANUAL, "time: 1.5 billion", "MFLOPS", 1500),
+        (MANUAL, "time: 1.5 million B/s", "MB/s", 1.5),
+        (MANUAL, "time: 1.5 M ops/s", None, 1.5e6),
+        (MANUAL + " [kM] ops/s", "time: 1.5 M ops/s", "ops/s", 1.5e6),
+        (MANUAL + " M ops/s", "time: 1.5 M ops/s", "Mops/s", 1.5),
+        (MANUAL + " [TN]", "time: 1.5 T", None, 1.5),
+        (MANUAL, "time: 300 K", "K", 300),
+        (MANUAL, "time: 64 B", None, 64),
+    ],
+)
+def test_the_recipe_says_what_a_neighbour_means(pattern, line, unit, value):
+    assert values(line, pattern, unit=unit) == (value if isinstance(value, list) else [value])
 
 
 def test_a_lone_m_is_kept_where_the_metric_has_no_unit():
@@ -116,6 +161,12 @@ def test_earlier_figures_and_the_rest_of_the_line_settle_a_doubt():
         (r"(?P<value>\d+) ms", "conv 2d 5 ms", 5),
         (r"^copy (?P<value>[\d.]+)", "copy 95 120.5", 95),
         (r"(?P<value>[\d.]+) ms", "size 4 900.5 ms", 900.5),
+        (r"(?P<value>[\d.]+) ms", "copy 1024 4 900.5 ms", 900.5),
+        (r"(?P<value>[\d.]+)$", "copy 95 120.5", 120.5),
+        (r"(?P<value>[\d.]+) ms", "size 4096:5.5 ms", 5.5),
+        (r"= (?P<value>[\d.]+)", "min/avg/max = 1/3/5 ms", 1),
+        (r"(?P<value>[\d.]+) sec", "0.00-10.00 sec", 10),
+        (r"N (?P<value>[\d.]+)", "M 128 N 256 K 64", 256),
         (r"speed(?P<value>[\d.]+)", "speed....2.5.", 2.5),
     ],
 )
@@ -138,6 +189,9 @@ def test_a_neighbour_is_no_part_of_the_number(pattern, line, value):
         ("time: 1h 5s", "s", 3605),
         ("time: 1h2m", "s", 3720),
         ("time: 2 hours, 3 minutes, 4 seconds", "s", 7384),
+        ("time: 1 hour and 5 minutes", "s", 3900),
+        ("time: 900 MB", "GB", 0.9),
+        ("time: 512 B", "KiB", 0.5),
         ("time: 2d 3h", "h", 51),
         ("time: 1 day, 2:03:04.5", "s", 93784.5),
         ("time: 1-02:03:04", "s", 93784),

@@ -13,34 +13,52 @@ Mark = Literal["point", "comma"]
 
 _GROUPERS = "'’_\u00a0\u2009\u202f"
 _SIGN = r"(?:(?<![\w.)%\]+-])[-+−])?"
-_DAYS, _HOURS = r"\d+ ?d(?:ays?)?,? ?", r"\d+ ?h(?:(?:ou)?rs?)?"
+_AND = r",? ?(?:and )?"
+_DAYS, _HOURS = rf"\d+ ?d(?:ays?)?{_AND}", r"\d+ ?h(?:(?:ou)?rs?)?"
 _MINUTES = r"\d+ ?m(?:in(?:ute)?s?)?"
 _SECONDS = r"\d+(?:[.,]\d+)? ?s(?:ec(?:ond)?s?)?(?:\b|(?=\d{1,3}ms))"
 _MILLIS = r"(?<=\ds) ?\d{1,3}ms(?![\w/])"  # not Keras's "2s 500ms/step"
 _LENGTH = (
-    rf"(?:(?:{_DAYS})?{_HOURS},? ?)?{_MINUTES},? ?{_SECONDS}(?:{_MILLIS})?"
-    rf"|(?<![\w.])(?:(?:{_DAYS})?{_HOURS},? ?(?:{_MINUTES}\b|{_SECONDS})|{_DAYS}{_HOURS}\b|\d+s{_MILLIS}"
+    rf"(?:(?:{_DAYS})?{_HOURS}{_AND})?{_MINUTES}{_AND}{_SECONDS}(?:{_MILLIS})?"
+    rf"|(?<![\w.])(?:(?:{_DAYS})?{_HOURS}{_AND}(?:{_MINUTES}\b|{_SECONDS})|{_DAYS}{_HOURS}\b|\d+s{_MILLIS}"
     r"|(?<![:/-])(?:\d+ days?, |\d{1,3}-)\d\d?:\d\d:\d\d(?:\.\d+)?)"  # as Python and Slurm count days
 )
 _SECONDS_IN = {"d": 86400, "-": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _CLOCK = r"(?<![\w:.])\d+:\d\d(?::\d\d)?(?:\.\d+)?(?![\d:])"
 _NOT_FINITE = r"(?i:(?<![\w.])(?:nan|inf(?:inity)?|1\.#[a-z]+\d*)(?![\w/]))"
 _EXPONENT = r"[eE][-+]?\d+|[dDQ][-+]\d+|(?<=\.\d)[dD]\d+| ?[×x*] ?10\^[-+]?\d+"
-_SUFFIX = r"[kKMGT]i?(?![^\W_])"
+LETTER_FOR = {"thousand": "k", "million": "M", "billion": "G", "trillion": "T"}
+_SUFFIX = rf"(?:[kKMGT]i?| ?(?i:{'|'.join(LETTER_FOR)})s?)(?![^\W_])"
+_LOOSE_LETTER = r" [kKMGT]i?| ?B"
 _DIGITS = rf"(?:\d+|(?<![\w.])\.\d+)(?:[.,]\d+|[{_GROUPERS}]\d{{3}}(?!\d))*(?:\.(?=[eEdD][-+]?\d))?"
 _DECIMAL = rf"{_SIGN}(?:{_NOT_FINITE}|0x[\da-fA-F]+|{_DIGITS}(?:{_EXPONENT}|{_SUFFIX})?)"
 _NUMBERS = {True: re.compile(f"{_LENGTH}|{_CLOCK}|{_DECIMAL}"), False: re.compile(f"{_LENGTH}|{_DECIMAL}")}
-_PARTS = re.compile(rf"([-+−]?)([\d.,{_GROUPERS}]+)({_EXPONENT})?({_SUFFIX})?")
+_PARTS = re.compile(rf"([-+−]?)([\d.,{_GROUPERS}]+)({_EXPONENT})?({_SUFFIX}|{_LOOSE_LETTER})?")
 _COMMA_GROUPS = re.compile(r"\d{1,3}(?:,\d{2,3})*,\d{3}(?:\.\d*)?")
 _COMMA_DECIMAL = re.compile(rf"(?:\d+|\d{{1,3}}(?:[.{_GROUPERS}]\d{{3}})+),\d+")
 _POINT_GROUPS = re.compile(r"\d{1,3}(?:\.\d{3})+")
-_REACH = 32  # how far before a match its number can begin
+REACH = 32  # how far before a match its number can begin
 
 PLAIN = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 """What `float` reads, and everybody means alike."""
 
 SPACED = re.compile(r"[-+]?\d{1,3}(?: \d{3})+(?:[.,]\d+)?(?![.,]?\d)")
 """One number with its thousands parted by spaces, or several."""
+
+_SIMPLE = r"\d+(?:[.,]\d+)*"
+_JOINTS = {
+    "fraction": r"(?<!/)\d+/\d+(?![\d/]|\.\d)",
+    "colons": r"(?<!\d:)\d+(?:\.\d+)?(?::\d+)+(?:\.\d+|,\d{3}(?![\d,.]))?",
+    "power": rf"(?:{_SIMPLE} ?[×x*·] ?)?{_SIMPLE}(?:(?:\^|\*\*)\(?[-+]?\d+\)?|[⁻⁰¹²³⁴-⁹]+| ?[¼-¾⅐-⅞])",
+    "lengths": r"\d+(?:[wdhms]\d+(?:\.\d+)?)+[a-zµ]*",
+    "word": rf"{_SIMPLE} ?(?i:hundred|dozen|lakh|crore|quadrillion|mio|mln|bn)s?\b",
+    "letter": rf"{_SIMPLE}(?:{_LOOSE_LETTER})(?![\w/-]|\s*[:=\d])",  # not a label, as in "N 256 K 64"
+    "spaced": r"\d{1,3}(?: \d{3})+(?:[.,]\d+)?(?![.,]?\d)",
+}
+JOINED = re.compile(
+    r"(?<![\w.])(?=\d)(?:" + "|".join(f"(?P<{kind}>{form})" for kind, form in _JOINTS.items()) + ")"
+)
+"""A number, and a neighbour that may change what it is worth. The ends of a range or a list do not."""
 
 
 class Fences(NamedTuple):
@@ -94,8 +112,8 @@ def whole_number(line: str, part: Span, fences: Fences = _NO_FENCES, mark: Mark 
 
 def _number_at(line: str, part: Span, clocks: bool) -> re.Match[str] | None:
     start, end = part
-    far = max(0, start - _REACH)
-    found = _NUMBERS[clocks].finditer(line, max(far, line.rfind("\n", far, start)), end + 2 * _REACH)
+    far = max(0, start - REACH)
+    found = _NUMBERS[clocks].finditer(line, max(far, line.rfind("\n", far, start)), end + 2 * REACH)
     match = next((each for each in found if each.end() > start), None)
     return match if match and match.start() < end else None
 
@@ -104,6 +122,8 @@ def simplified(text: str) -> list[str]:
     """Plain numbers to stand in for this one, to see whether a pattern was meant for it."""
     if "#" in text or not any(map(str.isdigit, text)):
         return ["1", "1.0", "1.00", "1.000", "1.000000"]
+    if SPACED.fullmatch(text):
+        return simplified(text.replace(" ", "")) or [text.replace(" ", "")]
     if not (parts := _PARTS.fullmatch(text)):
         return ["1.0s", "1.0 s", "1.0"] if text.endswith(("s", "c")) else []
     digits = parts[2]

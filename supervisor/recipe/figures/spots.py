@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from ...model.plan import MetricRule
-from ...text.quantities import factor, seconds_per
+from ...text.quantities import counts_bytes, factor, seconds_per
 from ..readings import PLACE
 from ..sieve import needles
-from .numbers import PLAIN, SPACED, Fences, Span, numbers_in, simplified, whole_number
-from .values import converted, unit_after
+from .extent import spells, stand_apart, widened
+from .numbers import JOINED, PLAIN, Span, numbers_in, simplified
+from .values import converted, unit_after, word_after
 
 if TYPE_CHECKING:
     from regex import Match
@@ -65,10 +66,10 @@ def _matches(rule: MetricRule, search: Search, line: str) -> Iterator[Spot]:
         groups = _groups(match)
         at = max(match.end(), at + 1)
         if (part := groups.pop("value", None)) and line[slice(*part)].strip(" \t.,"):
-            number = _widened(rule, line, part)
+            begin = line.rfind("\n", 0, match.start()) + 1
+            number = widened(rule, line, part, partial(_as_if_plain, search, line, begin=begin))
             if any(low < number[1] and number[0] < high for low, high in _outside(part, groups.values())):
                 # Another group took the rest of the number, as a unit of ",900.0".
-                begin = line.rfind("\n", 0, match.start()) + 1
                 number, groups = _as_if_plain(search, line, number, begin) or (part, groups)
             if number[0] >= last_end:
                 yield _spot(rule, line, number, groups)
@@ -80,8 +81,10 @@ def _near_miss(rule: MetricRule, search: Search, line: str) -> list[Spot]:
     if len(line) > _LONGEST_NEAR_MISS or (wanted and not any(needle in line for needle in wanted)):
         return []
     odd = [span for span in numbers_in(line) if simplified(line[slice(*span)])]
-    for span in odd[:_MOST_ODD_NUMBERS]:
-        if _widened(rule, line, span) == span and (missed := _as_if_plain(search, line, span)):
+    odd = [span for span in odd[:_MOST_ODD_NUMBERS] if widened(rule, line, span, lambda _: False) == span]
+    joined = [one.span() for one in JOINED.finditer(line) if not stand_apart(rule, line, one, one.span())]
+    for span in dict.fromkeys(odd + joined[:_MOST_ODD_NUMBERS]):
+        if missed := _as_if_plain(search, line, span):
             return [_spot(rule, line, *missed)]
     return []
 
@@ -121,45 +124,12 @@ def _outside(part: Span, spans: Iterable[Span]) -> Iterator[Span]:
     return (span for span in spans if span[0] < span[1] and (span[1] <= part[0] or span[0] >= part[1]))
 
 
-def _widened(rule: MetricRule, line: str, part: Span) -> Span:
-    """Text that is more than a number and its unit stays as it is, to be refused."""
-    number = whole_number(line, part, _fences(rule.pattern), rule.decimal)
-    if number is None:
-        return part
-    if (spaced := SPACED.match(line, number[0])) and _may_be_one(rule, line, spaced.span(), part):
-        number = spaced.span()
-    before, after = line[part[0] : number[0]].strip(" \t."), line[number[1] : part[1]].strip(" \t.,;%")
-    if before in ("-", "+"):
-        return part[0], number[1]
-    return part if before or (after and after != unit_after(line, number[1])) else number
-
-
-def _may_be_one(rule: MetricRule, line: str, spaced: Span, part: Span) -> bool:
-    """Whether nothing in the pattern or the line shows "1 900.5" to be two columns."""
-    start, end = spaced
-    if line[start : part[1]].strip().count(" "):
-        return True
-    if not re.search(r"<value>[^()]*\)(?:$|(?: |\\s)[*?]\(\?P?<unit>)", rule.pattern):
-        return False
-    if unit := unit_after(line, end):
-        return not rule.unit or bool(factor(unit, rule.unit))
-    return line[:start].rstrip().endswith((":", "=")) and not line[end:].partition("\n")[0].strip()
-
-
-@lru_cache(maxsize=1024)
-def _fences(source: str) -> Fences:
-    before = "".join(re.findall(r"([-:_'])(?:\\s\*| [*?])?\((?:\?P?<value>|(?!\?))", source))
-    after = ":" if re.search(r"<value>[^()]*\):|^[^(]*\([^?()][^()]*\):", source) else ""
-    bare = re.sub(r"\{\d*,\d*\}|\[(?!\^)[^\]]*(?:\\d|0-9)[^\]]*\]|,\\d\{3\}|\[\.,\]|\[,\.\]", "", source)
-    return Fences(before, after, bool(re.search(r",(?! (?![*?])|\\s(?![*?]))", bare)))
-
-
 def _as_if_plain(
     search: Search, line: str, number: Span, begin: int = 0
 ) -> tuple[Span, dict[str, Span]] | None:
     """The groups that the pattern would find if this number were written plainly, and were its value."""
     start, end = number
-    for stand_in in simplified(line[start:end]) or ["1"]:
+    for stand_in in simplified(line[start:end]) or ["1", "1.0"]:
         text = line[begin:start] + stand_in + line[end : end + _LONGEST_NEAR_MISS]
         shift, at = end - start - len(stand_in), 0
         while begin + at <= start and (match := search(text, at)):
@@ -179,14 +149,11 @@ def _spot(rule: MetricRule, line: str, number: Span, groups: dict[str, Span]) ->
     start, end = number
     printed = tidy(line[slice(*groups["unit"])]) if "unit" in groups else None
     # The recipe has the last word on a unit that its pattern spells out: the program may mislabel it.
-    if not printed and (after := unit_after(line, end)):
-        printed = (
-            after
-            if not rule.unit or (factor(after, rule.unit) and not _spells(rule.pattern, after))
-            else None
-        )
+    if not printed and (after := unit_after(line, end) or _size_after(rule, line, end)):
+        converts = factor(after, rule.unit) and not spells(rule.pattern, after)
+        printed = after if converts or not rule.unit else None
     # A lone "m" is minutes only in a metric of time.
-    if not printed and _LONE_M.match(line, end) and not _spells(rule.pattern, "m"):
+    if not printed and _LONE_M.match(line, end) and not spells(rule.pattern, "m"):
         printed = "m" if not rule.unit or seconds_per(rule.unit) else None
     if printed == "m" and seconds_per(rule.unit):
         printed = "min"
@@ -207,9 +174,10 @@ def _spot(rule: MetricRule, line: str, number: Span, groups: dict[str, Span]) ->
     )
 
 
-@lru_cache(maxsize=1024)
-def _spells(source: str, unit: str) -> bool:
-    return bool(re.search(rf"\)(?:(?: |\\s)[*+?]?)*{re.escape(unit)}(?![\w?|])", source))
+def _size_after(rule: MetricRule, line: str, at: int) -> str | None:
+    """A lone B is bytes only in a metric that has a unit of them."""
+    word = word_after(line, at)
+    return word if counts_bytes(word) and (len(word) > 1 or rule.unit) else None
 
 
 @lru_cache(maxsize=1024)
