@@ -1,17 +1,14 @@
 """Facts beside the cause: a straggler, a hang at exit, a starved or swapping machine."""
 
-import re
-
 from ..model.verdict import STUCK, Finding
 from ..text.units import counted, format_bytes
+from ..vendors.matching import match
 from ..vendors.runtimes import inside, kernel_name
 from .diagnoser import Assessment
 from .interval import Interval
 from .witnesses.sampling import shape
 
-_EXITING = re.compile(
-    r"(__GI_)?(exit|__run_exit_handlers|_dl_fini|__cxa_finalize|Py_Finalize(Ex)?|_shutdown)$"
-)
+_EXITING = r"(__GI_)?(exit|__run_exit_handlers|_dl_fini|__cxa_finalize|Py_Finalize(Ex)?|_shutdown)$"
 _SWAP_PER_S = 1 << 20
 
 
@@ -67,7 +64,7 @@ def _exit_hang(assessment: Assessment) -> Finding | None:
         return None
     for tid in (*(link.tid for link in cause.chain), cause.pid or 0, cause.tid):
         frames = (frame for stack in situation.stacks.get(tid, ()) for frame in stack.frames)
-        if any(_EXITING.match(frame.function or "") for frame in frames):
+        if any(match(_EXITING, frame.function or "") for frame in frames):
             text = f"The program had finished: {situation.who(tid)} is stuck{situation.where(tid)}"
             return Finding("exit-hang", f"{text} on its way out. The results that it printed may be good.")
     return None

@@ -1,11 +1,12 @@
 """For each language, whose code a frame is, and what its function is called in a sentence."""
 
-import re
 from collections.abc import Callable
 from enum import IntEnum
-from typing import NamedTuple
+from functools import lru_cache
 
+from ..model.base import Frozen
 from ..model.stacks import Frame
+from .matching import match, search
 from .runtimes import kernel_name, runtime_of
 
 
@@ -17,7 +18,7 @@ class Owner(IntEnum):
     PLATFORM = 2  # the interpreter and the standard library
 
 
-class Language(NamedTuple):
+class Language(Frozen, frozen=True):
     title: str
     owner: Callable[[Frame], Owner]
     name: Callable[[str], str] = str
@@ -26,26 +27,26 @@ class Language(NamedTuple):
 def _by(field: str, platform: str, package: str = "(?!)") -> Callable[[Frame], Owner]:
     def owner(frame: Frame) -> Owner:
         text = getattr(frame, field) or ""
-        if re.search(package, text):
+        if search(package, text):
             return Owner.PACKAGE
-        return Owner.PLATFORM if re.search(platform, text) else Owner.USER
+        return Owner.PLATFORM if search(platform, text) else Owner.USER
 
     return owner
 
 
 # The standard library's import paths are those with no dot, but so are many modules' own.
 _GO_STANDARD = (
-    r"^(runtime|internal|syscall|sync|vendor|time|os|io|net|bufio|bytes|strings|strconv|context|reflect|fmt|log|sort"
-    r"|slices|maps|math|testing|crypto|encoding|compress|database|hash|regexp|container)[./]"
-    r"(?!part|isra|constprop|cold|lto_priv)"  # as GCC names its copies of a C function
+    "runtime internal syscall sync vendor time os io net bufio bytes strings strconv context reflect fmt"
+    " log sort slices maps math testing crypto encoding compress database hash regexp container"
 )
+_GCC_COPIES = ("part", "isra", "constprop", "cold", "lto_priv")  # it names a copy of `log` as `log.part.0`
 _PLATFORM_OBJECT = (
     r"\[|lib(m|dl|rt|gcc_s|ffi|stdc\+\+|c\+\+(abi)?|[atl]san|jvm|java|jli|nio|net|node|uv)[.-]|libstd-\w+\.so"
     r"|(lib)?python[\d.]*[dmt]?($|\.so)|(java|node|nodejs|sh|dash|bash|zsh|busybox)$"
 )
 _PLATFORM_FUNCTION = (
     r"(\w+ )?[<&]*(std|core|alloc|__gnu_cxx)::|<[^:]+ as (std|core|alloc)::|__(?!.*_MOD_)|_start$|_IO_|_dl_"
-    r"|pthread_|start_thread$|clone3?$|rust_(panic|begin_unwind)|" + _GO_STANDARD
+    r"|pthread_|start_thread$|clone3?$|rust_(panic|begin_unwind)"
 )
 _PACKAGE_OBJECT = r"^(/usr)?/lib(32|64)?/.*\.so|/(site|dist)-packages/|/lib-dynload/"
 _PACKAGE_FUNCTION = (
@@ -54,6 +55,12 @@ _PACKAGE_FUNCTION = (
 )
 
 
+def _in_go_standard(function: str) -> bool:
+    package, _, rest = function.replace("/", ".").partition(".")
+    return bool(rest) and package in _GO_STANDARD.split() and not rest.startswith(_GCC_COPIES)
+
+
+@lru_cache(maxsize=4096)
 def _native_owner(frame: Frame) -> Owner:
     function = frame.function or ""
     if kernel_name([frame]):
@@ -62,11 +69,12 @@ def _native_owner(frame: Frame) -> Owner:
         return Owner.PACKAGE
     if (
         frame.in_c_runtime
-        or re.match(_PLATFORM_OBJECT, frame.library)
-        or re.match(_PLATFORM_FUNCTION, function)
+        or match(_PLATFORM_OBJECT, frame.library)
+        or match(_PLATFORM_FUNCTION, function)
+        or _in_go_standard(function)
     ):
         return Owner.PLATFORM
-    installed = re.search(_PACKAGE_OBJECT, frame.module) or re.match(_PACKAGE_FUNCTION, function)
+    installed = search(_PACKAGE_OBJECT, frame.module) or match(_PACKAGE_FUNCTION, function)
     return Owner.PACKAGE if installed else Owner.USER
 
 
@@ -75,13 +83,14 @@ def _native_name(function: str) -> str:
     name = function.replace("(anonymous namespace)::", "")
     if "::" in name or "." not in name.partition("(")[0]:  # Go has `main.(*Server).Run`
         name = name.partition("(")[0] or name
-    return re.sub(r"^(_*GI_)?_+(libc_|new_)?(?=[a-z])|^P(?=MPI_)", "", name)
+    prefix = match(r"(_*GI_)?_+(libc_|new_)?(?=[a-z])|P(?=MPI_)", name)
+    return name[prefix.end() :] if prefix else name
 
 
 def _go_owner(frame: Frame) -> Owner:
-    if re.match(_GO_STANDARD, frame.function or ""):
+    if _in_go_standard(frame.function or ""):
         return Owner.PLATFORM
-    return Owner.PACKAGE if re.search(r"/pkg/mod/|/vendor/|@v\d", frame.module) else Owner.USER
+    return Owner.PACKAGE if search(r"/pkg/mod/|/vendor/|@v\d", frame.module) else Owner.USER
 
 
 LANGUAGES = {
@@ -112,7 +121,7 @@ def language_of(frame: Frame) -> str:
     """For a frame apart from its stack. Outside native code, the module is the source file."""
     if frame.module and frame.module != frame.file:
         return "native"
-    if re.search(r"^node:|^$|\.[cm]?[jt]s$", frame.module):
+    if search(r"^node:|^$|\.[cm]?[jt]s$", frame.module):
         return "javascript"
     return _BY_SUFFIX.get(frame.module.rpartition(".")[2], "python")
 

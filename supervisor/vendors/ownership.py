@@ -1,18 +1,19 @@
 """Picks the user's own frame out of a thread's stacks, with the library call that it is in."""
 
-import re
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
 
+from ..model.base import Frozen
 from ..model.stacks import Frame, Stack
 from .languages import Owner, language, language_of
+from .matching import search
 from .runtimes import kernel_name, runtime_of
 
 # These start a worker as `python -c ...`, which is otherwise code that the user typed.
-_STARTS_WORKERS = re.compile(r"/(multiprocessing|execnet|loky)/")
+_STARTS_WORKERS = "/multiprocessing/|/execnet/|/loky/"
+_DECORATOR = r"(^|\.)_?wrap\w*$|(^|\.)_?decorat\w*$|(^|\.)inner$"
 
 
-class Place(NamedTuple):
+class Place(Frozen, frozen=True):
     frame: Frame
     name: str  # "next_batch", or "bench+0x11a9" if it has no symbol
     call: str | None  # the library function that it called: "all_reduce", "MPI_Wait"
@@ -81,7 +82,7 @@ def user_place(stacks: Sequence[Stack]) -> Place | None:
 
 def _owners(stack: Stack) -> list[Owner]:
     owners = [language(stack.language).owner(frame) for frame in stack.frames]
-    if stack.language == "python" and any(_STARTS_WORKERS.search(frame.module) for frame in stack.frames):
+    if stack.language == "python" and any(search(_STARTS_WORKERS, frame.module) for frame in stack.frames):
         for index in reversed(range(len(owners))):
             if stack.frames[index].module != "<string>":
                 break
@@ -92,5 +93,5 @@ def _owners(stack: Stack) -> list[Owner]:
 def _outermost(called: Sequence[Frame], in_language: str) -> str | None:
     """A decorator's wrapper is not what the user wrote."""
     names = (frame.function for frame in reversed(called) if frame.function)
-    name = next((name for name in names if not re.search(r"(^|\.)(_?(wrap|decorat)\w*|inner)$", name)), None)
+    name = next((name for name in names if not search(_DECORATOR, name)), None)
     return name and language(in_language).name(name)

@@ -1,16 +1,17 @@
 """Recognises runtimes in stacks: by library first, since release builds are stripped, then by symbol."""
 
-import re
 from collections.abc import Iterable, Sequence
 from functools import cache
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from ..model.base import Frozen
 from ..model.stacks import Frame
+from .matching import match, search
 
 Role = Literal["gpu", "cpu-device", "loader", "compiler", "mpi", "openmp"]
 
 
-class Runtime(NamedTuple):
+class Runtime(Frozen, frozen=True):
     name: str
     role: Role
     library: str  # matches the start of the file's name
@@ -47,24 +48,25 @@ RUNTIMES = (
     Runtime("OpenMP", "openmp", r"libgomp|libi?omp\d*[.-]", r"GOMP_|gomp_|__kmp"),
 )
 
-COMPILER_PROGRAMS = re.compile(
-    r"(cc1(plus)?|lto1|f951|clang(\+\+)?(-\d+)?|llc|opt|ptxas|cicc|nvcc|ocloc|as|(.*-)?ld(\.\w+)?|lld)$"
+_COMPILER_PROGRAMS = (
+    r"cc1(plus)?$|lto1$|f951$|clang(\+\+)?(-\d+)?$|llc$|opt$|ptxas$|cicc$|nvcc$|ocloc$|as$"
+    r"|(.*-)?ld(\.\w+)?$|lld$"
 )
-_WAIT_CALL = re.compile(r"Synchronize|^clFinish|^clWaitForEvents|hsa_signal_wait|baseWaitFunction")
-_KERNEL_SYMBOL = re.compile(r"_pocl_(?:kernel|launcher)_(.+?)(?:_workgroup(?:_fast)?)?$")
-_KERNEL_OBJECT = re.compile(r"/([^/]+)/\d+-\d+-\d+[^/]*/\1\.so(?: \(deleted\))?$")
+_WAIT_CALL = r"Synchronize|^clFinish|^clWaitForEvents|hsa_signal_wait|baseWaitFunction"
+_KERNEL_SYMBOL = r"_pocl_(?:kernel|launcher)_(.+?)(?:_workgroup(?:_fast)?)?$"
+_KERNEL_OBJECT = r"/([^/]+)/\d+-\d+-\d+[^/]*/\1\.so(?: \(deleted\))?$"
 
 
 @cache
 def _find(module: str, function: str) -> Runtime | None:
     library = module.rpartition("/")[2]
-    return next((r for r in RUNTIMES if re.match(r.library, library) or re.match(r.symbol, function)), None)
+    return next((r for r in RUNTIMES if match(r.library, library) or match(r.symbol, function)), None)
 
 
 def runtime_of(frame: Frame) -> str | None:
     """The name of the driver or runtime that a frame belongs to."""
     runtime = _find(frame.module, frame.function or "")
-    return runtime and runtime.name
+    return runtime.name if runtime else None
 
 
 def inside(frames: Iterable[Frame], role: Role) -> str | None:
@@ -77,13 +79,17 @@ def awaits_gpu(frames: Sequence[Frame]) -> bool:
     """Inside a GPU runtime, under one of the calls that wait for its device."""
     in_driver = inside(frames, "gpu") and not inside(frames, "compiler")
     return bool(in_driver) and any(
-        _WAIT_CALL.search(frame.function or "") for frame in frames if runtime_of(frame)
+        search(_WAIT_CALL, frame.function or "") for frame in frames if runtime_of(frame)
     )
+
+
+def is_compiler(program: str) -> bool:
+    return bool(match(_COMPILER_PROGRAMS, program))
 
 
 def kernel_name(frames: Iterable[Frame]) -> str | None:
     """The OpenCL kernel that a CPU runtime's thread is running."""
     for frame in frames:
-        if found := _KERNEL_SYMBOL.match(frame.function or "") or _KERNEL_OBJECT.search(frame.module):
+        if found := match(_KERNEL_SYMBOL, frame.function or "") or search(_KERNEL_OBJECT, frame.module):
             return found[1]
     return None

@@ -4,12 +4,13 @@ A row knows a thread by its name, or by the library calls that it is in: those i
 frame, written innermost first as "module:function < module:function".
 """
 
-import re
 from collections.abc import Iterable
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from ..model.base import Frozen
 from ..model.stacks import Frame
+from .matching import match, search
 
 Duty = Literal[
     "housekeeping",  # can neither wake the program nor end it, so its timers cast no doubt on a proof
@@ -26,7 +27,7 @@ SERVICES: frozenset[Duty | None] = frozenset(("housekeeping", "service", "transp
 COLLECTIVES: frozenset[Duty | None] = frozenset(("collective", "rendezvous"))
 
 
-class ThreadDuty(NamedTuple):
+class ThreadDuty(Frozen, frozen=True):
     duty: Duty
     name: str = "(?!)"  # matches the start of the thread's name, which has at most 15 characters
     calls: str = "(?!)"
@@ -92,7 +93,7 @@ WORKERS = {
     "pool worker": r"multiprocessing/pool\.py:worker$|concurrent/futures/process\.py:_process_worker$",
 }
 
-_FORKED = re.compile(r"multiprocessing/process\.py:[\w.]*_bootstrap$")
+_FORKED = r"multiprocessing/process\.py:[\w.]*_bootstrap$"
 
 
 def _spelt(frame: Frame) -> str:
@@ -104,16 +105,16 @@ def duty_of(name: str, *calls: tuple[Frame, ...]) -> Duty | None:
     """`calls`: the library frames of each of the thread's stacks."""
     chains = [" < ".join(map(_spelt, frames)) for frames in calls]
     for row in DUTIES:
-        if re.match(row.name, name) or any(re.search(row.calls, chain) for chain in chains):
+        if match(row.name, name) or any(search(row.calls, chain) for chain in chains):
             return row.duty
     return None
 
 
 def without_parents_frames(frames: tuple[Frame, ...]) -> tuple[Frame, ...]:
     """A forked worker's stack goes on into the frames that its parent had at the fork."""
-    return next((frames[: i + 1] for i, frame in enumerate(frames) if _FORKED.search(_spelt(frame))), frames)
+    return next((frames[: i + 1] for i, frame in enumerate(frames) if search(_FORKED, _spelt(frame))), frames)
 
 
 def worker_title(frames: Iterable[Frame]) -> str | None:
     spelt = map(_spelt, frames)
-    return next((title for text in spelt for title, mark in WORKERS.items() if re.search(mark, text)), None)
+    return next((title for text in spelt for title, mark in WORKERS.items() if search(mark, text)), None)

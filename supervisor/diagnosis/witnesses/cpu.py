@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from ...model.evidence import Burst
 from ...model.verdict import CauseKind
 from ...text.units import format_duration
-from ...vendors.runtimes import COMPILER_PROGRAMS, inside
+from ...vendors.runtimes import inside, is_compiler
 from ..interval import WORK_FLOOR, ThreadChange
 from ..situation import Situation
 from . import memory, samples
@@ -102,7 +102,7 @@ def _works(situation: Situation, change: ThreadChange, burst: Burst, why: str, d
     compilers: Sequence[str] = list(filter(None, (inside(frames, "compiler") for frames in stacks)))
     kind: CauseKind = "computing"
     doing = f"is computing{situation.where(tid)}"
-    if COMPILER_PROGRAMS.match(change.process.name) or len(compilers) > len(stacks) / 2:
+    if is_compiler(change.process.name) or len(compilers) > len(stacks) / 2:
         kind, doing = "compiling", "is compiling" + (f" in {compilers[0]}" if compilers else "")
     elif change.kernel_share > 0.5 and (data := moved(situation)) and not is_trickle(situation, data[0]):
         kind, doing = "transferring", f"is moving data{situation.where(tid)}: {data[1]}"

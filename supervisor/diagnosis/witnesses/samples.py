@@ -1,11 +1,11 @@
 """Reads a burst of register samples: whether the thread advances, waits or repeats itself."""
 
 import errno
-import re
 from collections.abc import Sequence
 from typing import Literal
 
 from ...model.evidence import Burst, Sample
+from ...vendors.matching import match
 from ...vendors.runtimes import awaits_gpu, inside
 
 SAMPLES = 24
@@ -31,11 +31,10 @@ _EMPTY_IF_ZERO |= {"wait4", "waitid", "read"}
 _TRY_AGAIN = {-errno.EAGAIN, -errno.EBUSY, -errno.ECONNREFUSED, -errno.ETIMEDOUT}
 _RESTARTS = range(-516, -511)  # our stop caught it on its way to sleep
 _CUT_SHORT = {*_RESTARTS, -errno.EINTR}
-_WAIT_FUNCTION = re.compile(r"(__GI_)?_*(sched_yield|pthread_spin_lock|pthread_yield)$")
-_CLOCK_FUNCTION = re.compile(
-    r"(__GI_)?_*(vdso_|kernel_)?(clock_gettime|gettimeofday|time)$|std::chrono::.*::now\("
-)
-_INTERPRETER = re.compile(r"/(lib)?(python|bash|dash|perl|ruby|lua|tcl|zsh|busybox)[^/]*$")
+_ALIAS = "(__GI_)?_*(vdso_|kernel_)?"
+_WAIT_FUNCTION = rf"{_ALIAS}sched_yield$|{_ALIAS}pthread_(spin_lock|yield)$"
+_CLOCK_FUNCTION = rf"{_ALIAS}(clock_get)?time$|{_ALIAS}gettimeofday$|std::chrono::.*::now\("
+_INTERPRETERS = ("python", "bash", "dash", "perl", "ruby", "lua", "tcl", "zsh", "busybox")
 
 SpinShape = Literal["too-few", "advancing", "waiting", "repeating", "wandering"]
 """advancing: work. The last three may be spins: it lies in wait calls; it is in a few exact states;
@@ -57,12 +56,12 @@ def _waits(sample: Sample) -> bool:
     if sample.syscall:
         return sample.syscall in _WAIT_CALLS or _empty_handed(sample)
     inner = sample.frames[:1]
-    in_wait = any(_WAIT_FUNCTION.match(frame.function or "") for frame in inner)
+    in_wait = any(match(_WAIT_FUNCTION, frame.function or "") for frame in inner)
     return sample.hint or in_wait or _reads_clock(sample) or bool(inside(inner, "openmp"))
 
 
 def _reads_clock(sample: Sample) -> bool:
-    return any(f.module == "[vdso]" or _CLOCK_FUNCTION.match(f.function or "") for f in sample.frames[:1])
+    return any(f.module == "[vdso]" or match(_CLOCK_FUNCTION, f.function or "") for f in sample.frames[:1])
 
 
 def _telling(burst: Burst, sleeps: bool) -> list[Sample]:
@@ -127,4 +126,5 @@ def _repeats(samples: Sequence[Sample]) -> bool:
 
 def interpreted(burst: Burst) -> bool:
     """An interpreter keeps its program's state in memory, so equal registers prove little."""
-    return any(_INTERPRETER.search(frame.module) for sample in burst.samples for frame in sample.frames[:1])
+    libraries = (frame.library for sample in burst.samples for frame in sample.frames[:1])
+    return any(library.removeprefix("lib").startswith(_INTERPRETERS) for library in libraries)

@@ -2,9 +2,10 @@
 
 import re
 
+from ...vendors.matching import search
 from . import libdw
 
-_RUST_HASH = re.compile(r"::h[\da-f]{16}\b.*")
+_RUST_HASH = r"::h[\da-f]{16}\b"
 _RUST_ESCAPES = {"SP": "@", "BP": "*", "RF": "&", "LT": "<", "GT": ">", "LP": "(", "RP": ")", "C": ","}
 
 
@@ -20,9 +21,9 @@ def spelled(symbol: bytes) -> str:
             return name
     name = libdw.demangled(symbol)
     # Rust's older scheme passes for C++'s, with a hash at the end and its punctuation escaped.
-    name, is_rust = _RUST_HASH.subn("", name)
-    if not is_rust:
+    if not (hashed := search(_RUST_HASH, name)):
         return name
+    name = name[: hashed.start()]
     name = re.sub(r"(^|::)_\$", r"\1$", name).replace("..", "::")
     return re.sub(
         r"\$(?:u([\da-f]{2,4})|(\w\w?))\$",
