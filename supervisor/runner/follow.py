@@ -15,8 +15,9 @@ from ..diagnosis.ending import OUR_ERROR, Stop, stopped
 from ..keeper.job import Job, Show
 from ..keeper.link import KeeperLink
 from ..model.errors import RecordError
-from ..model.events import Began, Ended, Event, StallSeen
+from ..model.events import Announced, Began, Ended, Event, StallSeen
 from ..model.run import RunResult
+from ..model.verdict import WORKING
 from ..record import journal, store
 from ..record.fold import Fold
 from ..record.hiding import hidden
@@ -29,8 +30,13 @@ Observer = Callable[[Event], Show | None]
 _PUBLISH_GAP_S = 1.0
 _FIRST_PAGE_S = 2.0
 _PAGE_GAP_S = 5.0
-_PAGE_SHARE = 0.0003  # of one CPU, for the page of a run that is not stalled
+_PAGE_SHARE = 0.0003  # of one CPU, for the page of a run that is not in trouble
 _STOP_POLL_S = 0.1
+
+
+def _is_trouble(event: StallSeen | Announced) -> bool:
+    """Work in silence is a healthy run, whose page waits for its turn until that silence is announced."""
+    return isinstance(event, Announced) or bool(event.stall.cause and event.stall.cause.kind not in WORKING)
 
 
 class Recording:
@@ -52,7 +58,7 @@ class Recording:
         self, job: Job, received: list[int], observer: Observer | None, stop: threading.Event | None
     ) -> None:
         publish_at: float | None = None
-        published_at = 0.0
+        published_at, troubled = 0.0, False
         page_at = time.monotonic() + _FIRST_PAGE_S if self._with_report else None
         with outlasting_terminal_stops(job.group is not None), linked(KeeperLink(job)) as link:
             if received:
@@ -66,8 +72,9 @@ class Recording:
                     self.fold.add(event)
                     if observer and (show := observer(event)):
                         link.send(show)
-                    if isinstance(event, StallSeen) and event.stall.cause and self._with_report:
-                        publish_at = published_at + _PUBLISH_GAP_S
+                    if self._with_report and isinstance(event, StallSeen | Announced):
+                        was_troubled, troubled = troubled, _is_trouble(event)
+                        publish_at = published_at + _PUBLISH_GAP_S if troubled or was_troubled else publish_at
                 if stop and stop.is_set():
                     link.interrupt_once(signal.SIGINT)
                 if publish_at is not None and publish_at <= time.monotonic() and link.open:

@@ -23,7 +23,8 @@ def publish(folder: Path, result: R, *, page_only: bool = False) -> R:
     from ..report.formats import html
 
     # A render leaves a few cycles that hold its whole page: too few to set the collector off by themselves.
-    if next(_renders):
+    # The first collection walks all that was imported, which a short run should not pay for.
+    if next(_renders) > 2:
         gc.collect(1)
     result = store.located(folder, hidden(result))
     if not page_only:
