@@ -1,17 +1,17 @@
 """Knows a thread that has crashed, and lives on only because its handler of that signal has not returned."""
 
 import signal
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from ..model.base import Frozen
 from ..model.stacks import Stack
 from .situation import Situation
 
 _FAULTS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGILL, signal.SIGFPE, signal.SIGABRT)
 
 
-class ParkedCrash(NamedTuple):
+class ParkedCrash(Frozen, frozen=True):
     signal: signal.Signals
     stack: Stack  # from the faulting frame outwards
 

@@ -1,12 +1,11 @@
 """Turns a series of looks at one stall into causes. The same looks always give the same answers."""
 
-import dataclasses
 from collections import defaultdict
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from ..model.base import Frozen
 from ..model.evidence import Look, Snapshot
 from ..model.stacks import Stack
 from ..model.verdict import STUCK, WORKING, Cause
@@ -16,7 +15,7 @@ from .interval import Interval
 from .rhythm import Rhythms
 from .situation import Situation
 from .verdict import cause_of
-from .witnesses.calls import CallsWitness, with_calls
+from .witnesses.calls import CallsWitness
 from .witnesses.cpu import CpuWitness
 from .witnesses.data import DataWitness
 from .witnesses.device import DeviceWitness
@@ -29,7 +28,7 @@ _LONGEST_LULL_S = 60.0  # between two bursts of one piece of work
 _PATIENCE, _LEAST_PATIENCE_S = 10, 600.0  # times hang_after
 
 
-class Assessment(NamedTuple):
+class Assessment(Frozen, frozen=True):
     cause: Cause
     graph: WaitGraph
 
@@ -87,7 +86,7 @@ class Diagnoser:
         )
         heard = upheld([one for witness in self._witnesses for one in witness.hear(situation)])
         graph = WaitGraph(situation, heard)
-        cause = with_calls(cause_of(graph), situation)
+        cause = cause_of(graph)
         self.latest = Assessment(self._through_lulls(cause, look.snapshot.at_s), graph)
         for one in heard:
             if one.state == "advanced" and one.about == "cpu" and one.tid:
@@ -124,8 +123,8 @@ class Diagnoser:
         stacks = {**before.stacks, **self._stacks(look, before.changes)}
         # The samples of a spin were judged by the stacks that it had then.
         stacks |= {one.tid: before.stacks.get(one.tid, ()) for one in self.latest.graph.heard if one.tid}
-        graph = WaitGraph(dataclasses.replace(before, stacks=stacks), self.latest.graph.heard)
-        again = with_calls(cause_of(graph), graph.situation)
+        graph = WaitGraph(replace(before, stacks=stacks), self.latest.graph.heard)
+        again = cause_of(graph)
         if again.kind not in STUCK:
             return None
         held = {"confidence": cause.confidence, "doubt": cause.doubt, "has_deadline": cause.has_deadline}

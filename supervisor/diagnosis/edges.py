@@ -1,8 +1,9 @@
 """Which threads of the tree one thread waits for."""
 
 from collections.abc import Iterable
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from ..model.base import Frozen
 from ..model.evidence import Process, Wait
 from ..vendors.runtimes import inside
 from .interval import ThreadChange
@@ -12,7 +13,7 @@ from .situation import Situation
 Via = Literal["mutex", "join", "lock", "pipe", "child", "guess"]
 
 
-class Edge(NamedTuple):
+class Edge(Frozen, frozen=True):
     to: int  # a thread
     via: Via
     label: str

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
+from ..model.calls import Calls
 from ..model.evidence import Look
 from ..model.run import Activity, Lane, Profile, Stall, ThreadRow
 from ..model.stacks import Stack
 from ..model.verdict import Cause, CauseKind
-from .calls.summary import summarise
 from .diagnoser import Assessment
 from .interval import ThreadChange
 from .places import short_name
@@ -99,7 +99,7 @@ class StallHistory:
             lanes=self._grouped_lanes(),
             profile=self._profile(),
             devices=look.devices if look else (),
-            calls=summarise(look.rings, _LAST_CALLS) if look and look.rings else None,
+            calls=_calls(look) if look and look.rings else None,
             gaps=look.gaps if look else (),
         )
 
@@ -143,6 +143,12 @@ class StallHistory:
             syscalls=dict((self._syscalls if self._samples else self._wakes).most_common()),
             syscalls_per_s=self._syscalls_per_s,
         )
+
+
+def _calls(look: Look) -> Calls:
+    from .calls.summary import summarise
+
+    return summarise(look.rings, _LAST_CALLS)
 
 
 def _row(assessment: Assessment, change: ThreadChange) -> ThreadRow:

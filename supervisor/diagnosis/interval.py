@@ -1,7 +1,6 @@
 """What changed between two snapshots."""
 
-from typing import NamedTuple
-
+from ..model.base import Frozen
 from ..model.evidence import Io, Process, Snapshot, Thread, Wait
 
 WORK_FLOOR = 0.02  # of a core
@@ -10,7 +9,7 @@ _WAKE_COST_S = 20e-6
 _BURST_S = 1e-3  # between two sleeps: far more than a poll takes
 
 
-class ThreadChange(NamedTuple):
+class ThreadChange(Frozen, frozen=True):
     """One thread over the interval."""
 
     process: Process

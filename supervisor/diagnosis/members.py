@@ -2,14 +2,14 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
 
+from ..model.base import Frozen
 from ..model.evidence import Process
 from ..model.stacks import Frame
 from ..vendors.threads import RANK_VARIABLES, worker_title
 
 
-class Member(NamedTuple):
+class Member(Frozen, frozen=True):
     title: str  # "rank", "DataLoader worker"
     number: int
     of: str = ""  # " of rank 1", for a worker that a rank started

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from itertools import takewhile
-from typing import NamedTuple
 
+from ..model.base import Frozen
 from ..model.stacks import Frame, Stack
 from ..vendors.ownership import is_users, user_place
 
 
-class ThreadPlace(NamedTuple):
+class ThreadPlace(Frozen, frozen=True):
     text: str = ""  # "all_reduce called from train (train.py:9)"; empty without a stack
     own: bool = False  # it is in the user's code
     calls: tuple[tuple[Frame, ...], ...] = ()  # of each stack, the frames inside the user's innermost

@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import cached_property
+
+from msgspec import Struct
 
 from ..model.evidence import Look, Process
 from ..model.stacks import Frame, Stack
+from ..vendors.runtimes import Role, inside
 from ..vendors.threads import SERVICES, Duty, duty_of
 from .interval import Interval, ThreadChange
 from .members import Member, members
@@ -14,8 +16,7 @@ from .places import ThreadPlace, place_of
 from .rhythm import Rhythms
 
 
-@dataclass
-class Situation:
+class Situation(Struct, dict=True):
     look: Look
     earlier: Look
     interval: Interval
@@ -24,7 +25,10 @@ class Situation:
     polled: Mapping[int, Sequence[str]]  # the files and addresses that a thread was traced looking for
     age_s: float  # since the first look
     patience_s: float  # for a deadline that is not known to matter
-    _places: dict[int, ThreadPlace] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def _places(self) -> dict[int, ThreadPlace]:
+        return {}
 
     @property
     def changes(self) -> Mapping[int, ThreadChange]:
@@ -57,6 +61,10 @@ class Situation:
     def frames(self, tid: int) -> Sequence[Frame]:
         """The native ones."""
         return next((stack.frames for stack in self.stacks.get(tid, ()) if stack.language == "native"), ())
+
+    def inside(self, tid: int, *roles: Role) -> bool:
+        """Whether the thread is in a runtime with one of these roles."""
+        return any(inside(self.frames(tid), role) for role in roles)
 
     def place(self, tid: int) -> ThreadPlace:
         if tid not in self._places:

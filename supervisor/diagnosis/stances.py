@@ -75,7 +75,7 @@ def _own(situation: Situation, change: ThreadChange, cpu: Testimony | None) -> S
         if _has_ranks_elsewhere(situation, change):
             return Stance("remote-wait", "always")
         doubt = cpu.doubt or "it is connected elsewhere" * bool(change.process.remote_peers)
-        return Stance("spinning", doubt=doubt, edges=edges_of(situation, change._replace(wait=None)))
+        return Stance("spinning", doubt=doubt, edges=edges_of(situation, replace(change, wait=None)))
     if state == "D" and not (wait and wait.kind == "child"):
         in_driver = wait and any(channel.kind == "device" for channel in wait.channels)
         return Stance("device-wait" if in_driver else "io-wait", doubt="a disk or a driver may yet answer")

@@ -3,16 +3,22 @@
 from msgspec.structs import replace
 
 from ..model.verdict import STUCK, Cause
+from ..text.calls import RERUN_WITH_CALLS
 from .blame import company
 from .blame.table import culprit
 from .blame.words import NEXT_STEPS, SETTLE, explain
 from .graph import WaitGraph
+from .situation import Situation
 from .witnesses.testimony import Testimony
 
 _MAY_AWAIT_DEVICE = ("spinning", "polling", "deadlock", "device-wait", "io-wait")
 
 
 def cause_of(graph: WaitGraph) -> Cause:
+    return _in_view_of_calls(graph.situation, _plain_cause(graph))
+
+
+def _plain_cause(graph: WaitGraph) -> Cause:
     advanced = [one for one in graph.heard if one.state == "advanced"]
     if advanced and not graph.trap:
         # A thread that is seen to work says more than a sum over the tree.
@@ -81,3 +87,19 @@ def _in_view_of_devices(graph: WaitGraph, cause: Cause) -> Cause:
         evidence=(*dict.fromkeys(fact for one in ours for fact in one.evidence), *cause.evidence),
         next_step=f"{advice}{faulted}".strip() or cause.next_step,
     )
+
+
+def _in_view_of_calls(situation: Situation, cause: Cause) -> Cause:
+    look = situation.look
+    in_driver = cause.tid is not None and situation.inside(
+        cause.tid, "gpu", "cpu-device", "loader", "compiler"
+    )
+    concerned = in_driver or cause.kind in ("device-busy", "device-wait")
+    unrecorded = look.calls_mode == "auto" and not any(cause.pid in (None, ring.pid) for ring in look.rings)
+    if concerned and unrecorded and cause.kind != "compiling":
+        cause = replace(cause, next_step=f"{RERUN_WITH_CALLS} {cause.next_step}".strip())
+    if not look.rings:
+        return cause
+    from .calls.causes import in_api_terms
+
+    return in_api_terms(cause, situation, concerned)

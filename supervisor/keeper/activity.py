@@ -7,10 +7,9 @@ from msgspec.structs import replace
 
 from ..diagnosis.interval import Interval, ThreadChange
 from ..diagnosis.witnesses import samples, sampling
-from ..linux import cpus
 from ..linux.ptrace import Tracer
 from ..model.evidence import Burst, Look, MemoryWatch, Process, Trace
-from ..probes.activity import memory_watch, sampler, trace
+from ..probes.activity import sampler
 from ..probes.stacks.reader import StackReader
 
 _AT_A_TIME = 8  # threads sampled in turn
@@ -34,11 +33,16 @@ class ActivityProbe:
         look = replace(
             look,
             bursts=tuple(bursts),
-            memory=tuple(_watch_memory(suspected, bursts)),
             stops={burst.tid: burst.stops for burst in bursts},
             paused_s=sum(burst.paused_s for burst in bursts),
         )
-        refused = {burst.tid for burst in bursts if burst.refused}
+        return self._closer(look, suspected, thorough) if suspected else look
+
+    def _closer(self, look: Look, suspected: Sequence[ThreadChange], thorough: bool) -> Look:
+        from ..probes.activity import trace
+
+        look = replace(look, memory=tuple(_watch_memory(suspected, look.bursts)))
+        refused = {burst.tid for burst in look.bursts if burst.refused}
         for change in suspected[:_AT_A_TIME] if thorough else ():
             if change.kernel_s and change.thread.tid not in refused:
                 look = with_trace(look, trace.running(self._tracer, change.thread.tid))
@@ -67,6 +71,9 @@ def with_trace(look: Look, traced: Trace | None) -> Look:
 
 
 def _watch_memory(suspected: Sequence[ThreadChange], bursts: Sequence[Burst]) -> list[MemoryWatch]:
+    from ..linux import cpus
+    from ..probes.activity import memory_watch
+
     watches = []
     processes = {change.process.pid: change.process for change in suspected}
     roam = len(suspected) > 1

@@ -1,5 +1,9 @@
 """Climbs the ladder for one look at a stall: procfs first, and stops only where that cannot tell."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from msgspec.structs import replace
 
 from ..diagnosis.diagnoser import Assessment, Diagnoser
@@ -18,8 +22,10 @@ from ..probes.threads import snapshot
 from ..probes.threads.channels import OpenFiles
 from .activity import ActivityProbe
 from .clock import RunClock
-from .questions import Questions
 from .recorder import Recorder
+
+if TYPE_CHECKING:
+    from .questions import Questions
 
 
 class Examiner:
@@ -53,7 +59,7 @@ class Examiner:
         """A new stall."""
         self._diagnoser = Diagnoser(hang_after_s)
         self._looks = 0
-        self._questions = Questions(self._tracer, self._readable)
+        self._questions: Questions | None = None
         self._stacks.begin()
 
     def rest(self) -> None:
@@ -75,12 +81,16 @@ class Examiner:
                 look = self._activity.sampled(look, interval, thorough)
         look = self._with_stacks(look, gaps, thorough=thorough, doomed=False)
         earlier = self._diagnoser.latest
-        if earlier and not self._passive:
+        if earlier and self._questions:
             look = self._questions.asked(look, earlier.cause)
         found = self._diagnoser.assess(look)
         if found and earlier and found.cause.kind in STUCK and earlier.cause.kind not in STUCK:
             self._looks = 1  # No verdict may rest on stacks from before it came to a halt.
-        undecided = found and not self._passive and self._questions.are_open(look, found.cause)
+        if found and found.cause.kind in STUCK and not (self._passive or self._questions):
+            from .questions import Questions
+
+            self._questions = Questions(self._tracer, self._readable)
+        undecided = found and self._questions and self._questions.are_open(look, found.cause)
         return look, None if undecided else found
 
     def dump(self, doomed: bool) -> tuple[Look, Assessment | None]:

@@ -39,6 +39,7 @@ class MachineWatch:
         self._status: KernelLog | None = None
         self._environment: Environment = job.environment
         self._observe_at_s = 0.0
+        self._shapes: dict[int, tuple[str, int]] = {}  # by pid, when last observed
         self._faults: list[KernelMessage] = []
         self._fault_seen_s: float | None = None
         self._copy_due = True
@@ -92,13 +93,15 @@ class MachineWatch:
         )
 
     def observe(self, members: list[Stat], now_s: float, *, anyway: bool = False) -> None:
-        """Libraries load early, so this is done ever more rarely."""
+        """Libraries load early, so this is done ever more rarely, and only where a process has grown."""
         self._note_deaths(stalled=anyway)
         if members and (anyway or now_s >= self._observe_at_s):
             self._observe_at_s = now_s * (1.5 if now_s < _STARTING_S else 4)
-            self._observing = self._worker.submit(
-                lambda: self._observe([member.pid for member in members[:_MOST_OBSERVED]])
-            )
+            shapes = {m.pid: (m.name, m.mapped_bytes) for m in members[:_MOST_OBSERVED]}
+            changed = [pid for pid, shape in shapes.items() if shape != self._shapes.get(pid)]
+            self._shapes = shapes
+            if changed:
+                self._observing = self._worker.submit(lambda: self._observe(changed))
 
     def _note_deaths(self, stalled: bool) -> None:
         """Many a healthy program kills a child that it has done with, so SIGKILL is news only in a stall."""

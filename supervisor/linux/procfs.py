@@ -15,7 +15,7 @@ from .abandonable import Abandonable
 TICK_S = 1 / os.sysconf("SC_CLK_TCK")
 PAGE = os.sysconf("SC_PAGE_SIZE")
 HIDDEN = "?"  # our own state for a process that a /proc mounted with hidepid does not show
-_STATUS = r"\n(Name|Tgid|TracerPid|Uid|NSpid|SigBlk|SigCgt|voluntary_ctxt_switches):\t(.*)"
+_STATUS = r"\n(Name|Tgid|TracerPid|Uid|NStgid|NSpid|SigBlk|SigCgt|voluntary_ctxt_switches):\t(.*)"
 _MOST_PARENT_THREADS = 32
 _OFFSET_CLOCKS = {"monotonic": time.CLOCK_MONOTONIC, "boottime": time.CLOCK_BOOTTIME}
 _OFFSET_CLOCKS |= {str(clock): clock for clock in _OFFSET_CLOCKS.values()}  # as Linux 5.6 names them
@@ -35,6 +35,7 @@ class Stat(NamedTuple):
     threads: int
     started: int  # with the pid, this identifies a process for good
     rss_bytes: int
+    mapped_bytes: int = 0
 
     @property
     def dead(self) -> bool:
@@ -104,6 +105,7 @@ def stat(pid: int, tid: int | None = None) -> Stat | None:
         threads=int(field[17]),
         started=int(field[19]),
         rss_bytes=int(field[21]) * PAGE,
+        mapped_bytes=int(field[20]),
     )
 
 

@@ -13,8 +13,9 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from typing import TypeVar
+
+from msgspec import Struct
 
 from . import procfs
 from .abi import Abi, syscall_name
@@ -78,8 +79,7 @@ def _register_set(operation: int, tid: int, kind: int, data: bytes) -> bytes:
     return buffer.raw[: vector[1]]
 
 
-@dataclass
-class Registers:
+class Registers(Struct):
     """Of a stopped thread."""
 
     tid: int

@@ -8,6 +8,20 @@ from .deaths import Deaths
 from .procfs import Stat
 
 
+def childless() -> bool:
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return True
+    return False
+
+
+def _listed() -> dict[int, int]:
+    """The inode of every process."""
+    with os.scandir("/proc") as entries:
+        return {int(entry.name): entry.inode() for entry in entries if entry.name.isdigit()}
+
+
 class Tree:
     """The live descendants of `top`, without our own helpers, and with `top` unless it is this process."""
 
@@ -16,7 +30,7 @@ class Tree:
         self._lock = threading.Lock()
         self._members: dict[int, int] = {}  # pid: start time
         # A stranger never becomes a descendant, so it is read once. The inode tells a reused pid.
-        self._strangers: dict[int, int] = {}
+        self._strangers = _listed() if top == os.getpid() and childless() else {}
         self._newest_pid = ""
         self._hidepid = "hidepid=" in procfs.read("self/mounts")
         self.names: dict[int, str] = {}  # of the members and threads seen lately, for the kernel log
@@ -46,8 +60,7 @@ class Tree:
             return [stat for stat in members.values() if not stat.dead]
 
     def _adopt(self, members: dict[int, Stat]) -> None:
-        with os.scandir("/proc") as entries:
-            listed = {int(entry.name): entry.inode() for entry in entries if entry.name.isdigit()}
+        listed = _listed()
         self._strangers = {pid: inode for pid, inode in self._strangers.items() if listed.get(pid) == inode}
         unseen = listed.keys() - members.keys() - self._strangers.keys()
         new = sorted(filter(None, map(procfs.stat, unseen)), key=lambda stat: (stat.started, stat.pid))

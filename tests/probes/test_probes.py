@@ -83,7 +83,9 @@ def test_listeners_that_share_a_port_are_each_known():
         socket.create_server(first.getsockname(), reuse_port=True) as second,
     ):
         found = sockets.sockets(os.getpid())
-        assert [found[os.fstat(one.fileno()).st_ino] for one in (first, second)] == [((), None, 0)] * 2
+        assert [found[os.fstat(one.fileno()).st_ino] for one in (first, second)] == [
+            sockets.Socket((), None)
+        ] * 2
 
 
 def test_a_deadline_is_read_by_the_clock_of_the_programs_time_namespace(launch):

@@ -2,15 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable
-from typing import NamedTuple
 
+from ...model.base import Frozen
 from ...model.verdict import CauseKind
 from ...vendors.threads import COLLECTIVES
 from ..crashes import parked_crash
 from ..graph import WaitGraph
 
 
-class Suspect(NamedTuple):
+class Suspect(Frozen, frozen=True):
     tid: int
     kind: CauseKind
     awaited: bool  # by the program's main thread, however indirectly

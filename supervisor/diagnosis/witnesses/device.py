@@ -10,7 +10,7 @@ from ..situation import Situation
 from .testimony import Testimony
 
 _NO_PROOF = "a kernel that waits for ever keeps a GPU just as busy"
-_ADDRESS = re.compile(r"[\da-f]{4}:[\da-f]{2}:")
+_ADDRESS = r"[\da-f]{4}:[\da-f]{2}:"
 
 
 class DeviceWitness:
@@ -61,7 +61,7 @@ def _faulted(look: Look) -> list[Process]:
 
 def _is_on(fault: KernelMessage, device: Device) -> bool:
     """Or may be: not every message or driver gives the address."""
-    return fault.device in (None, device.id) or not _ADDRESS.match(device.id)
+    return fault.device in (None, device.id) or not re.match(_ADDRESS, device.id)
 
 
 def _at_work(situation: Situation, busy: Sequence[Device], waiters: Sequence[int]) -> Testimony:

@@ -45,7 +45,9 @@ class UnflushedProgress:
         self._over = True
 
     def _run(self) -> None:
-        time.sleep(self._gap_s)  # A short run does not pay for the import.
+        time.sleep(self._gap_s)
+        while self._quiet_s() < self._gap_s / 2:  # A run that is short, or never quiet, pays for no import.
+            time.sleep(self._idle_gap_s)
         with as_gap("output that is not yet flushed", self._on_gap):
             self._follow()
 

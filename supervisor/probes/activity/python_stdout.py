@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from ...linux.memory import Memory, is_plain, mappings, resident_runs
 from ...linux.procfs import PAGE
 
-_INTERPRETER = re.compile(r"/(?:lib)?python[^/]*$")
 _MOST_SEARCHED_BYTES = 64 << 20
 _MOST_PIECES, _MOST_BYTES = 400, 16 << 10
 
@@ -26,7 +25,8 @@ _FD = 16  # in a FileIO
 def find(memory: Memory) -> int | None:
     """The address of the text stream on descriptor 1."""
     space = mappings(memory.tid)
-    if not any(_INTERPRETER.search(mapping.path) for mapping in space if "x" in mapping.permissions):
+    code = (mapping.path.rpartition("/")[2] for mapping in space if "x" in mapping.permissions)
+    if not any(name.startswith(("python", "libpython")) for name in code):
         return None
     # It is among the first objects made, and the first arenas lie highest.
     regions = [m for m in reversed(space) if is_plain(m) and not m.path.startswith(("/", "[stack"))]

@@ -7,7 +7,8 @@ import socket
 import time
 import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+
+from msgspec import Struct
 
 from ...linux import procfs
 from ...linux.abi import Abi, syscall_name
@@ -27,10 +28,9 @@ _GET_RSEQ_CONFIGURATION = 0x420F
 _PIPE_BUF = 4096  # a write of no more is whole or nothing
 
 
-@dataclass
-class _Series:
-    samples: list[Sample] = field(default_factory=list)
-    rows: list[list[int]] = field(default_factory=list)
+class _Series(Struct):
+    samples: list[Sample] = []
+    rows: list[list[int]] = []
     cpu_s: float = 0.0
     rseq: int = 0
     stops: int = 0

@@ -3,25 +3,27 @@
 import os
 import re
 from collections.abc import Iterable
+from functools import cached_property
 from typing import NamedTuple
 
 from ...linux import procfs
 from ...linux.abi import abi_of
 from ...linux.memory import Memory, is_plain, mappings
 from ...linux.procfs import Stat
+from ...model.base import Frozen
 from . import python_stdout
 
 _MAGIC = b"\xad\xfb"  # the high half of the flags that begin every FILE
 # Words into glibc's FILE, whose layout compiled programs depend on.
 _WRITE_BASE, _WRITE_PTR, _BUF_BASE, _BUF_END, _FILENO = 4, 5, 7, 8, 14
-_LIBC = re.compile(r"/libc(\.so\.6|-2\.\d+\.so)( \(deleted\))?$")
+_LIBC = ("libc.so.6", "libc-2.")
 _MOST_DATA_BYTES, _MOST_TEXT_BYTES = 4 << 20, 16 << 10
 _MOST_PROCESSES = 256
 _TRIES = 3  # The C library may not be loaded yet.
 _PYTHON_TRIES = 8  # An interpreter takes longer to start.
 
 
-class _File(NamedTuple):
+class _File(Frozen, frozen=True):
     address: int
     word_bytes: int
 
@@ -44,14 +46,17 @@ class StdoutBuffers:
         self._files: dict[tuple[int, int, str], tuple[_File | None, int]] = {}  # and the tries so far
         self._streams: dict[tuple[int, int, str], tuple[int | None, int]] = {}  # Python's, likewise
 
+    @cached_property
+    def _ours(self) -> set[str]:
+        return set(procfs.descriptors(os.getpid()).values()) - {os.devnull}
+
     def read(self, members: Iterable[Stat]) -> dict[int, Held]:
         """By pid."""
-        ours = set(procfs.descriptors(os.getpid()).values()) - {os.devnull}
         known, self._files, held = self._files, {}, {}
         streams, self._streams = self._streams, {}
         for member in list(members)[:_MOST_PROCESSES]:
             tid = procfs.live_tid(member)
-            if member.state == "D" or procfs.link(f"{tid}/fd/1") not in ours:
+            if member.state == "D" or procfs.link(f"{tid}/fd/1") not in self._ours:
                 continue
             key = member.pid, member.started, procfs.link(f"{tid}/exe")
             file, tries = known.get(key, (None, 0))
@@ -79,7 +84,8 @@ def _find(memory: Memory, program: str) -> _File | None:
     """By its shape and not its name, so that a stripped static program needs no symbol."""
     word_bytes = abi_of(memory.tid).word_bytes
     data = [mapping for mapping in mappings(memory.tid) if is_plain(mapping)]
-    for mapping in [m for m in data if _LIBC.search(m.path)] or [m for m in data if m.path == program]:
+    in_libc = [mapping for mapping in data if os.path.basename(mapping.path).startswith(_LIBC)]
+    for mapping in in_libc or [mapping for mapping in data if mapping.path == program]:
         content = memory.read(mapping.start, min(mapping.end - mapping.start, _MOST_DATA_BYTES))
         for magic in re.finditer(_MAGIC, content):
             file = _File(mapping.start + magic.start() - 2, word_bytes)

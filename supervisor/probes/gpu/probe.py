@@ -33,7 +33,7 @@ class GpuProbe:
             (pid, descriptor): target.removesuffix(" (deleted)")
             for pid, targets in open_files.items()
             for descriptor, target in targets.items()
-            if target.startswith("/dev/")
+            if target.startswith((*OPAQUE_NODES, "/dev/nvidia", "/dev/dri/", "/dev/kfd"))
         }
         opaque = sorted({node for node in nodes.values() if node.startswith(OPAQUE_NODES)})
         unseen = [

@@ -94,12 +94,12 @@ def library() -> ctypes.CDLL:
     raise OSError("; ".join(problems))
 
 
+@cache
 def _pystacks() -> list[str]:
     """Importing pystack itself would take several times longer."""
     spec = find_spec("pystack")
-    return (
-        [str(path) for path in Path(spec.origin).parent.glob("_pystack*.so")] if spec and spec.origin else []
-    )
+    files = Path(spec.origin).parent.iterdir() if spec and spec.origin else ()
+    return [str(path) for path in files if path.name.startswith("_pystack") and path.suffix == ".so"]
 
 
 def _bound(path: str) -> ctypes.CDLL:

@@ -3,6 +3,8 @@
 import time
 from collections.abc import Collection, Iterable
 
+from msgspec.structs import replace
+
 from ...linux import procfs
 from ...linux.memory import Memory
 from ...linux.ptrace import AS_ROOT, Tracer, Unstoppable, refusal, remedy
@@ -35,7 +37,7 @@ class NativeStacks:
         """Only a sleeper's registers outlast a look, since it is not stopped again while it stays there."""
         for _, unwinder in self._unwinders.values():
             stops = unwinder.stops.items()
-            unwinder.stops = {tid: start._replace(blocks={}) for tid, start in stops if tid in self._asleep}
+            unwinder.stops = {tid: replace(start, blocks={}) for tid, start in stops if tid in self._asleep}
 
     def unwinder(self, pid: int, tid: int) -> Unwinder:
         """Raises OSError if libdw is missing."""

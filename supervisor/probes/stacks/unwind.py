@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping
 from ctypes import byref, c_bool
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec.structs import replace
 
 from ...linux.abi import ARM64, Abi, abi_of
 from ...linux.memory import Memory
 from ...linux.ptrace import Registers
+from ...model.base import Frozen
 from ...model.stacks import Frame
 from . import libdw
 from .libdw import Word
@@ -21,10 +21,10 @@ _MOST_FRAMES = 256
 _BLOCK = 4096
 _COPIED_BYTES = 32 * _BLOCK
 _SIGNATURE_MASK = -2  # as a register's number: the bits of an Arm return address that authenticate it
-_THREAD_START = re.compile(r"_*(start|clone3?|start_thread|thread_start|libc_start_main.*|GI___clone3?)$")
+_THREAD_START = ("start", "clone", "clone3", "start_thread", "thread_start", "libc_start_main")
 
 
-class Start(NamedTuple):
+class Start(Frozen, frozen=True):
     """Where unwinding begins."""
 
     pc: int
@@ -93,7 +93,8 @@ class Unwinder:
         found = self._addresses or [(start.pc, False)]
         frames = tuple(frame for each in found for frame in self._frames(*each, lines))
         # Without a frame pointer that it needs, libdw reports a clean end, so judge by the frames.
-        whole = any(_THREAD_START.match(frame.function or "") for frame in frames[-2:])
+        names = ((frame.function or "").removeprefix("__GI_").removesuffix("_impl") for frame in frames[-2:])
+        whole = any(name.lstrip("_") in _THREAD_START for name in names)
         whole |= len(frames) > 3 and all(frame.in_c_runtime for frame in frames[-2:])
         return frames, not whole and (failed or len(start.registers) == 1)
 

@@ -4,7 +4,6 @@ import os
 import signal
 from collections.abc import Callable, Collection
 from functools import lru_cache
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -12,6 +11,7 @@ from ...linux import procfs
 from ...linux.abi import Abi, abi_of, syscall_name
 from ...linux.memory import Memory
 from ...linux.procfs import Stat
+from ...model.base import Frozen
 from ...model.evidence import Outsider, Process, Snapshot, Thread, Wait
 from ...vendors.threads import RANK_VARIABLES
 from . import sockets
@@ -23,7 +23,7 @@ _MOST_FILES = 64
 _TRIES = 4  # to find a thread asleep that wakes very often
 
 
-class Surroundings(NamedTuple):
+class Surroundings(Frozen, frozen=True):
     root: int
     stdin: str  # the link target of the tree's stdin
     own: Collection[int]  # the supervisor's pids

@@ -5,10 +5,10 @@ import ctypes
 import os
 import socket
 import struct
-from typing import NamedTuple
 
 from ...linux import procfs
 from ...linux.libc import libc
+from ...model.base import Frozen
 
 _NETLINK_SOCK_DIAG, _SOCK_DIAG_BY_FAMILY, _DUMP_REQUEST = 4, 20, 0x301
 _PIDFD_GETFD = 438
@@ -16,7 +16,7 @@ _TCP_BYTES_AT = 120  # tcpi_bytes_acked, and then tcpi_bytes_received
 _SHOW_PEER_AND_QUEUE, _PEER_ATTRIBUTE, _QUEUE_ATTRIBUTE = 4 | 16, 2, 4
 
 
-class Socket(NamedTuple):
+class Socket(Frozen, frozen=True):
     peers: tuple[
         int, ...
     ]  # inodes on this machine: its other end, or the UDP clients that are connected to it

@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from importlib import import_module
+
+from msgspec import Struct
 
 from ....linux.memory import Memory, mappings
 from ....model.evidence import Process
@@ -10,28 +12,19 @@ from ....model.verdict import Gap
 from ....vendors.languages import language
 from ...failure import as_gap
 from ..unwind import Unwinder
-from . import go, java, javascript, python, shell
+from .runtimes import runtimes_in
 from .subject import Answer, Subject, Unreadable
 
-# Each gives nothing for a process that is not in its language.
-_READERS: dict[str, Callable[[Subject], Answer]] = {
-    "python": python.stacks,
-    "java": java.stacks,
-    "go": go.stacks,
-    "javascript": javascript.stacks,
-    "shell": shell.stacks,
-}
 _BUDGET_S = 5.0  # of one look
 _RESTING_SHARE = 0.05  # of a CPU; an idle runtime's own timers take far less
 
 
-@dataclass
-class _Known:
+class _Known(Struct):
     seen_s: float
     cpu_s: float
     asked_s: float = 0.0
     was_resting: bool = False  # when it was asked
-    answer: Answer = field(default_factory=list)
+    answer: Answer = []
 
 
 class LanguageStacks:
@@ -74,12 +67,13 @@ class LanguageStacks:
         answer: Answer = []
         with Memory(entry) as memory:
             may_ask = doomed or (resting and not self._passive)
-            subject = Subject(process, children, mappings(entry), memory, unwinder, may_ask, doomed, earlier)
-            for name, stacks in _READERS.items():
+            space = mappings(entry)
+            for name, paths in runtimes_in(space, memory).items():
+                subject = Subject(process, children, space, paths, memory, unwinder, may_ask, doomed, earlier)
                 what = f"{language(name).title} frames of {process.name} (pid {process.pid})"
                 with as_gap(what, answer.append):
                     try:
-                        answer += stacks(subject)
+                        answer += import_module(f".{name}", __package__).stacks(subject)
                     except Unreadable as error:
                         answer.append(Gap(what, *error.args))
         return answer

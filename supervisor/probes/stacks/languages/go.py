@@ -5,7 +5,6 @@ import time
 from collections import defaultdict
 from contextlib import suppress
 
-from ....linux import procfs
 from ....linux.abi import ARM64, abi_of
 from ....model.stacks import Frame
 from ....model.verdict import Gap
@@ -13,7 +12,6 @@ from ..unwind import Start
 from .go_tables import GoTables
 from .subject import Answer, Subject, Unreadable
 
-_MARK = b"\xff Go buildinf:\x08"  # of a 64-bit program, near the start of its variables
 _READING_S = 1.0
 _MOST_FRAMES = 100
 # Words of the runtime's `g` that have kept their place in every version.
@@ -22,10 +20,7 @@ _RUNNING, _IN_SYSCALL, _DEAD = 2, 3, 6
 
 
 def stacks(subject: Subject) -> Answer:
-    program = procfs.link(f"{subject.memory.tid}/exe")
-    data = [m for m in subject.space if m.path == program and m.permissions.startswith("rw")]
-    if not data or _MARK not in subject.memory.read(data[0].start, 1 << 16):
-        return []
+    data = [m for m in subject.space if m.path in subject.runtime and m.permissions.startswith("rw")]
     tables = GoTables(subject, _words(subject, data[0].start, (data[-1].end - data[0].start) // 8))
     goroutines = _all_goroutines(subject, tables)
     reader = _Goroutines(subject, tables, _words(subject, goroutines[0], _WORDS))

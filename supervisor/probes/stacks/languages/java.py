@@ -26,8 +26,6 @@ _REQUEST = b"1\0threaddump\0\0\0\0"  # the protocol's version, the command and i
 
 
 def stacks(subject: Subject) -> Answer:
-    if not subject.objects(r"libjvm\.so"):
-        return []
     if not subject.doomed and any(isinstance(each, Stack) and each.waits_for for each in subject.earlier):
         return subject.earlier  # A cycle lasts.
     if not subject.may_ask:

@@ -15,9 +15,9 @@ _SCOPE_SLOTS = 96  # enough for the most names that a scope lists in place, and 
 
 
 def stacks(subject: Subject) -> Answer:
-    if not (paths := subject.objects(r"node(js)?|libnode\.so.*")) or not (unwinder := subject.unwinder):
+    if not (unwinder := subject.unwinder):
         return []
-    heap = _Heap(subject, paths)
+    heap = _Heap(subject, subject.runtime)
     answer: Answer = []
     for thread in subject.process.threads:
         start = unwinder.stops.get(thread.tid)

@@ -18,7 +18,6 @@ from .subject import Answer, Subject, Unreadable, source_frame
 
 _DEADLINE_S = 5.0
 _TRIES = 2  # without a pause, py-spy can catch a frame in mid-change
-_INTERPRETER = r"(lib)?python([23].*)?"  # `venv --copies` leaves the version out
 
 # The only variables that we look at, by the end of the file's path and the function.
 _VARIABLES = {
@@ -58,8 +57,6 @@ class _SpyThread(Frozen, frozen=True):
 
 
 def stacks(subject: Subject) -> Answer:
-    if not (interpreter := subject.objects(_INTERPRETER)):
-        return []
     threads = _dump(subject.process.pid)
     if any(frame.wanted for thread in threads for frame in thread.frames):
         with suppress(Unreadable):  # The frames matter more.
@@ -74,7 +71,7 @@ def stacks(subject: Subject) -> Answer:
     ]
     main = {f.variable.addr for thread in threads for f in thread.frames if f.variable and f.wanted == "main"}
     try:
-        return [*asyncio_tasks.among(found, subject, interpreter, main)]
+        return [*asyncio_tasks.among(found, subject, subject.runtime, main)]
     except Unreadable as error:
         return [
             *found,

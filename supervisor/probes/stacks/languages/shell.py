@@ -9,18 +9,15 @@ from ....model.evidence import Process
 from ....text.secrets.known import KNOWN
 from .subject import Answer, Subject, source_frame
 
-_SHELLS = r"(ba|da|a|z|m?k)?sh"
 _BASH = ("the_printed_command_except_trap", "line_number", "this_shell_function")
 _MOST_BYTES, _MOST_SHOWN = 1 << 20, 80
 _TAKE_A_VALUE = re.compile(r"[-+][a-zA-Z]*[oO]|--rcfile|--init-file")
 
 
 def stacks(subject: Subject) -> Answer:
-    if not (paths := subject.objects(_SHELLS)):
-        return []
     file, text = _script(subject)
     lines = text.split("\n")
-    bash = subject.symbols(paths, _BASH)
+    bash = subject.symbols(subject.runtime, _BASH)
     if bash.keys() >= set(_BASH) and (command := subject.text(subject.number(bash[_BASH[0]]))):
         # Bash does not say in which file the line is, and it may have read another.
         said = subject.number(bash["line_number"], 4)

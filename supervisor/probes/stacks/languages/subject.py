@@ -1,9 +1,8 @@
 """What each language's reader is given."""
 
-import re
-from dataclasses import dataclass
+from msgspec import Struct
 
-from ....linux.memory import DELETED, Mapping, Memory
+from ....linux.memory import Mapping, Memory
 from ....model.evidence import Process
 from ....model.stacks import Frame, Stack
 from ....model.verdict import Gap
@@ -16,21 +15,16 @@ class Unreadable(Exception):
     """Says why, and perhaps what to do. A runtime may be of an unknown version, or change as we read."""
 
 
-@dataclass
-class Subject:
+class Subject(Struct):
     process: Process
     children: list[Process]
     space: list[Mapping]
+    runtime: list[str]  # the paths of the objects that show its language
     memory: Memory
     unwinder: Unwinder | None  # None: libdw is missing
     may_ask: bool  # its runtime may be made to do a little work, since that delays nothing
     doomed: bool
     earlier: Answer  # in this stall
-
-    def objects(self, pattern: str) -> list[str]:
-        """The paths of the program and libraries whose whole file name matches."""
-        paths = dict.fromkeys(m.path.removesuffix(DELETED) for m in self.space if "x" in m.permissions)
-        return [path for path in paths if re.fullmatch(pattern, path.rpartition("/")[2])]
 
     def symbols(self, paths: list[str], prefixes: tuple[str, ...]) -> dict[str, int]:
         """The addresses of those whose names begin so."""
