@@ -10,6 +10,7 @@ from ..record.journal import Files
 
 ENDING = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 PROGRAMS_OWN = (signal.SIGUSR1, signal.SIGUSR2)  # passed on: Slurm warns of its time limit with one
+DISMISSED = signal.SIGRTMIN  # tells the warden that the tree is to be left running
 
 
 class Job(Frozen, frozen=True, kw_only=True):

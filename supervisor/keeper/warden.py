@@ -15,8 +15,8 @@ import msgspec
 from ..linux.libc import PR_SET_CHILD_SUBREAPER, PR_SET_PDEATHSIG, prctl
 from ..linux.tree import Tree
 from ..text.secrets.known import KNOWN
-from .job import ENDING, Job
-from .keeper import DISMISSED, Keeper
+from .job import DISMISSED, ENDING, Job
+from .keeper import Keeper
 from .teardown import end_tree, reap
 
 
