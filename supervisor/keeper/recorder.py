@@ -42,7 +42,7 @@ class Recorder:
         self._past: Calls | None = None  # of the processes that have gone
         self._activity: list[tuple[float, int]] = []
         self._noted: set[Gap] = set()
-        if mode == "off" or (mode == "auto" and variables.only_prints_them(job.plan.argv)):
+        if mode == "off":
             return
         if gap := variables.obstacle(preload=mode == "on"):
             self._note(gap)

@@ -14,7 +14,6 @@ from stallscope.model.calls import Build, Call, Calls, CommandQueue, KernelUse, 
 from stallscope.model.run import RunResult
 from stallscope.model.sweeps import SweepTrial
 from stallscope.probes.rings import layout
-from stallscope.probes.rings.variables import only_prints_them
 from stallscope.report.formats import html, markdown, perfetto
 from stallscope.text.calls import short_name
 
@@ -194,11 +193,6 @@ def test_a_cpp_name_keeps_what_tells_it_apart():
     assert (
         short_name(f"void at::loop<4, at::Add<{'Deep<int>, ' * 9}float> >(int)") == "at::loop<4, at::Add<…> >"
     )
-
-
-def test_only_a_command_that_just_prints_its_environment_is_spared_our_variables():
-    assert all(map(only_prints_them, (["printenv", "A"], ["/usr/bin/env"], ["env", "-u", "_", "A=b"])))
-    assert not any(map(only_prints_them, (["env", "A=b", "./bench"], ["env", "-S", "A=b ./bench"], ["sh"])))
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -168,6 +168,9 @@ def test_a_user_signal_is_the_programs_own(start):
 
 def test_the_program_gets_our_environment_and_on_a_terminal_only_pagers_besides(tmp_path):
     done = subprocess.run(
-        [STALLSCOPE, "run", "--pty", "--", "/usr/bin/env"], env={}, cwd=tmp_path, capture_output=True
+        [STALLSCOPE, "run", "--pty", "--calls", "off", "--", "/usr/bin/env"],
+        env={},
+        cwd=tmp_path,
+        capture_output=True,
     )
     assert all(line.endswith(b"PAGER=cat") for line in done.stdout.split()) and done.stdout

@@ -1,8 +1,7 @@
 """The environment that brings the recorder into a program, on top of whatever the user has there."""
 
 import os
-from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from collections.abc import Mapping
 
 from ...model.verdict import Gap
 
@@ -22,18 +21,6 @@ def obstacle(preload: bool, libraries: str = LIBRARIES) -> Gap | None:
         why = f"the dynamic loader cannot take a path with {min(separators)!r} in it, as {libraries} is"
         return Gap(WHAT, why, "install stallscope in another folder")
     return None
-
-
-def only_prints_them(argv: Sequence[str]) -> bool:
-    """printenv, or env with no command: it makes no compute calls, and would print our variables."""
-    program = os.path.basename(argv[0])
-    settings = (
-        word in ("-u", "--unset", "-", "-i", "-0", "--null")
-        or before in ("-u", "--unset")
-        or ("=" in word and word.startswith("--unset=") == word.startswith("-"))
-        for before, word in pairwise(argv)
-    )
-    return program == "printenv" or (program == "env" and all(settings))
 
 
 def variables(
