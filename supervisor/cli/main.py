@@ -10,7 +10,7 @@ import click
 
 from .. import __version__
 from ..diagnosis.ending import OUR_ERROR
-from ..linux import procfs
+from ..linux import inherited, procfs
 from ..model.errors import StallscopeError
 from ..text.secrets.known import KNOWN
 from .terminal import complain, write
@@ -77,13 +77,6 @@ def _undo_locale_coercion() -> None:
         del os.environ["LC_CTYPE"]
 
 
-def _fill_closed_streams() -> None:
-    """Or a file of ours would get the number, and with it the program's output."""
-    while (fd := os.open(os.devnull, os.O_RDWR)) <= 2:
-        os.set_inheritable(fd, True)
-    os.close(fd)
-
-
 def _own_up(error: Exception) -> None:
     if isinstance(error, OSError) and error.errno in _MACHINES_FAULTS:
         place = f"{error.filename}: " if error.filename else ""
@@ -97,7 +90,7 @@ def _own_up(error: Exception) -> None:
 
 def main() -> None:
     """A subcommand returns its exit status, or None for 0."""
-    _fill_closed_streams()
+    inherited.fill_closed_streams()
     _undo_locale_coercion()
     KNOWN.learn_command(sys.argv[1:])
     try:

@@ -24,6 +24,10 @@ class Job(Frozen, frozen=True, kw_only=True):
     caller: int = 0
     group: int | None = None  # the caller's process group, if a person's terminal is the program's stdin
     watched: bool = False  # someone reads a status line, so keep it fresh
+    # How the caller was started, for the program to start likewise.
+    ignored_signals: frozenset[int] = frozenset()
+    blocked_signals: frozenset[int] = frozenset()
+    closed_streams: frozenset[int] = frozenset()
     attach: int | None = None  # a process to look at, for the plan's timeout, instead of running the plan
 
 

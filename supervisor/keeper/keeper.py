@@ -251,7 +251,7 @@ class Keeper:
         # A Ctrl-C that was typed since the verdict has reached the program too, and may yet end it.
         typed = self._job.group is not None and any(number in teardown.TYPED for number in self._interrupts)
         wait_s = self._job.plan.limits.grace_s if typed else 0
-        return to_debug(self._tree, (self._pid, cause and cause.pid), wait_s, self._tender())
+        return to_debug(self._tree, (self._pid, cause.pid if cause else None), wait_s, self._tender())
 
     def _stay(self, relaying: bool) -> None:
         """Our reader waits only for a stream that is still held."""

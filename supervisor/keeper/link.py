@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NoReturn
 import msgspec
 from msgspec.structs import replace
 
-from ..linux import procfs
+from ..linux import inherited, procfs
 from ..model.events import Event
 from ..record.journal import Follower
 from ..text.secrets.known import KNOWN
@@ -50,7 +50,14 @@ class KeeperLink:
         self.open = True
         self._interrupted = False
         with theirs:
-            job = replace(job, control=theirs.fileno(), caller=os.getpid())
+            job = replace(
+                job,
+                control=theirs.fileno(),
+                caller=os.getpid(),
+                ignored_signals=frozenset(inherited.ignored_signals()),
+                blocked_signals=frozenset(inherited.blocked_signals()),
+                closed_streams=frozenset(inherited.closed_streams),
+            )
             if len(procfs.numbers("self/task")) == 1:
                 # The warden takes these with sigwait. Until then they must not run the caller's handlers.
                 mask = signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())

@@ -12,7 +12,6 @@ from .job import Job
 from .output.terminals import Terminals
 
 _PAGERS = ("PAGER", "GIT_PAGER", "MANPAGER", "SYSTEMD_PAGER")
-_OUR_DISPOSITIONS = (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGTTOU)
 
 
 class CannotStart(Exception):
@@ -65,10 +64,10 @@ def _become(job: Job, terminals: Terminals, stdin: int, go: int, errors: int) ->
         os.setpgid(0, job.group or 0)
         if "tty" in terminals.lines:
             os.tcsetpgrp(terminals.lines["tty"].theirs, os.getpid())
-        for fd, source in enumerate(
-            (stdin, terminals.lines["stdout"].theirs, terminals.lines["stderr"].theirs)
-        ):
-            os.dup2(source, fd)
+        os.dup2(stdin, 0)
+        if stdin == 0 and 0 in job.closed_streams:
+            os.close(0)
+        terminals.install()
         # Under Yama this lets our py-spy in, or the debugger of a user who keeps the process.
         prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY if keep else os.getppid())
         if not keep:
@@ -79,10 +78,9 @@ def _become(job: Job, terminals: Terminals, stdin: int, go: int, errors: int) ->
         if plan.cwd:
             os.chdir(plan.cwd)
             os.environ["PWD"] = os.getcwd()
-        for number in signal.valid_signals():
-            if number in _OUR_DISPOSITIONS or callable(signal.getsignal(number)):
-                signal.signal(number, signal.SIG_DFL)
-        signal.pthread_sigmask(signal.SIG_SETMASK, ())
+        for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
+            signal.signal(number, signal.SIG_IGN if number in job.ignored_signals else signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_SETMASK, job.blocked_signals)
         if os.read(go, 1):
             # Unlike os.execvp, this runs a script without a #! line, as timeout(1) does.
             words = [os.fsencode(word) for word in plan.argv]

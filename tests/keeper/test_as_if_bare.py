@@ -13,7 +13,7 @@ from stallscope.linux.memory import Memory
 from stallscope.probes.activity import python_stdout
 from support import STALLSCOPE, need
 
-QUICK = ["jq . x.json", "git diff --no-index a b", "tar cf - a b", "xz -c a", "ls", "env -u _", "zip -qX - a"]
+QUICK = ["jq . x.json", "git diff --no-index a b", "tar cf - a b", "xz -c a", "ls", "zip -qX - a"]
 QUICK += [f"""{sys.executable} -c 'import os; print("held back"); os.system("echo first")'"""]
 MORE = [
     "gzip -c a",
@@ -58,6 +58,34 @@ def test_redirected_output_and_status_equal_the_bare_runs(tmp_path, command):
     )
     assert (tmp_path / "ours").read_bytes() == (tmp_path / "bare").read_bytes()
     assert (ours.returncode, ours.stderr.partition(b"stallscope: ")[0]) == (bare.returncode, bare.stderr)
+
+
+SIGNALS = "grep -E 'Sig(Blk|Ign)' /proc/self/status"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        f"trap '' PIPE XFSZ USR1 CHLD TTOU HUP; env --block-signal=USR2,TERM @ {SIGNALS}",
+        "trap '' PIPE; @ yes | head -n 1; exit ${PIPESTATUS[0]}",
+        "@ /bin/echo lost >/dev/full",
+        "@ sh -c 'echo lost >&2' 2</dev/null",
+        "@ sh -c 'for n in 0 1 2; do test -e /proc/$$/fd/$n; echo $? >&3; done' 3>&1 <&- >&- 2>&-",
+        "@ sh -c 'echo 1; echo 2 >&3; echo 3; echo 4 >&2; echo 5 >&4; echo 6 >&2' 3>&1 4>&2",
+        ": >log; @ sh -c 'test -f /proc/$$/fd/9' >>log 9>>log",
+    ],
+)
+def test_the_program_inherits_what_it_would_bare(tmp_path, script):
+    (folder := tmp_path / "files").mkdir()
+    bare, ours = (shell(script.replace("@", prefix) + "; exit $?", folder) for prefix in ("", OURS))
+    assert (ours.returncode, ours.stdout) == (bare.returncode, bare.stdout)
+    assert ours.stderr.partition(b"stallscope: ")[0] == bare.stderr
+
+
+def test_the_environment_gains_only_the_recorders_two_variables(tmp_path):
+    (folder := tmp_path / "files").mkdir()
+    bare, ours = (set(shell(f"{prefix} env -0u _; :", folder).stdout.split(b"\0")) for prefix in ("", OURS))
+    assert sorted(one.partition(b"=")[0] for one in bare ^ ours) == [b"OPENCL_LAYERS", b"STALLSCOPE_RING"]
 
 
 def test_a_file_that_the_program_writes_itself_is_still_recorded(tmp_path):

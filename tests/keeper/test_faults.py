@@ -116,8 +116,8 @@ def test_a_closed_stdout_ends_the_program_as_a_pipe_would(tmp_path):
     assert "reader of its stdout has gone" in done.stderr
 
 
-def test_output_that_cannot_be_written_is_an_error_and_is_kept(tmp_path):
-    done = shell("stallscope run --out d -- echo precious >/dev/full", tmp_path)
+def test_output_that_we_took_and_cannot_write_is_an_error_and_is_kept(tmp_path):
+    done = shell("stallscope run --pty --out d -- echo precious >/dev/full", tmp_path)
     assert (done.returncode, (tmp_path / "d/stdout.log").read_text()) == (125, "precious\n")
     assert "No space left" in done.stderr
 
@@ -129,7 +129,8 @@ def test_a_full_disk_under_our_own_output_is_not_called_a_bug(tmp_path, words):
 
 
 @pytest.mark.parametrize(
-    "words", ["sweep --vary n=1,2 --csv table -- true {{n}} | true", "run --repeat 2 -- echo x >&-"]
+    "words",
+    ["sweep --vary n=1,2 --csv table -- true {{n}} | true", "run --repeat 2 -- sh -c 'echo x; :' >&-"],
 )
 def test_a_series_that_passed_says_so_without_a_stdout(tmp_path, words):
     done = shell(f"stallscope {words}; exit ${{PIPESTATUS[0]}}", tmp_path)
@@ -138,8 +139,8 @@ def test_a_series_that_passed_says_so_without_a_stdout(tmp_path, words):
 
 
 @pytest.mark.parametrize("closed", ["<&-", ">&-", "2>&-"])
-def test_runs_with_a_standard_stream_closed(tmp_path, closed):
-    shell(f"stallscope run --out d -- sh -c 'echo out; echo err >&2' {closed}", tmp_path)
+def test_a_program_on_terminals_runs_with_a_standard_stream_of_ours_closed(tmp_path, closed):
+    shell(f"stallscope run --pty --out d -- sh -c 'echo out; echo err >&2' {closed}", tmp_path)
     result = stallscope.load(tmp_path / "d")
     assert (result.outcome, result.output_bytes) == ("passed", 8)
     assert all(map(json.loads, (tmp_path / "d/journal.jsonl").read_text().splitlines()))

@@ -3,14 +3,17 @@
 import contextlib
 import fcntl
 import os
+import stat
 import termios
 from typing import NamedTuple
 
+from ...linux.inherited import copies_of
 from ...model.run import Stream
 from ..job import Job
 from .stdout_file import StdoutFile
 
 _DEFAULT_SIZE = (24, 80)
+_DEV_FULL = os.makedev(1, 7)
 
 
 class Ends(NamedTuple):
@@ -34,9 +37,19 @@ def void(fd: int) -> None:
     os.close(null)
 
 
+def _is_null(fd: int) -> bool:
+    return os.path.samestat(os.fstat(fd), os.stat(os.devnull))
+
+
 def share_a_destination() -> bool:
     """As after 2>&1, where only one line for both streams keeps their order."""
-    return os.path.sameopenfile(1, 2) and not os.path.samestat(os.fstat(1), os.stat(os.devnull))
+    return os.path.sameopenfile(1, 2) and not _is_null(1)
+
+
+def _takes_nothing(fd: int) -> bool:
+    found = os.fstat(fd)
+    full = stat.S_ISCHR(found.st_mode) and found.st_rdev == _DEV_FULL
+    return full or fcntl.fcntl(fd, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDONLY
 
 
 def _wants_terminals(job: Job) -> bool | None:
@@ -54,9 +67,14 @@ class Terminals:
         def line_for(fd: int) -> Ends:
             return _pty() if wanted or (wanted is None and os.isatty(fd)) else Ends(*os.pipe())
 
+        as_bare = job.options.relay and not wanted
+        # The program must meet the error itself. The line of such a stream stays unused.
+        self._closed = job.closed_streams & {1, 2} if as_bare else frozenset()
+        self._refusing = {fd for fd in (1, 2) if as_bare and _takes_nothing(fd)}
+        self._copies = {fd: copies_of(fd) if job.options.relay and not _is_null(fd) else [] for fd in (1, 2)}
         # A warning on stderr must not land in the middle of a metric's line.
         self.merged = job.options.relay and not (plan.metrics or plan.phases) and share_a_destination()
-        self.file = StdoutFile.behind_stdout() if job.options.relay and not wanted else None
+        self.file = StdoutFile.behind_stdout() if as_bare else None
         self.lines: dict[Stream, Ends] = {
             "stdout": Ends(self.file.fd, os.dup(1)) if self.file else line_for(1)
         }
@@ -75,6 +93,15 @@ class Terminals:
             os.set_blocking(line.ours, False)
         self._size = (0, 0)
         self.resize()
+
+    def install(self) -> None:
+        """In the program's process. A stream's copy, as after `3>&1`, shares its line to keep the order."""
+        for fd, line in ((2, self.lines["stderr"]), (1, self.lines["stdout"])):
+            if fd in self._closed:
+                os.close(fd)
+            elif fd not in self._refusing:
+                for number in (fd, *self._copies[fd]):
+                    os.dup2(line.theirs, number)
 
     def let_go(self) -> None:
         """From now on, stdout and stderr each end when the last of the program's processes closes it."""
