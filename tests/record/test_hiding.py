@@ -33,6 +33,7 @@ RANDOM = "q7Zk2Lw9" + "Xv4Tb8Nc" + "1Rj6Hd3M" + "y5Fp0GsA"
         ("licenseKey", "hunter2", HIDDEN),
         ("DB_PASS", "1234", HIDDEN),
         ("PGPASSWORD", "x", HIDDEN),
+        ("HSM_PIN", "0000", HIDDEN),
         ("CI_JOB_TOKEN", "abc", HIDDEN),
         ("OMP_X", RANDOM, HIDDEN),
         ("OMP_X", RANDOM[:20] + "/" + RANDOM[20:] + "+Q==", HIDDEN),
@@ -58,6 +59,8 @@ def test_hides(name, value, shown):
         ("LD_LIBRARY_PATH", "/opt/rocm-6.1.2/lib:/nix/store/0c7c96gikmzv87i7lv3vq5s1cmfjd6zf-glibc/lib"),
         ("ONEAPI_DEVICE_SELECTOR", "level_zero:0"),
         ("CL_CONFIG_BYPASS_CACHE", "yes"),
+        ("I_MPI_PIN", "enable"),
+        ("I_MPI_PIN_DOMAIN", "1024"),
         ("MAX_TOKENS", "4096"),
         ("flags", "--sort-key=name pass=2 --model hf_resnet50_v2_large_fp16"),
         ("CUDA_PATH", "/usr/local/cuda"),
@@ -99,6 +102,7 @@ FORMS = [
     *("-u bob:{}", "-ubob:{}", "--user=bob:{}", "sshpass -p {}", "mysql -p{}", "https://bob:{}@example.org/"),
     *("-H 'Authorization: Bearer {}'", "-H 'X-Api-Key: {}'", "-H 'Cookie: a=1; session={}'"),
     *("-p flags=-a,--token={},-b", "--add=--token={}", "sh -c 'curl -u bob:{}; true'"),
+    *("--passcode {}", "--otp={}", "--psk {}", "--jwt {}", "--signing-key {}", "--activation-code {}"),
     "--dsn-of 'Server=db;Pwd={};Port=1'",
 ]
 
@@ -112,6 +116,14 @@ def test_learns_from_a_command(form, secret):
     assert secret not in line and line.endswith(" --size 512")
     assert len(shlex.split(line)) == len(words)
     assert secrets.hide("got swordfish") == ("got [hidden]" if secret == "swordfish" else "got swordfish")
+
+
+@pytest.mark.parametrize("flag", ["--pin", "--user-pin", "--pincode", "-pin"])
+def test_a_pin_is_told_from_a_place_to_run(flag):
+    for pin in ("0000", "493817", "4938-1726", "Zq79xK", "hunter2x"):
+        assert knowing(flag, pin).hide(f"{flag} {pin}") == f"{flag} {HIDDEN}"
+    for place in ("12", "0-15", "0,2,4,6", "0xff00", "cores", "numa0", "S0:0-7", "l3cache", "true"):
+        assert not knowing(flag, place).values()
 
 
 def test_a_key_that_begins_with_a_dash_is_no_flag():

@@ -6,11 +6,16 @@ from functools import lru_cache
 HIDDEN = "[hidden]"
 
 _SURE = (
-    r"secret|passw(?:or)?d|passphrase|credential|(?:api|access|private|licen[sc]e|auth)_?key|token(?!s|iz)"
-    r"|(?<![a-z])(?:pass|pwd?|authorization|cookie|bearer)(?![a-z])"
+    r"secret|passw(?:or)?d|pass_?(?:phrase|code)|credential|token(?!s|iz)|(?:seed|recovery)_phrase"
+    r"|(?:api|access|private|licen[sc]e|auth|pass|(?:en|de)cryption|signing|master|product|activation)_?key"
+    r"|(?:access|activation|auth|recovery|unlock|licen[sc]e|mfa|2fa)_?code"
+    r"|(?<![a-z])(?:pass|pwd?|authorization|cookie|bearer|creds|[th]?otp|psk|jwt|puk)(?![a-z])"
 )
 # These have other meanings too, as in `--sort-key=name`.
-_LIKELY = r"(?<![a-z])(?:key|pat|auth|signature|sig|dsn|webhook|license|licence)(?![a-z])"
+_LIKELY = r"(?<![a-z])(?:key|pat|auth|signature|sig|dsn|webhook|license|licence|sas|hmac|mnemonic)(?![a-z])"
+# To a benchmark, `--pin` more often says where to run: `0-3`, `0xff`, `cores`, `numa0`, `S0:0-7`.
+_PIN = r"(?<![a-z])pin(?:_?(?:code|number))?$"
+_PLACE = r"(?i)^0x|[,:=@]|\d-\d{1,3}$|^[a-z_-]+\d{0,3}$|^l\d[a-z]*$"
 # A name that only speaks of a secret, a language model's token, or a pass over data.
 _ABOUT = (
     r"_(?:file|path|dir|sock|stdin|len|length|size|count|limit|budget|rate|ids?|type|name|mode|env|ms|s)$"
@@ -33,6 +38,8 @@ def is_secret(name: str, value: str) -> bool:
         return False
     if re.fullmatch(r"(?:~|\.{1,2})?/[\w.@/-]*", value) and not is_random(value.lstrip("/")):
         return False
+    if kind == "pin":
+        return len(value) >= 4 and not re.search(_PLACE, value)
     if kind == "likely":
         return len(value) >= 20 or (len(value) >= 8 and is_mixed(value) and not is_figure(value))
     return kind == "sure" or not all(map(is_figure, value.split(",")))
@@ -41,13 +48,15 @@ def is_secret(name: str, value: str) -> bool:
 @lru_cache(maxsize=4096)
 def _kind(name: str) -> str:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[-. ]", "_", name.lstrip("-")).lower()
+    if re.search(_PIN, words) and not re.search(f"{_SURE}|{_ABOUT}", words):
+        return "pin"
     if name == "PWD" or not re.search(f"{_SURE}|{_LIKELY}", words) or re.search(_ABOUT, words):
         return ""
     return "token" if "token" in words else "sure" if re.search(_SURE, words) else "likely"
 
 
 def is_surely_named(name: str) -> bool:
-    return _kind(name) in ("sure", "token")
+    return _kind(name) in ("sure", "token", "pin")
 
 
 def is_stand_in(value: str) -> bool:
