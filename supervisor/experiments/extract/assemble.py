@@ -4,8 +4,10 @@ import hashlib
 import os
 import re
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import AnyStr
 
 from msgspec.structs import replace
 
@@ -20,6 +22,8 @@ from ...model.captures import (
     KernelArgument,
 )
 from ...text.units import format_bytes
+from ...vendors.variables import read_by_runtimes
+from . import masking
 from .log import LoggedArgument, LogLine, Made, Piece, ProcessLog, native, readable
 from .sources import Includes, Parameter, parameters, split_options
 
@@ -28,6 +32,7 @@ _ACCESS, _FINE_GRAIN = 0b111, 0b11 << 10
 _SUFFIXES = {"source": "cl", "il": "spv", "binary": "bin"}
 _OBJECT_TYPES = re.compile(r".*\*|image\w+_t|sampler_t|queue_t|pipe .*")
 _BLOCK = 1 << 20
+FOR_CAPTURING = {"PYOPENCL_NO_CACHE": "1"}  # Its cache would hand the driver a binary.
 
 
 class NotCovered(Exception):
@@ -84,9 +89,17 @@ class _Assembly:
         device: CapturedDevice = replace(line.device, **names)
         programs, memories = tuple(self._programs.values()), tuple(self._memories.values())
         capture = Capture(device=device, programs=programs, memories=memories, launches=tuple(launches))
-        not_the_users = ("PYOPENCL_NO_CACHE", "PYOPENCL_HOME")
-        variables = {name: value for name, value in self._log.variables.items() if name not in not_the_users}
+        variables = {
+            name: value
+            for name, value in self._log.variables.items()
+            if read_by_runtimes(name) and name not in FOR_CAPTURING
+        }
         return Captured(capture, self._pool, variables, list(dict.fromkeys(self._gaps)))
+
+    def _masked(self, mask: Callable[[AnyStr], AnyStr], whole: AnyStr) -> AnyStr:
+        if (masked := mask(whole)) != whole:
+            self._gaps.append(masking.NOTE)
+        return masked
 
     def _unique(self, stem: str, suffix: str = "") -> str:
         names = (f"{stem}{f'_{n}' if n > 1 else ''}{suffix}" for n in range(1, len(self._taken) + 2))
@@ -98,6 +111,7 @@ class _Assembly:
         if made not in self._programs:
             linked = made.build is not None and made.build.call != "build"
             options = readable(made.build.options) if made.build and made.build.call == "link" else ""
+            options = self._masked(masking.masked_option, options)
             self._programs[made] = CapturedProgram(self._units(made), options if linked else None)
         return list(self._programs).index(made)
 
@@ -116,8 +130,11 @@ class _Assembly:
         if made.specialised:
             self._gaps.append("Specialisation constants are not captured, and have their default values.")
         file = self._unique("kernel", f".{_SUFFIXES[form]}")
-        (self._pool / file).write_bytes(code)
-        return (CodeUnit(form, file, tuple(os.fsencode(one).decode(errors="replace") for one in options)),)
+        (self._pool / file).write_bytes(
+            self._masked(masking.masked_source if form == "source" else masking.masked_data, code)
+        )
+        shown = (os.fsencode(one).decode(errors="replace") for one in options)
+        return (CodeUnit(form, file, tuple(self._masked(masking.masked_option, one) for one in shown)),)
 
     def _code(self, made: Made) -> bytes:
         if not made.code:
@@ -154,12 +171,15 @@ class _Assembly:
             global_size=line.global_size,
             local_size=line.local_size,
             arguments=tuple(
-                _argument(place, logged, parameter, memories)
+                self._masked_value(_argument(place, logged, parameter, memories))
                 for place, (logged, parameter) in enumerate(zip(line.arguments, declared, strict=True))
             ),
             inputs=inputs,
             outputs=outputs,
         )
+
+    def _masked_value(self, argument: KernelArgument) -> KernelArgument:
+        return replace(argument, value=self._masked(masking.masked_data, bytes.fromhex(argument.value)).hex())
 
     def _memory(
         self, piece: Piece, line: LogLine, declared: list[Parameter], known: dict[int, DeviceMemory]
@@ -195,7 +215,8 @@ class _Assembly:
                 zeros = zeros and block == bytes(len(block))
         if not zeros and digest.digest() not in self._files:
             self._files[digest.digest()] = self._unique(f"data/{name}", ".bin")
-            link_or_copy(path, self._pool / self._files[digest.digest()])
+            link_or_copy(path, pooled := self._pool / self._files[digest.digest()])
+            self._gaps += [masking.NOTE] * masking.mask_file(pooled)
         return self._files.get(digest.digest())
 
 

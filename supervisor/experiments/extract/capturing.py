@@ -13,7 +13,7 @@ from ...probes.rings.variables import LIBRARIES
 from ...runner.trials.lab import Trials
 from ...runner.trials.request import Attempt, Request
 from ...vendors.variables import PREFIXES
-from .assemble import Captured, of_build, of_launches
+from .assemble import FOR_CAPTURING, Captured, of_build, of_launches
 from .log import ProcessLog, read_logs, readable
 from .suspect import Fault, NoReproducer, Suspect, fault_of, kind_of, not_in_a_kernel
 
@@ -148,7 +148,7 @@ class Capturer:
         added = {
             "LD_PRELOAD": f"{around.get('LD_PRELOAD', '')}:{LIBRARY}".lstrip(":"),
             "ASAN_OPTIONS": f"{around.get('ASAN_OPTIONS', '')}:verify_asan_link_order=0".lstrip(":"),
-            "PYOPENCL_NO_CACHE": "1",  # Its cache would hand the driver a binary.
+            **FOR_CAPTURING,
             "STALLSCOPE_CAPTURE": str(folder),
             "STALLSCOPE_CAPTURE_KERNEL": ask.kernel,
             "STALLSCOPE_CAPTURE_NUMBERS": " ".join(map(str, numbers)),

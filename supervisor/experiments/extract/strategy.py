@@ -231,10 +231,6 @@ class Extraction:
             notes.append(
                 "Those devices are all PoCL's, so a bug that its versions share would look the same."
             )
-        if hidden(capture.options) != capture.options:
-            notes.append(
-                "A build option looks like a secret. The reproducer needs it, so it is not hidden there."
-            )
         if language == "pyopencl" and self._replayer:
             notes.append(f"reproducer.c itself was not run: {self._replayer.without_c}.")
         remarks = [

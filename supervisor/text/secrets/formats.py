@@ -48,11 +48,16 @@ _OPEN = (
 )
 
 
-def formatted(text: str) -> Iterator[Span]:
+def self_evident(text: str) -> Iterator[Span]:
     for literal, pattern in _WHOLE:
         if literal in text:
             yield from (found.span(1) for found in re.finditer(pattern, text) if not is_stand_in(found[1]))
     yield from _tokens(text)
+
+
+def formatted(text: str) -> Iterator[Span]:
+    """Also the values that are given to a telling name."""
+    yield from self_evident(text)
     for literal, pattern in _ASSIGNED:
         if literal in text:
             for found in re.finditer(pattern, text):

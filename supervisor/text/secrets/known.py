@@ -59,7 +59,9 @@ class Secrets:
             for name, value in values.items():
                 self.learn_value(name, value)
         for answer in plan.answers:
-            if asked := re.search(r"(?i)assword|passphrase|token|secret|key", answer.prompt):
+            if asked := re.search(
+                r"(?i)assword|passphrase|passcode|token|secret|key|\b(?:pin|otp)\b", answer.prompt
+            ):
                 self.learn_value(asked[0].replace("assword", "password"), answer.send)
 
     def learn_alternatives(self, values: Mapping[str, Iterable[Value]]) -> None:
@@ -98,6 +100,10 @@ class Secrets:
 
     def values(self) -> list[str]:
         return list(self._labels.copy())
+
+    def spellings(self) -> list[str]:
+        """Of the secrets that no text holds by chance."""
+        return list(self._spellings.copy())
 
     def hide(self, text: str) -> str:
         pieces, at = [], 0

@@ -143,6 +143,41 @@ def test_buffers_over_the_limit_are_left_out_and_named(extract):
     assert result.notes[0] == "`weights` (256 B) is over the size limit: it is left out, and starts as zeros."
 
 
+@pytest.mark.long
+def test_no_secret_is_left_in_a_reproducer_and_it_still_works(tmp_path):
+    token, pin = "q7Zk2Lw9" + "Xv4Tb8Nc", "493817265"
+    (tmp_path / "app.py").write_text(
+        "import os, sys, numpy, pyopencl as cl\n"
+        "token, context = os.environ['MY_TOKEN'], cl.create_some_context(False)\n"
+        "source = 'constant char k[] = \"%s\"; kernel void f(global char *a, char16 b)' % token\n"
+        "source += '{ int password=PIN; a[0] = k[0] + b.s0 + password; }'\n"
+        "program = cl.Program(context, source).build(f'-DSEAL={token} -DPIN={sys.argv[2]} -DN=4')\n"
+        "data = cl.Buffer(context, cl.mem_flags.COPY_HOST_PTR, hostbuf=f'<{token}>'.encode())\n"
+        "value = numpy.frombuffer(token.encode(), 'V16')[0]\n"
+        "program.f(cl.CommandQueue(context), (1,), None, data, value).wait()\n"
+    )
+    words = [
+        "extract",
+        "--launch",
+        "1",
+        "--quick",
+        "--out",
+        "out",
+        "--",
+        sys.executable,
+        "app.py",
+        "--pin",
+        pin,
+    ]
+    subprocess.run([STALLSCOPE, *words], cwd=tmp_path, env=os.environ | {"MY_TOKEN": token})
+    stored = b"".join(path.read_bytes() for path in (tmp_path / "out").rglob("*") if path.is_file())
+    assert not [one for one in (token, pin, token.encode().hex()) if one.encode() in stored]
+    result, folder = stallscope.load(tmp_path / "out"), tmp_path / "out/reproducer"
+    assert (result.answer, result.replayed_by) == ("captured", "c") and "filler" in result.notes[0]
+    assert "password=PIN;" in (folder / "kernel.cl").read_text() and "-DN=4" in result.options
+    assert (folder / "data/a.bin").read_bytes() == b"<" + b"x" * 16 + b">"
+
+
 def test_the_drivers_variables_are_kept_whole(extract, reproducer, monkeypatch):
     monkeypatch.setenv("OCL_ICD_FILENAMES", "libpocl.so.2:absent.so")
     extract("data", launch=1, quick=True)
