@@ -54,6 +54,7 @@ class _Stall(Struct):
     assessed_s: float
     stuck_since_s: float | None = None
     undecided_since_s: float | None = None
+    looks_stuck_s: float = 0.0  # for how long in all, with or without proof, since it was last seen to work
     reassured: bool = False
 
 
@@ -62,7 +63,7 @@ class Watchdog:
         self._limits = limits
         self._rules = {rule.name: rule for rule in phases}
         self._attended = attended  # a person sits at the program's terminal
-        self._rule = PhaseRule("", "")
+        self._rule = PhaseRule("", "", timeout_s=limits.lead_in_s)
         self._phase = ""
         self._phase_began_s = 0.0
         self._excused_s = {"": 0.0}  # compiling or starved, in the run and in its phase
@@ -87,6 +88,12 @@ class Watchdog:
     def _stall_after_s(self) -> float:
         # A verdict needs time to look first.
         return min(self._rule.stall_after_s or self._limits.stall_after_s, self.hang_after_s)
+
+    @property
+    def _give_up_after_s(self) -> float:
+        """A phase's own time limit takes its place."""
+        limit_s = None if self._rule.timeout_s else self._limits.give_up_after_s
+        return max(limit_s or math.inf, self.hang_after_s)
 
     @property
     def deadline_s(self) -> float:
@@ -157,13 +164,21 @@ class Watchdog:
         since_s = stall.assessed_s if stall.assessed_s > stall.opened_s + _FIRST_GAP_S else self.progress_s
         for key in self._excused_s:
             self._excused_s[key] += (at_s - since_s) * (1.0 if cause == "compiling" else starved_share)
-        stall.assessed_s = at_s
         for_a_person = cause == "input-wait" and self._attended
+        looks_stuck = bool(found and found.ends_run("likely")) and not for_a_person
+        if cause in WORKING:
+            stall.looks_stuck_s = 0.0
+        elif looks_stuck:
+            stall.looks_stuck_s += at_s - stall.assessed_s
+        stall.assessed_s = at_s
         stuck = bool(found and found.ends_run(self.end_on, self._limits.runner)) and not for_a_person
         self._note(stall, at_s, stuck, working=cause in WORKING or for_a_person)
         due_s = self._verdict_due_s(stall)
         if stuck and (at_once or at_s >= due_s):
             return self._end("hung")
+        if looks_stuck and not stuck and stall.looks_stuck_s >= self._give_up_after_s:
+            length = format_duration(stall.looks_stuck_s)
+            return self._end("timeout", f"it did not finish, and had looked stuck for {length} without proof")
         stall.next_look_s = min(at_s + self._gap_s(stall, at_s, cause), max(due_s, at_s + _FIRST_GAP_S))
         overlong = cause is not None and not stuck and at_s - self.progress_s >= self.hang_after_s
         if (overlong or for_a_person) and not stall.reassured:
@@ -205,7 +220,8 @@ class Watchdog:
             limits.append((timeout_s, End("timeout", f"the limit of {format_duration(timeout_s)} ran out")))
         phase_began_s = self._phase_began_s + self._phase_held_up_s
         if (timeout_s := self._rule.timeout_s) is not None:
-            detail = f'the limit of {format_duration(timeout_s)} for the phase "{self._phase}" ran out'
+            what = f'the phase "{self._phase}"' if self._phase else "starting up"
+            detail = f"the limit of {format_duration(timeout_s)} for {what} ran out"
             limits.append((phase_began_s + timeout_s, End("timeout", detail)))
         # A run that is on its way to a verdict of hung should get that, the more telling one.
         if self._stall and self._stall.stuck_since_s and not self._stall.undecided_since_s:

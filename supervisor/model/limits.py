@@ -21,6 +21,9 @@ class Limits(Frozen, frozen=True, kw_only=True):
     end_on: EndOn | None = None  # None acts as "proven", and is in results that are older than this choice
     end_on_stated: bool = False  # by the user or the recipe; otherwise it follows from hang_after
     runner: str | None = None  # a suite's, whose own deadline for a test does not put off `likely`
+    lead_in_s: float | None = None  # for what comes before the first phase
+    # For a trial with no time limit: after looking stuck for this long, it is ended as unfinished.
+    give_up_after_s: float | None = None
 
     def stating(self, **stated: Any) -> "Limits":
         """With what a recipe or the user says. Whoever states a hang_after knows their program."""

@@ -61,6 +61,18 @@ def test_the_count_starts_again_after_work_or_a_long_sleep(before):
     assert 1270 <= at_s <= 1300
 
 
+def test_a_trial_that_only_looks_stuck_is_given_up_but_never_one_that_works():
+    def end(cause_at):
+        return ending(play(Watchdog(Limits(give_up_after_s=1800)), cause_at, 86400))
+
+    polling = found("polling", "likely")
+    at_s, reason = end(lambda _: polling)
+    assert 1800 <= at_s <= 1850 and reason == "timeout"
+    assert end(lambda _: "deadlock") == (300, "hung")
+    assert end(lambda at_s: "computing" if at_s % 1500 < 60 else polling) is None
+    assert end(lambda _: "sleeping") is end(lambda _: found("polling", "likely", has_deadline=True)) is None
+
+
 @pytest.mark.parametrize("announced_late", [False, True])
 @pytest.mark.parametrize(
     ("limits", "phase_limit_s", "end"),

@@ -66,10 +66,10 @@ class Repetition:
             summary = all_passed(runs)
         elif counts["error"] == runs:
             summary = gravest.run.summary
-        elif hangs.count:
-            summary = f"It hung in {in_words(hangs)}."
+        elif ended := counts["hung"] or counts["timeout"]:
+            summary = f"It {'hung' if hangs.count else 'did not finish'} in {in_words(rate(ended, runs))}."
             summary += f" With faults of other kinds, {failures.count} did not pass." * (
-                failures.count > hangs.count
+                failures.count > ended
             )
         else:
             summary = f"It did not pass in {in_words(failures)}, and never hung."

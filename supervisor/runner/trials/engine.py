@@ -15,6 +15,7 @@ from ...text.units import counted
 from ..publish import publish
 from ..shell import own_command
 from .executors import Executor
+from .giving_up import GivingUp
 from .resume import Resumable
 from .task import NOTE, Done, Task, load, save
 from .trust import Trust, sound
@@ -36,6 +37,7 @@ class Engine:
         self.count = 0  # the number of the last trial
         self._executor, self._on_start, self._so_far = executor, starting, so_far
         self._trust: dict[tuple[str, str | None], Trust] = {}
+        self._giving_up = GivingUp()
         self._report_due_s = 0.0
 
     def recall(self, task: Task) -> Done | None:
@@ -46,6 +48,7 @@ class Engine:
         if done.note.device and not task.note.device:
             done = done._replace(task=self._executor.on_device(task, done.note.device))
         self.count = max(self.count, done.note.number)
+        self._giving_up.learn(done)
         (trust := self._trust_in(done)).believe(done)
         trust.killed = trust.killed or "the last start"  # which may have ended with a kill
         return done
@@ -64,10 +67,11 @@ class Engine:
                     trust.believe(done)
                 yield from self._kept(done)
 
-    def _starting(self, task: Task) -> None:
+    def _starting(self, task: Task) -> Task:
         self._on_start(task)
         self.place.still_ours()
         self.place.expect(task.plan)
+        return self._giving_up.limited(task)
 
     def _trust_in(self, done: Done) -> Trust:
         where = done.note.host if self.remote else "", done.note.device
@@ -77,6 +81,7 @@ class Engine:
         plan, run = done.task.plan, done.run
         if done.judged:
             self.place.watch(run, plan)
+        self._giving_up.learn(done)
         self.count += 1
         command, checks = own_command(plan, run.command or plan.argv), verdicts(plan, run.metrics)
         return done._replace(

@@ -12,5 +12,8 @@ class Executor(Protocol):
     def on_device(self, task: Task, device: str) -> Task:
         """The task as it would be run on this device."""
 
-    def run(self, tasks: Sequence[Task], starting: Callable[[Task], None]) -> Generator[Done, None, None]:
-        """Yields each as it ends, and starts nothing on its device meanwhile. Closing it ends the rest."""
+    def run(self, tasks: Sequence[Task], starting: Callable[[Task], Task]) -> Generator[Done, None, None]:
+        """Yields each as it ends, and starts nothing on its device meanwhile. Closing it ends the rest.
+
+        `starting` is called as late as can be, and gives the task as it is to be run.
+        """

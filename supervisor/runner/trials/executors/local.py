@@ -22,7 +22,7 @@ class Local:
     name_of: Callable[[Task], str] = lambda task: task.note.setting or task.folder
     remote: bool = False
 
-    def run(self, tasks: Sequence[Task], starting: Callable[[Task], None]) -> Generator[Done, None, None]:
+    def run(self, tasks: Sequence[Task], starting: Callable[[Task], Task]) -> Generator[Done, None, None]:
         queue, devices, stop = deque(tasks), deque(self.devices), threading.Event()
         running: dict[Future[Done], Task] = {}
 
@@ -36,8 +36,7 @@ class Local:
             queue.remove(task)
             devices.rotate(-1)
             task = self.on_device(task, free) if free is not None and task.note.device is None else task
-            starting(task)
-            return task
+            return starting(task)
 
         if self.jobs == 1:  # No thread: without one, a keeper is a mere fork.
             while queue and (task := take()):

@@ -31,6 +31,9 @@ class StallNotices:
     def _stuck(self, stall: Stall, cause: Cause) -> None:
         if cause.doubt:
             ending = "It will not be ended without --hang-after or --timeout."
+            if (limit_s := self._plan.limits.give_up_after_s) and not cause.has_deadline:
+                limit = format_duration(limit_s)
+                ending = f"It is ended as unfinished after {limit}; --hang-after or --timeout changes that."
             self._once("has stalled", cause, f"That is no proof of a hang, since {cause.doubt}. {ending}")
         elif cause.ends_run("proven") and not cause.cycle:  # A cycle is ended at once.
             limit = format_duration(stall.hang_after_s or self._plan.limits.hang_after_s)
@@ -45,7 +48,7 @@ class StallNotices:
 
     def _has_time_limit(self) -> bool:
         """A test's limit is that of a phase."""
-        phases, in_a_phase = self._plan.phases, self._stall and self._stall.phase is not None
-        return self._plan.limits.timeout_s is not None or bool(
-            in_a_phase and phases and all(phase.timeout_s for phase in phases)
-        )
+        phases, limits = self._plan.phases, self._plan.limits
+        in_a_phase = self._stall and self._stall.phase is not None
+        own = phases and all(phase.timeout_s for phase in phases) if in_a_phase else limits.lead_in_s
+        return limits.timeout_s is not None or bool(own)

@@ -62,12 +62,11 @@ class Cluster:
     def on_device(self, task: Task, device: str) -> Task:
         return task
 
-    def run(self, tasks: Sequence[Task], starting: Callable[[Task], None]) -> Generator[Done, None, None]:
+    def run(self, tasks: Sequence[Task], starting: Callable[[Task], Task]) -> Generator[Done, None, None]:
         try:
             self._await_earlier()
             waiting: dict[str, list[Task]] = {}  # by node; under "" if any will do
-            for task in tasks:
-                starting(task)
+            for task in map(starting, tasks):
                 if (left := self._left(task)) and left.judged and not left.note.believed:
                     yield left  # by a job that outlived us
                 else:
