@@ -57,6 +57,7 @@ class SuiteResult(Result, frozen=True, kw_only=True, tag="suite"):
     framework: str = ""  # gtest, ctest or pytest; empty for a suite file
     complete: bool = True
     running: bool = False  # a report written on the way
+    stopped: str = ""  # why, if an error kept it from going on
     cases: tuple[Case, ...] = ()
     faults: tuple[SuiteFault, ...] = ()  # new ones first
     gone: tuple[KnownFault, ...] = ()  # expected, and not seen although their cases ran

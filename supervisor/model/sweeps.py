@@ -94,6 +94,7 @@ class SweepResult(Result, frozen=True, kw_only=True, tag="sweep"):
     device: str | None = None  # the parameter that --jobs set, to spread the trials over devices
     planned: int = 0  # trials, warm-ups aside
     running: bool = False  # a report written on the way
+    stopped: str = ""  # why, if an error kept it from going on
     complete: bool = True  # False: running, interrupted, or with jobs that the scheduler took
     trials: tuple[SweepTrial, ...] = ()  # in the order planned
     warmups: tuple[SweepTrial, ...] = ()  # in no cell, rule or comparison

@@ -87,6 +87,14 @@ def test_a_bad_last_night_of_a_jumpy_benchmark_is_only_noted(history):
     assert not result.changes and "Worse in its latest result alone" in result.notes[0]
 
 
+def unstarted(night):
+    return run(night, outcome="error", summary="Cannot run ./fft: No such file or directory.")
+
+
+def stopped_suite(night, stopped="The suite has stopped: it ran no tests."):
+    return SuiteResult(name="tests", started_at=run(night).started_at, stopped=stopped)
+
+
 @pytest.mark.parametrize(
     ("nights", "standings", "trouble"),
     [
@@ -98,6 +106,12 @@ def test_a_bad_last_night_of_a_jumpy_benchmark_is_only_noted(history):
         ((hang, hang, run, run, run, run, hang, hang), ["new"], True),
         ((hang, hang, failure), ["new", "not seen"], True),
         ((hang,), ["new"], True),
+        ((run, run, unstarted), ["new"], True),
+        ((unstarted, unstarted, unstarted), ["new"], True),
+        ((run, unstarted, run), ["not seen"], False),
+        ((hang, hang, unstarted), ["new", "old"], True),
+        ((run, stopped_suite), ["new"], True),
+        ((stopped_suite, lambda night: stopped_suite(night, "")), ["not seen"], False),
     ],
 )
 def test_only_a_new_fault_in_the_latest_run_is_trouble(history, nights, standings, trouble):
@@ -185,6 +199,12 @@ def test_every_kind_of_the_released_version_is_read_and_every_format_written(top
     assert result.faults and all(fault.signature for fault in result.faults)
     assert "Faults" in markdown.render(result) and "<testcase" in junit.render(result)
     assert csv_table.render(result).count("\n") == 1 + sum(len(trend.values) for trend in result.trends)
+
+
+def test_a_bare_exit_status_in_two_programs_is_two_faults(history):
+    names = ("fft", "fft", "svd")
+    result = history(*(run(n, name, outcome="failed", exit_code=1) for n, name in enumerate(names, 1)))
+    assert sorted((f.signature, len(f.runs)) for f in result.faults) == [("exit status 1", n) for n in (1, 2)]
 
 
 @pytest.mark.parametrize("known", [False, True])

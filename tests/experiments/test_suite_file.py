@@ -144,6 +144,12 @@ def test_spreads_over_devices_and_resumes_after_a_kill(cli, write, stored, tmp_p
     )
 
 
+def test_a_bare_exit_status_joins_the_faults_of_one_program_only(write, tmp_path):
+    path = write("cases: [{name: a, command: 'false {{n}}', matrix: {n: [1, 2]}}, {name: b, command: test}]")
+    faults = stallscope.suite(path, out=tmp_path / "o").faults
+    assert [fault.cases for fault in faults] == [("a[n=1]", "a[n=2]"), ("b",)]
+
+
 @pytest.mark.long
 def test_triage_is_spent_on_each_new_fault(write, tmp_path):
     path = write("cases: [{name: a, command: 'false'}, {name: b, command: 'false'}]")

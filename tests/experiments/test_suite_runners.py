@@ -116,6 +116,51 @@ def test_slow(n): time.sleep(0.8)
     assert outcomes == ["skipped", "skipped", "failed", "failed", "timeout", "passed", "passed", "passed"]
 
 
+def test_unrelated_failures_are_never_one_fault(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "CTestTestfile.cmake").write_text("""
+add_test(a false)
+add_test(b false)
+add_test(c sh -c "echo sum 12 differs; exit 1")
+add_test(d sh -c "kill -SEGV $$")
+""")
+    (tmp_path / "test_a.py").write_text("""
+import os, pytest
+@pytest.fixture
+def device(): raise OSError("no device 3")
+def test_a(): assert 1 == 2
+def test_b(): assert 3 == 4
+def test_c(device): pass
+def test_d(device): pass
+def test_exits(): os._exit(0)
+""")
+    faults = [fault for words in ([need("ctest")], PYTEST) for fault in stallscope.suite(words).faults]
+    assert {fault.signature: len(fault.cases) for fault in faults} == {
+        "failure in a": 1,
+        "failure in b": 1,
+        "failure in c: sum # differs": 1,
+        "SIGSEGV in d": 1,
+        "failure in test_a (test_a.py): assert # == #": 1,
+        "failure in test_b (test_a.py): assert # == #": 1,
+        "failure in device (test_a.py): OSError: no device #": 2,
+        "exit status 0 in test_a.py::test_exits": 1,
+    }
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("words", "seconds", "said"),
+    [(PYTEST, 5, "collecting test_a.py"), ((sys.executable, "test_a.py"), 1, "starting up")],
+)
+def test_the_time_limit_holds_before_the_first_test(tmp_path, monkeypatch, words, seconds, said):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "test_a.py").write_text("import time\nwhile not print('looking'): time.sleep(0.1)")
+    framework = None if words == PYTEST else "gtest"
+    result = stallscope.suite(words, framework=framework, timeout=0.5, stall_after=seconds)
+    (case,) = result.cases
+    assert (case.name, case.outcome) == ("(outside any test)", "timeout") and said in case.summary
+
+
 def test_ctest_keeps_its_selection_and_fixtures_across_a_hang(cli, stored, tmp_path):
     (tmp_path / "CTestTestfile.cmake").write_text("""
 add_test(other false)

@@ -39,6 +39,7 @@ def follow_cases(
     cases = [
         Followed(name, dict(params), machine, routine, appearances)
         for ((program, params, machine), routine), every in found.items()
+        if any(seen.sightings or not seen.whole for _, seen in every)
         for name, appearances in _by_command(program, every, night_of).items()
     ]
     return sorted(cases, key=lambda case: (not case.routine, natural(case.name)))

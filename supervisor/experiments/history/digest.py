@@ -12,7 +12,7 @@ from ...model.signature import Signature
 from ...model.verdict import Outcome
 
 # Raise this when a digest's shape or meaning changes, so that indexes are made again.
-EDITION = 1
+EDITION = 2
 
 
 class KeptMetric(Metric, frozen=True, array_like=True, gc=False):
@@ -58,6 +58,7 @@ class CaseDigest(Frozen, frozen=True, array_like=True, gc=False):
     judged: int  # of the runs that passed or showed a fault
     sightings: tuple[Sighting, ...]
     passed: msgspec.Raw  # a list of PassedRun, which is decoded for one case at a time
+    whole: bool = False  # it stands for a suite or sweep itself, and says whether that could be run
 
     @property
     def case(self) -> CaseKey:

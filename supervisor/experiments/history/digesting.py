@@ -17,10 +17,12 @@ from ...model.history import HistoryResult
 from ...model.ranks import RanksResult
 from ...model.run import Metric, RunResult
 from ...model.searches import RepeatResult, SearchResult
+from ...model.signature import Signature
 from ...model.suites import Case, SuiteResult
 from ...model.sweeps import SweepResult, SweepTrial
 from ...model.verdict import FAULTS, WORST_FIRST, Outcome
 from ...record import store
+from ...record.faults.printed import masked
 from ...record.faults.stored import signed
 from ...runner.trials.saved import run_if_kept
 from ...stats.places import Printed, typical
@@ -50,7 +52,16 @@ def digest_of(folder: Path) -> Digest:
         raise RecordError(f'it says that it started at "{result.started_at}", which is no time') from None
     routine = result.kind in ("run", "repeat", "sweep", "suite", "ranks")
     cases = _cases(_runs(result, folder) if routine else _verdict(result), result.labels)
+    if isinstance(result, SuiteResult | SweepResult | RepeatResult):
+        cases += tuple(replace(case, whole=True) for case in _cases([_as_a_whole(result)], result.labels))
     return Digest(result.kind, result.started_at, at_s, result.labels, routine, cases)
+
+
+def _as_a_whole(result: SuiteResult | SweepResult | RepeatResult) -> CaseRun:
+    """One that stops on an error leaves no trace in the cases that it never reached."""
+    why = result.summary * (result.ending == "wedged") if isinstance(result, RepeatResult) else result.stopped
+    run = RunResult(outcome="error" if why else "passed", summary=why, environment=result.environment)
+    return CaseRun(f"{result.name} ({result.kind})", "", run, timed=False)
 
 
 def _runs(result: Result, folder: Path) -> Iterator[CaseRun]:
@@ -88,7 +99,8 @@ def _of_suite(suite: SuiteResult, case: Case, folder: Path) -> Iterator[CaseRun]
     for trial in case.trials:
         yield CaseRun(case.name, trial.folder, _of_trial(trial, suite.environment, folder), case.known)
     if not case.trials and case.outcome != "skipped" and case.outcome != "pending":
-        row = RunResult(outcome=case.outcome, signature=case.signature, environment=suite.environment)
+        row = RunResult(outcome=case.outcome, summary=case.summary, signature=case.signature)
+        row = replace(row, environment=suite.environment)
         yield CaseRun(case.name, case.folder, row, case.known, timed=False)
 
 
@@ -97,7 +109,9 @@ def _of_trial(trial: SweepTrial, environment: Environment, folder: Path) -> RunR
         outcome=trial.outcome, params=trial.params, duration_s=trial.duration_s, metrics=trial.metrics
     )
     machine = replace(environment, host=trial.host or environment.host)
-    return run_if_kept(folder / trial.folder) or signed(replace(row, environment=machine))
+    return run_if_kept(folder / trial.folder) or signed(
+        replace(row, summary=trial.summary, environment=machine)
+    )
 
 
 def _verdict(result: Result) -> Iterator[CaseRun]:
@@ -129,7 +143,7 @@ def _cases(runs: Iterable[CaseRun], labels: Mapping[str, str]) -> tuple[CaseDige
         # Only this much is held, since a sweep may have thousands.
         brief = RunResult(outcome=run.outcome, duration_s=run.duration_s, command=run.command)
         who = Environment(host=run.environment.host, user=run.environment.user)
-        brief = replace(brief, metrics=_kept(run.metrics), signature=run.signature, environment=who)
+        brief = replace(brief, metrics=_kept(run.metrics), signature=_fault(run), environment=who)
         groups[name, params, _machine(run.environment, labels)].append(
             CaseRun(name, folder, brief, known, timed)
         )
@@ -160,6 +174,14 @@ def _cases(runs: Iterable[CaseRun], labels: Mapping[str, str]) -> tuple[CaseDige
             )
         )
     return tuple(cases)
+
+
+def _fault(run: RunResult) -> Signature | None:
+    """A run that could not be made has no signature of its own, but a night must not pass on it."""
+    if run.outcome != "error":
+        return run.signature
+    said = masked(run.summary.removesuffix("."))
+    return Signature(outcome="failed", message=said, key=f"error: {said or 'not run'}")
 
 
 def _machine(environment: Environment, labels: Mapping[str, str]) -> Machine:

@@ -1,5 +1,6 @@
 """Groups the faults of all results by their signatures."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
@@ -7,7 +8,7 @@ from typing import NamedTuple
 
 from ...model.history import FaultRate, FoundResult, RecurringFault
 from ...model.signature import Signature
-from ...record.faults.signature import is_hang, same_fault
+from ...record.faults.signature import is_hang, is_vague, same_fault
 from ..compare.differences import in_words
 from .cases import Followed, within
 from .digest import Machine, Sighting
@@ -37,7 +38,7 @@ def recurring_faults(
         night = results[case.appearances[0][0]].night
         first_nights[case.machine] = min(night, first_nights.get(case.machine, night))
     faults = []
-    for key, group in _grouped(sorted(strikes, key=lambda strike: strike.result)).items():
+    for (key, _), group in _grouped(sorted(strikes, key=lambda strike: strike.result), cases).items():
         by_case = defaultdict(list)
         for strike in group:
             if cases[strike.case].routine:
@@ -63,9 +64,12 @@ def recurring_faults(
     )
 
 
-def _grouped(strikes: Sequence[_Strike]) -> dict[str, list[_Strike]]:
-    """By key. One case's hang also joins an earlier one that differs only in what could be seen of it."""
-    groups: dict[str, list[_Strike]] = defaultdict(list)
+def _grouped(strikes: Sequence[_Strike], cases: Sequence[Followed]) -> dict[tuple[str, str], list[_Strike]]:
+    """By key, and a vague one by program too.
+
+    One case's hang also joins an earlier one that differs only in what could be seen of it.
+    """
+    groups: dict[tuple[str, str], list[_Strike]] = defaultdict(list)
     hangs: dict[int, dict[str, Signature]] = defaultdict(dict)
     for strike in strikes:
         fault, earlier = strike.sighting.signature, hangs[strike.case]
@@ -76,7 +80,8 @@ def _grouped(strikes: Sequence[_Strike]) -> dict[str, list[_Strike]]:
             )
             key = next(alike, key)
             earlier.setdefault(key, fault)
-        groups[key].append(strike)
+        program = re.split(r"\[| \(", cases[strike.case].name)[0] if is_vague(fault) else ""
+        groups[key, program].append(strike)
     return groups
 
 
@@ -92,21 +97,24 @@ def _rate(
     first_night: int,
     underneath: Underneath,
 ) -> FaultRate:
-    judged = [one for one in case.appearances if one[1].judged]
+    # A run that could not be made mends no fault. That it could not is news every night.
+    unmade = strikes[0].sighting.outcome == "error"
+    judged = [one for one in case.appearances if one[1].judged or (unmade and one[1].sightings)]
     first, last = strikes[0].result, strikes[-1].result
     before = [one for one in judged if one[0] < first]
     latest = judged[-1][0] if judged else last
     differences = underneath(before[-1], judged[len(before)]) if 0 < len(before) < len(judged) else ()
     results_with_it = {strike.result for strike in strikes}
     struck = [at for at, (result, _) in enumerate(judged) if result in results_with_it]
+    appeared = bool(before) or results[first].night > first_night or first == latest
     return FaultRate(
         case=strikes[0].case,
         count=len(strikes),
-        runs=sum(seen.judged for _, seen in judged),
+        runs=sum(seen.runs if unmade else seen.judged for _, seen in judged),
         runs_before=sum(seen.judged for _, seen in before),
         first_seen=first,
         last_seen=last,
-        new=bool(before) or results[first].night > first_night or first == latest or _came_back(struck),
+        new=unmade or appeared or _came_back(struck),
         stands=last == latest,
         known=all(strike.sighting.known for strike in strikes if strike.result == last),
         underneath=differences,

@@ -106,10 +106,14 @@ def _notes(
         [f"{trend_name(result, trend)} {figures(*ends, trend.unit)}" for trend, ends in suspects],
     )
     yield from _some("No longer reported", [trend_name(result, h.trend) for h in histories if h.vanished])
-    unjudged = [at for at, case in enumerate(cases) if case.routine and not case.appearances[-1][1].judged]
+    latest = [(at, case.appearances[-1][1]) for at, case in enumerate(cases) if case.routine]
     yield from _some(
         "Without a verdict in its latest result",
-        [f"{case_name(result, at)} ({cases[at].appearances[-1][1].outcome})" for at in unjudged],
+        [
+            f"{case_name(result, at)} ({seen.outcome})"
+            for at, seen in latest
+            if not (seen.judged or seen.sightings)
+        ],
     )
     if result.skipped:
         yield f"Skipped: {counted(len(result.skipped), 'result')} that could not be read."

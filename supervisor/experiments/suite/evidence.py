@@ -1,5 +1,6 @@
 """Cuts one test's own run out of the run of a whole test runner."""
 
+import re
 import signal
 from collections.abc import Sequence
 
@@ -11,7 +12,7 @@ from ...model.evidence import Look, Thread
 from ...model.run import Chunk, Crash, RunResult, Stall
 from ...model.signature import Signature
 from ...record.faults.printed import Tail, masked
-from ...record.faults.signature import printed_error, signature
+from ...record.faults.signature import FAILURE, is_vague, printed_error, signature, worded
 from ...runner.shell import in_shell
 from ...text.units import format_duration
 from .runners.base import SeenTest
@@ -41,11 +42,12 @@ def of_ended(whole: RunResult, test: SeenTest, command: Sequence[str], lone_cras
     # A runner does not say a test's exit status. Any will do to have its output read for an error.
     run = replace(run, outcome="failed", exit_code=1)
     error, ending = printed_error(run), next((line for line in reversed(test.lines) if line.strip()), "")
-    said = masked(test.said or (error.phrase if error else Tail(run.output).complaint() or ""))
-    text = f": {said}" * bool(said)
-    fault = Signature(
-        outcome="failed", cause="failure", message=said, text="failed" + text, key="failure" + text
-    )
+    said = test.said or (error.phrase if error else Tail(run.output).complaint() or ending)
+    # Words such as "assert 1 == 2" fit any fault, so a failure that names no place has its test for one.
+    place = test.place or _place(error.place if error and error.place else test.name)
+    if error and not test.said:
+        said = error._replace(place=None).phrase
+    fault = worded(Signature(outcome="failed", cause=FAILURE, place=place, message=masked(said)))
     summary = test.said or (error.phrase if error else f"It failed. {ending[:300]}".strip())
     return replace(run, exit_code=None, summary=summary, signature=fault)
 
@@ -61,12 +63,14 @@ def of_cut_short(
         return _signed(run)
     if not whole.stopped_for:
         summary = f"The program exited with status {whole.exit_code} in the middle of this test."
-        return _signed(replace(run, outcome="failed", exit_code=whole.exit_code or 1, summary=summary))
+        run = replace(run, outcome="failed", exit_code=whole.exit_code, summary=summary)
+        return _signed(run, None if whole.exit_code else Signature(outcome="failed", cause="exit status 0"))
     if run.stalls:
         stall = _from((test.pid and _diagnosed(run.stalls[0], looks, test.pid)) or run.stalls[0], start_s)
         run = replace(run, stalls=(stall,), cause=stall.cause)
     if whole.stopped_for in ("hung", "timeout"):
-        lead = "Hung after {}." if whole.stopped_for == "hung" else "Ended after {}, beyond the time limit."
+        why = "beyond the time limit" if whole.limits.lead_in_s else "unfinished and seemingly stuck"
+        lead = "Hung after {}." if whole.stopped_for == "hung" else f"Ended after {{}}, {why}."
         shared = " Of the tests that were stuck together, one shows this:" * (bool(looks) and not test.pid)
         doing = f"{shared} {run.cause.summary}" if run.cause else ""
         run = replace(run, summary=lead.format(format_duration(test.seconds)) + doing)
@@ -100,8 +104,15 @@ def _own(whole: RunResult, test: SeenTest, command: Sequence[str]) -> RunResult:
     )
 
 
-def _signed(run: RunResult) -> RunResult:
-    return replace(run, signature=signature(run))
+def _signed(run: RunResult, fault: Signature | None = None) -> RunResult:
+    if (fault := fault or signature(run)) and is_vague(fault):
+        fault = worded(replace(fault, place=_place(run.name)))
+    return replace(run, signature=fault)
+
+
+def _place(name: str) -> str:
+    """A test's name, without its parameters."""
+    return re.sub(r"(?<=.)\[.*\]$|/\d+(?=\.|$)", "", name)
 
 
 def _diagnosed(stall: Stall, looks: Sequence[Look], root: int) -> Stall | None:

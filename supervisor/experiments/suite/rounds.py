@@ -85,7 +85,12 @@ class RunnerSuite(Suite):
                 )
             cut = not (root / folder / NOTE).exists()  # We were interrupted, or killed.
             again = self._settle(root, folder, saved, cut)
-            plan = runner.rest(root / f"left-{number:03}") if again else None
+            try:
+                plan = runner.rest(root / f"left-{number:03}") if again else None
+            except StallscopeError:
+                if cut or len(runner.tests) > before:
+                    raise
+                # Whatever kept this start from its first test has kept the listing from it too.
             if plan and not cut and len(runner.tests) == before:
                 self.notes.append("The runner does not get as far as the tests that are left.")
                 break
@@ -103,8 +108,12 @@ class RunnerSuite(Suite):
 
     def _start(self, engine: Engine, folder: str, plan: Plan) -> RunResult:
         # A phase lasts until the next test starts, so whichever tests run at its limit have had that long.
-        phase = PhaseRule("test", self._runner.start, timeout_s=plan.limits.timeout_s)
-        plan = replace(plan, phases=(phase,), limits=replace(plan.limits, timeout_s=None))
+        runner = self._runner
+        phases = [PhaseRule("test", runner.start, timeout_s=plan.limits.timeout_s)]
+        if runner.collecting:
+            phases.append(PhaseRule("collecting {file}", runner.collecting, timeout_s=runner.preparing_s))
+        limits = replace(plan.limits, timeout_s=None, lead_in_s=runner.preparing_s)
+        plan = replace(plan, phases=tuple(phases), limits=limits)
         options = replace(self._target.options, details="never", stdin=False, whole_logs=True)
         note = Note(setting=self.header.name)
         task = Task(folder=folder, plan=plan, reproduce="", note=note, options=options, may_control=False)
@@ -112,6 +121,7 @@ class RunnerSuite(Suite):
         with self._following(engine.place.folder, folder):
             (done,) = engine.run([task])
         if done.run.outcome == "error":
+            self.environment = done.run.environment
             raise StallscopeError(done.run.summary)
         return done.run
 

@@ -35,7 +35,7 @@ class Suite(Batch[SuiteResult]):
         self.resumable = True  # whether the same command would run what is left
         self.notes: list[str] = []
         self.complete_so_far, self._running = False, True
-        self._triaged: dict[str, tuple[str, str]] = {}  # by signature: the summary, and its folder
+        self._triaged: dict[str, tuple[str, str]] = {}  # by the fault's folder: the summary, and its folder
 
     @abstractmethod
     def run_cases(self, engine: Engine) -> None: ...
@@ -67,7 +67,7 @@ class Suite(Batch[SuiteResult]):
         except StallscopeError as error:
             self.notes.append(f"The triage of {fault.cases[0]} could not be run: {error.message}.")
             return
-        self._triaged[fault.signature] = found.summary, folder
+        self._triaged[fault.folder] = found.summary, folder
         if found.ending == "wedged":
             raise StallscopeError(found.summary)
 
@@ -77,12 +77,13 @@ class Suite(Batch[SuiteResult]):
             complete=self.complete_so_far,
             running=self._running,
             comparison=self.comparison,
-            notes=(*self.stopped, *self.header.notes, *self.notes),
+            stopped=self.stopped,
+            notes=(*filter(None, [self.stopped]), *self.header.notes, *self.notes),
             environment=self.environment,
         )
         result = judge(blank, self.tried(), self.night.known)
         faults = []
         for fault in result.faults:
-            triage, folder = ("", "") if fault.known else self._triaged.get(fault.signature, ("", ""))
+            triage, folder = ("", "") if fault.known else self._triaged.get(fault.folder, ("", ""))
             faults.append(replace(fault, triage=triage, triage_folder=folder))
         return worded(replace(result, faults=tuple(faults)))

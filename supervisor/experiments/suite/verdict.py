@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from ...model.run import RunResult
 from ...model.suites import Case, KnownFault, SuiteFault, SuiteResult
 from ...model.verdict import WORST_FIRST
+from ...record.faults.signature import is_vague
 from ...record.hiding import hidden
 from ...text.units import counted
 from .known import gone, listed
@@ -27,7 +28,8 @@ class Tried:
 
 def judge(blank: SuiteResult, tried: Iterable[Tried], known: Sequence[KnownFault]) -> SuiteResult:
     cases: list[Case] = []
-    faults: dict[tuple[str, KnownFault | None], SuiteFault] = {}
+    faults: dict[tuple[str, KnownFault | None, object], SuiteFault] = {}
+    commands: dict[str, object] = {}  # by entry, whose combinations are one program
     for each in tried:
         case, new = each.case, []
         keys = {folder: run.signature.key for folder, run in each.faulty.items() if run.signature}
@@ -35,7 +37,9 @@ def judge(blank: SuiteResult, tried: Iterable[Tried], known: Sequence[KnownFault
         for folder, key in keys.items():
             run, entry = each.faulty[folder], listed(known, hidden(case.name), hidden(key))
             new += [] if entry else [folder]
-            fault = faults.get((key, entry)) or SuiteFault(
+            command = commands.setdefault(case.name.partition("[")[0], run.command)
+            whose = command if run.signature and is_vague(run.signature) else None
+            fault = faults.get((key, entry, whose)) or SuiteFault(
                 signature=key,
                 cases=(),
                 known=entry,
@@ -47,7 +51,7 @@ def judge(blank: SuiteResult, tried: Iterable[Tried], known: Sequence[KnownFault
                 fault = replace(
                     fault, cases=(*fault.cases, case.name), intermittent=fault.intermittent + sometimes
                 )
-            faults[key, entry] = fault
+            faults[key, entry, whose] = fault
         if keys:
             # A new fault is the news, even beside a graver one that is known.
             folder = min(new or keys, key=lambda one: WORST_FIRST.index(each.faulty[one].outcome))

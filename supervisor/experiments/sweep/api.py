@@ -181,5 +181,6 @@ class Sweep(Batch[SweepResult]):
 
     def so_far(self) -> SweepResult:
         environment = self._first[1] if self._first else Environment()
-        blank = replace(self.header, notes=(*self.stopped, *self.header.notes), environment=environment)
+        notes = (*filter(None, [self.stopped]), *self.header.notes)
+        blank = replace(self.header, stopped=self.stopped, notes=notes, environment=environment)
         return summarise(blank, self._done.values(), by_node=bool(self.slurm and self.slurm.nodes))

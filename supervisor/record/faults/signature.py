@@ -12,6 +12,7 @@ from ...vendors.error_reports import NO_MEMORY
 from .frames import Site, site
 from .printed import PrintedError, Tail, masked
 
+FAILURE = "failure"  # the cause, where a test runner gives no exit status
 _HANGS = {"hung", "overdue", "unfinished"}
 # Causes that one fault may be given by turns, from look to look.
 _MANNERS = {
@@ -37,7 +38,7 @@ def signature(run: RunResult) -> Signature | None:
     else:
         return None
     logged = sorted({line.kind for line in run.kernel_log.messages if line.ours and line.gpu_fault})
-    return _worded(replace(fault, kernel_log=tuple(logged)))
+    return worded(replace(fault, kernel_log=tuple(logged)))
 
 
 def printed_error(run: RunResult) -> PrintedError | None:
@@ -92,7 +93,8 @@ def _manner(fault: Signature) -> str | None:
     return _MANNERS.get(fault.cause or "", fault.cause)
 
 
-def _worded(fault: Signature) -> Signature:
+def worded(fault: Signature) -> Signature:
+    """With the `key` and `text` that the rest of it comes to."""
     callee = fault.call or fault.api
     where = (f" in {fault.place}" if fault.place else "") + (
         f"{', calling' if fault.place else ' in'} {callee}" if callee else ""
@@ -106,7 +108,7 @@ def _worded(fault: Signature) -> Signature:
         key = f"hang ({manner})" if manner else "hang"
         named: tuple[str, ...] = () if fault.api in APIS or not fault.cause else (fault.cause,)
     else:
-        named = (*filter(None, (fault.error or fault.cause,)), *fault.errors)
+        named = tuple(one for one in (fault.error or fault.cause, *fault.errors) if one and one != FAILURE)
         key = fault.error or fault.cause or fault.outcome
     verb = "did not finish" if fault.outcome == "unfinished" else fault.outcome
     return replace(fault, key=key + rest, text=verb + (f" ({', '.join(named)})" if named else "") + rest)
@@ -122,6 +124,11 @@ def cut_while_compiling(run: RunResult) -> bool:
 
 def is_hang(fault: Signature | None) -> bool:
     return fault is not None and fault.outcome in _HANGS
+
+
+def is_vague(fault: Signature) -> bool:
+    """It says only how a run ended, as "SIGSEGV" does. In two programs or tests, that is two faults."""
+    return not (fault.place or fault.message or fault.api or fault.kernel_log)
 
 
 def only_wrong_values(fault: Signature | None) -> bool:

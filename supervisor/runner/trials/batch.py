@@ -42,7 +42,7 @@ class Batch(ABC, Generic[R]):
     jobs: int | None = None
     devices: Sequence[str] = ()
     folder: Path | None = None  # once it has begun
-    stopped: tuple[str, ...] = ()  # why, if it was for an error
+    stopped = ""  # why, if it was for an error
 
     @abstractmethod
     def identity(self, seen: Callable[[Plan], object]) -> Mapping[str, object]: ...
@@ -77,7 +77,7 @@ class Batch(ABC, Generic[R]):
             try:
                 self.work(Engine(place, executor, watcher.started, self.so_far))
             except StallscopeError as error:
-                self.stopped = (f"The {self.header.kind} has stopped: {error.message.removesuffix('.')}.",)
+                self.stopped = f"The {self.header.kind} has stopped: {error.message.removesuffix('.')}."
                 if isinstance(error, Wedged):
                     raise Wedged(f"the {self.header.kind} has stopped: {error.message}", error.hint) from None
                 raise

@@ -24,6 +24,7 @@ class SeenTest:
     seconds: float = 0.0
     lines: deque[str] = field(default_factory=lambda: deque(maxlen=_LINES))
     said: str = ""  # why it failed, on one line
+    place: str | None = None  # the user's function in which it failed
     signal: int | None = None
     pid: int | None = None
     in_company: bool = False  # other tests ran beside it
@@ -35,6 +36,7 @@ class Runner(ABC):
     name: ClassVar[str]
     log: ClassVar[str] = "stdout.log"  # in which it says what it does
     start: ClassVar[str]  # the pattern of the line with which a test starts; its group `name` is its key
+    collecting: ClassVar[str] = ""  # of that with which it starts to look for tests in a `file`
 
     def __init__(self, plan: Plan, at: int) -> None:
         """The word `at` of the plan's command is the runner."""
@@ -57,6 +59,12 @@ class Runner(ABC):
     def alone(self, test: SeenTest) -> Sequence[str]:
         """The command that runs only this one."""
 
+    @property
+    def preparing_s(self) -> float | None:
+        """The time limit of a step that is no test. Imports may well take longer than any test does."""
+        limits = self.plan.limits
+        return limits.timeout_s and max(limits.timeout_s, limits.stall_after_s)
+
     def unstarted(self) -> list[str]:
         """The names of the tests that are left, as far as they are known."""
         return []
@@ -77,7 +85,7 @@ class Runner(ABC):
         return test
 
     def listing(self, *argv: str) -> list[str]:
-        answer = run_helper(argv, _LISTING_S, env=self.plan.env, cwd=self.plan.cwd)
+        answer = run_helper(argv, self.preparing_s or _LISTING_S, env=self.plan.env, cwd=self.plan.cwd)
         if answer.status != 0:
             raise StallscopeError(f"cannot list the tests that are left: {answer.problem}")
         return answer.stdout.splitlines()

@@ -20,6 +20,7 @@ _SIGNALS = {(signal.strsignal(number) or "").lower(): number for number in signa
 class Pytest(Runner):
     name, log = "pytest", "stderr.log"
     start = r'@stallscope \["start", "(?P<name>\d+)"'
+    collecting = r'@stallscope \["collecting", "(?P<file>.*)"\]'
 
     def __init__(self, plan: Plan, at: int) -> None:
         super().__init__(plan, at)
@@ -47,6 +48,8 @@ class Pytest(Runner):
             self._current[key].pid = values[1]
         elif kind == "said" and key in self._current:
             self._current[key].lines.append(values[0])
+        elif kind == "place" and key in self._current:
+            self._current[key].place = values[0]
         elif kind == "end" and key in self._current:
             test = self._current.pop(key)
             test.outcome, test.seconds, test.said = values

@@ -49,6 +49,21 @@ def pytest_sessionstart(session: Any) -> None:
     _say(["root", str(session.config.rootdir)])
 
 
+def pytest_collectstart(collector: Any) -> None:
+    if isinstance(collector, pytest.File):
+        _say(["collecting", collector.nodeid])
+
+
+def pytest_exception_interact(call: Any, report: Any) -> None:
+    """Tests that fail in one fixture or helper have one fault."""
+    codes = [entry.frame.code.raw for entry in call.excinfo.traceback]
+    own = [
+        code for code in codes if not re.search(r"/(site|dist)-packages/|/lib/python|^<", code.co_filename)
+    ]
+    for code in own[-1:]:
+        _say(["place", _key(report.nodeid), f"{code.co_name} ({os.path.basename(code.co_filename)})"])
+
+
 def pytest_collectreport(report: Any) -> None:
     if report.failed and not _controller:
         _say(["start", _key(report.nodeid), report.nodeid, None])
