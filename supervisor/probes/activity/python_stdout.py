@@ -34,7 +34,7 @@ def find(memory: Memory) -> int | None:
     try:
         for start, pages in (run for m in regions for run in reversed(resident_runs(memory.tid, m))):
             for found in re.finditer(re.escape(_SHAPE), memory.read(start, pages * PAGE)):
-                if _writer_of(memory, stream := start + found.start() - _SHAPE_AT):
+                if held(memory, stream := start + found.start() - _SHAPE_AT):
                     return stream
             if (left := left - pages * PAGE) <= 0:
                 break
@@ -45,7 +45,12 @@ def find(memory: Memory) -> int | None:
 
 def held(memory: Memory, stream: int) -> tuple[int, bytes] | None:
     """How many bytes wait there, and the last of them. None if this is stdout no more."""
-    if not (writer := _writer_of(memory, stream)):
+    if _type(memory, stream) != b"_io.TextIOWrapper":
+        return None
+    writer = _word(memory, stream + _WRITER)
+    if _is_stdout(memory, writer):  # under `python -u`
+        return 0, b""
+    if _type(memory, writer) != b"_io.BufferedWriter" or not _is_stdout(memory, _word(memory, writer + _RAW)):
         return None
     pending, size = memory.unpack("Qq", stream + _PENDING) or (0, 0)
     pieces = list(_pieces(memory, pending)) if pending and size > 0 else []
@@ -58,12 +63,8 @@ def held(memory: Memory, stream: int) -> tuple[int, bytes] | None:
     return (written + max(size, 0), text[-_MOST_BYTES:]) if text else (0, b"")
 
 
-def _writer_of(memory: Memory, stream: int) -> int | None:
-    writer = _word(memory, stream + _WRITER)
-    raw = _word(memory, writer + _RAW)
-    types = [_type(memory, each) for each in (stream, writer, raw)]
-    is_layered = types == [b"_io.TextIOWrapper", b"_io.BufferedWriter", b"_io.FileIO"]
-    return writer if is_layered and memory.unpack("i", raw + _FD) == (1,) else None
+def _is_stdout(memory: Memory, raw: int) -> bool:
+    return _type(memory, raw) == b"_io.FileIO" and memory.unpack("i", raw + _FD) == (1,)
 
 
 def _pieces(memory: Memory, pending: int) -> Iterator[int]:

@@ -20,7 +20,8 @@ _LIBC = ("libc.so.6", "libc-2.")
 _MOST_DATA_BYTES, _MOST_TEXT_BYTES = 4 << 20, 16 << 10
 _MOST_PROCESSES = 256
 _TRIES = 3  # The C library may not be loaded yet.
-_PYTHON_TRIES = 8  # An interpreter takes longer to start.
+# An interpreter takes longer to start. One that has grown is past that, and dear to search.
+_PYTHON_TRIES, _BYTES_PER_TRY = 8, 8 << 20
 
 
 class _File(Frozen, frozen=True):
@@ -68,7 +69,7 @@ class StdoutBuffers:
                 self._files[key] = file, tries
                 stream, tries = streams.get(key, (None, 0))
                 if not stream and tries < _PYTHON_TRIES:
-                    stream, tries = python_stdout.find(memory), tries + 1
+                    stream, tries = python_stdout.find(memory), tries + 1 + member.rss_bytes // _BYTES_PER_TRY
                 more = python_stdout.held(memory, stream) if stream else None
                 self._streams[key] = stream if more else None, tries
             if parts := [part for part in (found, more) if part and part[0]]:
