@@ -51,6 +51,7 @@ class ActivityProbe:
     def _bursts(self, interval: Interval) -> list[Burst]:
         bursts: list[Burst] = []
         queue = [change for change in sampling.to_sample(interval) if self._readable(change.process)]
+        sleepers = {change.thread.tid for change in queue if sampling.sleeps_through(change, _BURST_S)}
         deadline = time.monotonic() + _SAMPLING_S
         while queue and time.monotonic() < deadline and not sampling.any_works(interval, bursts):
             pid = queue[0].process.pid
@@ -59,7 +60,7 @@ class ActivityProbe:
             budget_s = max(_BURST_S, min(_BURST_S * crowding, deadline - time.monotonic()))
             queue = [change for change in queue if change.thread.tid not in batch]
             unwinder = self._stacks.unwinder(pid, batch[0])
-            bursts += sampler.sample(self._tracer, unwinder, pid, batch, samples.SAMPLES, budget_s)
+            bursts += sampler.sample(self._tracer, unwinder, pid, batch, samples.SAMPLES, budget_s, sleepers)
         return bursts
 
 

@@ -1,5 +1,6 @@
 """The probes, on real processes that do what procfs, ptrace and libdw allow but one would not expect."""
 
+import math
 import os
 import shutil
 import socket
@@ -13,7 +14,8 @@ import pytest
 
 from stallscope.linux import procfs, ptrace
 from stallscope.linux.abi import abi_of
-from stallscope.probes.activity import sampler
+from stallscope.linux.memory import Memory
+from stallscope.probes.activity import python_stdout, sampler
 from stallscope.probes.machine import libraries
 from stallscope.probes.stacks.native_stacks import NativeStacks
 from stallscope.probes.threads import snapshot, sockets
@@ -129,6 +131,21 @@ def test_a_thread_that_wakes_within_one_long_write_is_not_sampled(launch, awkwar
     child.stdout.read()
     assert (child.wait(), burst.stops) == (0, 0)
     assert "transfer" in burst.refused
+
+
+def test_a_thread_that_has_gone_to_sleep_for_good_is_not_waited_for(launch, awkward):
+    child, tracer = launch(awkward, "rests"), ptrace.Tracer()
+    asleep(child)
+    unwinder = NativeStacks(tracer).unwinder(child.pid, child.pid)
+    [burst] = sampler.sample(tracer, unwinder, child.pid, [child.pid], 24, math.inf, sleepers={child.pid})
+    assert (burst.stops, burst.refused) == (0, None)
+
+
+def test_an_unbuffered_python_is_found_to_hold_nothing_so_that_the_search_ends(launch):
+    child = launch(sys.executable, "-u", "-c", "import signal; print('ready'); signal.pause()")
+    asleep(child)
+    with Memory(child.pid) as memory:
+        assert python_stdout.held(memory, python_stdout.find(memory)) == (0, b"")
 
 
 def test_a_debugger_outside_our_pid_namespace_is_no_stop_by_a_signal(launch, awkward, tmp_path):

@@ -48,6 +48,12 @@ def to_sample(interval: Interval) -> list[ThreadChange]:
     return sorted((c for c in busy if not moves_bulk(interval, c)), key=lambda change: -change.cpu_s)
 
 
+def sleeps_through(change: ThreadChange, length_s: float) -> bool:
+    """It has worked, but is now in a wait that will not run out in this time."""
+    wait = change.thread.wait
+    return wait is not None and (not wait.timed or (wait.timeout_s or 0) > length_s)
+
+
 def shape(change: ThreadChange, burst: Burst) -> samples.SpinShape:
     sleeps = change.wakes > 0 and change.share + change.queued_s / change.length_s < 0.9
     return samples.shape(burst, _most_kernel_share(change), sleeps)

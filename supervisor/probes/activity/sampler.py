@@ -6,7 +6,7 @@ import math
 import socket
 import time
 import zlib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from msgspec import Struct
 
@@ -23,6 +23,7 @@ _GAP_S = 0.0003
 _LEAST_RUN_S = 50e-6
 # Before its first stop, a thread is watched for this much CPU time, or at most for this long.
 _WATCHED_CPU_S, _WATCHED_S = 0.001, 0.02
+_DORMANT_S = 0.1
 _LOWEST_ADDRESS, _MOST_PAGES = 1 << 16, 32
 _GET_RSEQ_CONFIGURATION = 0x420F
 _PIPE_BUF = 4096  # a write of no more is whole or nothing
@@ -38,12 +39,23 @@ class _Series(Struct):
     refused: str | None = None
     queued: bool = False  # the last stop found that it had not run
     first_seen: tuple[float, float] | None = None  # the time, and its CPU time
+    last_ran: tuple[float, float] = (0.0, -1.0)  # likewise
+    dormant: bool = False
 
 
 def sample(
-    tracer: Tracer, unwinder: Unwinder, pid: int, tids: Iterable[int], count: int, budget_s: float
+    tracer: Tracer,
+    unwinder: Unwinder,
+    pid: int,
+    tids: Iterable[int],
+    count: int,
+    budget_s: float,
+    sleepers: Collection[int] = (),
 ) -> list[Burst]:
-    """About `count` samples of each thread, taken in turn, and only while it is running."""
+    """About `count` samples of each thread, taken in turn, and only while it is running.
+
+    `sleepers` may not wake in time, and are waited for only as long as they keep doing so.
+    """
     series = {tid: _Series() for tid in tids}
     deadline = time.monotonic() + budget_s
 
@@ -56,6 +68,8 @@ def sample(
                 try:
                     if _may_stop(tid, unwinder.abi, series[tid]):
                         _take(tracer, unwinder, memory, tid, series[tid])
+                    elif tid in sleepers:
+                        _note_dormancy(tid, series[tid])
                 except OSError as error:
                     series[tid].refused = refusal(tid, error)
                 except Unstoppable:
@@ -83,7 +97,14 @@ def sample(
 def _wants_more(series: _Series, count: int) -> bool:
     """A thread that is caught leaving a sleep shows nothing of what it does, so that is tried again."""
     awake = sum(not (sample.syscall or "").endswith("nanosleep") for sample in series.samples)
-    return not series.refused and awake < count and len(series.samples) < 2 * count
+    return not (series.refused or series.dormant) and awake < count and len(series.samples) < 2 * count
+
+
+def _note_dormancy(tid: int, series: _Series) -> None:
+    now_s, (since_s, used_s) = time.monotonic(), series.last_ran
+    if now_s - since_s > _DORMANT_S and (scheduled := procfs.scheduled(tid)):
+        series.dormant = scheduled.cpu_s == used_s and procfs.state(tid) != "R"
+        series.last_ran = now_s, scheduled.cpu_s
 
 
 def _pages(rows: list[list[int]]) -> tuple[int, ...]:

@@ -9,6 +9,8 @@ from ctypes import byref, c_char_p, c_int, c_void_p
 from itertools import groupby
 from typing import Any, NamedTuple
 
+from msgspec.structs import replace
+
 from ...linux import procfs
 from ...linux.libc import libc
 from ...linux.memory import DELETED, Mapping, mappings
@@ -17,6 +19,10 @@ from . import libdw
 from .inlines import with_inlined
 from .libdw import Word
 from .names import spelled
+
+# A look-up in a library as large as PyTorch's takes 10 ms, and every rank and worker needs the same ones.
+_known: dict[tuple[Frame, bool], list[Frame]] = {}
+_MOST_KNOWN = 4096
 
 
 class _Module(NamedTuple):
@@ -110,26 +116,35 @@ class Symbols:
         if index < 0 or address >= self._modules[index].end:
             return [Frame(None, "[anonymous]", address)]
         module, dw = self._modules[index], self._dw
-        bias, bits, into, line = Word(module.start), c_void_p(), Word(), c_int()
+        bias, bits = Word(module.start), c_void_p()
         dw.dwfl_module_getelf(module.handle, byref(bias))
         length = dw.dwfl_module_build_id(module.handle, byref(bits), byref(Word()))
-        symbol = (Word * 3)()  # an Elf64_Sym, whose last word is its size
-        name = dw.dwfl_module_addrinfo(module.handle, address, byref(into), symbol, None, None, None)
-        path = module.first.path.removesuffix(DELETED)
-        # Unpacking the C library's line tables takes longer than everything else, and helps nobody.
-        wanted = lines and not Frame(None, path).in_c_runtime
-        source = dw.dwfl_module_getsrc(module.handle, address) if wanted else None
-        file = source and dw.dwfl_lineinfo(source, None, byref(line), None, None, None)
-        frame = Frame(
-            # A label without a size may be anywhere before the address: no name beats a wrong one.
-            function=spelled(name) if name and symbol[2] else None,
-            module=path,
+        place = Frame(
+            function=None,
+            module=module.first.path.removesuffix(DELETED),
             offset=(address - bias.value) % 2**64,
             build_id=ctypes.string_at(bits, length).hex() if length > 0 else None,
+        )
+        frames = _known.get((place, lines)) or self._named_at(place, module.handle, address, lines)
+        # What was rebuilt from memory has fewer symbols than its file.
+        if place.build_id and frames[0].function and len(_known) < _MOST_KNOWN:
+            _known[place, lines] = frames
+        return frames
+
+    def _named_at(self, place: Frame, module: int, address: int, lines: bool) -> list[Frame]:
+        dw, line, symbol = self._dw, c_int(), (Word * 3)()  # an Elf64_Sym, whose last word is its size
+        name = dw.dwfl_module_addrinfo(module, address, byref(Word()), symbol, None, None, None)
+        # Unpacking the C library's line tables takes longer than everything else, and helps nobody.
+        source = dw.dwfl_module_getsrc(module, address) if lines and not place.in_c_runtime else None
+        file = source and dw.dwfl_lineinfo(source, None, byref(line), None, None, None)
+        frame = replace(
+            place,
+            # A label without a size may be anywhere before the address: no name beats a wrong one.
+            function=spelled(name) if name and symbol[2] else None,
             file=file.decode(errors="replace") if file else None,
             line=line.value or None,
         )
-        return with_inlined(frame, module.handle, address) if source else [frame]
+        return with_inlined(frame, module, address) if source else [frame]
 
     def _find_elf(self, handle: int, user: int, _name: bytes, base: int, file_name: Any, elf: int) -> int:
         first = next(module.first for module in self._modules if module.start == base)
