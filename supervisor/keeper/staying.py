@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Collection
 
 from ..linux.libc import PR_SET_PDEATHSIG, prctl
-from ..linux.tree import Tree
+from ..linux.tree import Tree, childless
 from ..model.events import Noted
 from ..model.verdict import Finding, Gap
 from . import teardown
@@ -40,6 +40,6 @@ def outlast_tree(mailbox: Mailbox, warden: int, not_needed: Collection[int]) -> 
     if os.getppid() == warden:  # If it was killed, our parent is a stranger, such as init.
         os.kill(warden, DISMISSED)
     mailbox.hang_up()
-    while not teardown.childless():
+    while not childless():
         mailbox.wait(60)
         list(teardown.reap())

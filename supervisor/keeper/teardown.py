@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from ..diagnosis.ending import Stop
 from ..linux.procfs import Stat
 from ..linux.ptrace import WNOTHREAD
-from ..linux.tree import Tree
+from ..linux.tree import Tree, childless
 from ..model.verdict import Finding
 from .job import Job
 
@@ -27,14 +27,6 @@ def reap() -> Iterator[os.waitid_result]:
                 return  # another thread of ours is tracing it, and the stop is that thread's to see
             os.waitid(os.P_PID, found.si_pid, os.WEXITED)
             yield found
-
-
-def childless() -> bool:
-    try:
-        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
-    except ChildProcessError:
-        return True
-    return False
 
 
 def send(members: Iterable[Stat], number: int) -> None:
