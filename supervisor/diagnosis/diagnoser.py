@@ -121,8 +121,11 @@ class Diagnoser:
             return None
         cause, before = self.latest.cause, self.latest.situation
         stacks = {**before.stacks, **self._stacks(look, before.changes)}
-        # The samples of a spin were judged by the stacks that it had then.
-        stacks |= {one.tid: before.stacks.get(one.tid, ()) for one in self.latest.graph.heard if one.tid}
+        for tid in {one.tid for one in self.latest.graph.heard if one.tid}:
+            # The samples of a spin were judged by the stacks that it had then.
+            had = before.stacks.get(tid, ())
+            languages = {stack.language for stack in had}
+            stacks[tid] = [*(stack for stack in stacks.get(tid, ()) if stack.language not in languages), *had]
         graph = WaitGraph(replace(before, stacks=stacks), self.latest.graph.heard)
         again = cause_of(graph)
         if again.kind not in STUCK:

@@ -81,6 +81,10 @@ def _guessed(situation: Situation, change: ThreadChange, wait: Wait) -> list[Edg
     tid, process = change.thread.tid, change.process
     if situation.serves(tid):
         return []
+    if tid == process.pid and situation.duty(tid) == "scheduler":
+        # Any one of Go's idle threads may be the one that minds the timers and the network for all.
+        idle = (situation.changes[t.tid] for t in process.threads[1:] if situation.duty(t.tid) == "scheduler")
+        return [Edge(c.thread.tid, "guess", "its scheduler") for c in idle if _has_a_job(situation, c)]
     # A pool's own threads are in the same library as the caller that waits for it.
     caller = tid == process.pid or situation.place(tid).own
     delegates = caller and situation.duty(tid) in ("delegates", "rechecks")

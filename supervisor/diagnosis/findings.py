@@ -9,6 +9,7 @@ from .interval import Interval
 from .witnesses.sampling import shape
 
 _EXITING = r"(__GI_)?(exit|__run_exit_handlers|_dl_fini|__cxa_finalize|Py_Finalize(Ex)?|_shutdown)$"
+_EXITING += r"|jni_DestroyJavaVM$"
 _SWAP_PER_S = 1 << 20
 
 

@@ -13,6 +13,11 @@ class ThreadPlace(Frozen, frozen=True):
     own: bool = False  # it is in the user's code
     calls: tuple[tuple[Frame, ...], ...] = ()  # of each stack, the frames inside the user's innermost
 
+    @property
+    def tells(self) -> bool:
+        """A bare address in a stripped program tells the reader nothing."""
+        return self.own and "+0x" not in self.text
+
 
 def short_name(frame: Frame) -> str:
     return frame.function.partition("(")[0] or frame.function if frame.function else frame.library

@@ -102,6 +102,8 @@ def _asleep(situation: Situation, change: ThreadChange, wait: Wait) -> Stance:
     ends = [replace(stance, edges=edges) for stance in outside if stance]
     if live := next((stance for stance in ends if stance.hope == "always"), None):
         return live
+    if wait.timed and hidden_deadline_s(situation, change):
+        return Stance("sleeping", "always", "it is in a timed wait", edges)
     if wait.timed and not _loops(situation, change, wait):
         if _is_errand(situation, change):
             return Stance("polling", doubt="it polls", incidental=True)
@@ -126,6 +128,16 @@ def _loops(situation: Situation, change: ThreadChange, wait: Wait) -> bool:
     if duty in ("rechecks", "scheduler", "rendezvous"):
         return duty != "scheduler"
     return rhythms.loops(change, wait.timeout_s) or rhythms.is_restarted(change)
+
+
+def hidden_deadline_s(situation: Situation, change: ThreadChange) -> float | None:
+    """An event loop that ticks for a heartbeat may also have a timer that is no part of that rhythm."""
+    left = situation.look.timers.get(change.process.pid, ())
+    if not situation.rhythms.loops(change, None):
+        return None
+    return next(
+        (s for s in left if s <= situation.patience_s and not situation.rhythms.loops(change, s)), None
+    )
 
 
 def _is_errand(situation: Situation, change: ThreadChange) -> bool:
@@ -165,7 +177,7 @@ def _outside(
     outsiders = [pid for pid in channel.peers if pid not in situation.processes]
     alive = bool(channel.remote) or any(_outsider_lives(situation, pid) for pid in outsiders)
     # A launcher watches its input and its port besides its children, and so does many a service thread.
-    besides = wait.multiplexed and bool(edges)
+    besides = wait.multiplexed and (bool(edges) or _serves_itself(change, wait))
     if not channel.is_output and (channel.is_stdin or channel.kind == "terminal"):
         if besides or (wait.multiplexed and change.thread.tid != change.process.pid):
             return None
@@ -180,6 +192,14 @@ def _outside(
     if channel.kind == "device" and not besides and not wait.timed:
         return Stance("device-wait", doubt="its device may yet answer", channel=channel)
     return None
+
+
+def _serves_itself(change: ThreadChange, wait: Wait) -> bool:
+    """It is both ends of a TCP stream, the only kind of socket whose bytes are counted."""
+    process = change.process
+    return any(
+        c.peers == (process.pid,) and process.positions.get(f"{c.fd}:{c.target}") for c in wait.channels
+    )
 
 
 def _outsider_lives(situation: Situation, pid: int) -> bool:

@@ -42,8 +42,9 @@ def _plain_cause(graph: WaitGraph) -> Cause:
 
 
 def _undecided(graph: WaitGraph, tid: int) -> Cause:
-    cause, wait = explain(graph, tid), graph.situation.changes[tid].wait
-    certain = cause.kind == "sleeping" and tid in graph.awaited and wait and wait.timed
+    cause, change = explain(graph, tid), graph.situation.changes[tid]
+    once = change.wait and change.wait.timed and not graph.situation.rhythms.keeps_waking(change)
+    certain = cause.kind == "sleeping" and tid in graph.awaited and once
     return replace(cause, confidence="proven") if certain else cause
 
 
@@ -54,9 +55,10 @@ def _working(graph: WaitGraph, work: Testimony) -> Cause:
     if work.about != "device" and any(stance.kind in STUCK for stance in graph.stances.values()):
         suspect = culprit(graph)
         unmoved = suspect.kind in STUCK and not situation.rhythms.has_woken(situation.changes[suspect.tid])
-        if unmoved and (suspect.holds_up or suspect.member) and suspect.tid != tid:
-            stuck = company.groups(graph, suspect.tid, left_out=graph.stances)[0]
-            summary, tid = f"{summary.removesuffix('.')}{company.beside(graph, [stuck])}.", tid or suspect.tid
+        trickles = work.about == "data" and work.doubt and suspect.kind == "polling" and suspect.own
+        if (unmoved or trickles) and (suspect.holds_up or suspect.member) and suspect.tid != tid:
+            stuck = company.groups(graph, suspect.tid, left_out=graph.stances)[: 1 if tid else None]
+            summary, tid = f"{summary.removesuffix('.')}{company.beside(graph, stuck)}.", tid or suspect.tid
     return Cause(
         kind=work.kind,
         confidence="likely" if work.doubt else "proven",

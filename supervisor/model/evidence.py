@@ -165,6 +165,7 @@ class Trace(Evidence, frozen=True, kw_only=True):
 class Look(Evidence, frozen=True, kw_only=True):
     snapshot: Snapshot
     stacks: tuple[Stack, ...] = ()
+    timers: dict[int, tuple[float, ...]] = {}  # by pid, the seconds left to those of its event loop
     bursts: tuple[Burst, ...] = ()
     memory: tuple[MemoryWatch, ...] = ()
     traces: tuple[Trace, ...] = ()

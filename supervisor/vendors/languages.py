@@ -22,6 +22,7 @@ class Language(Frozen, frozen=True):
     title: str
     owner: Callable[[Frame], Owner]
     name: Callable[[str], str] = str
+    task: str = ""  # what it calls a line of work that has no thread of its own
 
 
 def _by(field: str, platform: str, package: str = "(?!)") -> Callable[[Frame], Owner]:
@@ -39,6 +40,12 @@ _GO_STANDARD = (
     "runtime internal syscall sync vendor time os io net bufio bytes strings strconv context reflect fmt"
     " log sort slices maps math testing crypto encoding compress database hash regexp container"
 )
+_GO_STATEMENTS = {
+    "runtime.chansend": "a channel send",
+    "runtime.chanrecv": "a channel receive",
+    "runtime.selectgo": "select",
+    "runtime.block": "select",
+}
 _GCC_COPIES = ("part", "isra", "constprop", "cold", "lto_priv")  # it names a copy of `log` as `log.part.0`
 _PLATFORM_OBJECT = (
     r"\[|lib(m|dl|rt|gcc_s|ffi|stdc\+\+|c\+\+(abi)?|[atl]san|jvm|java|jli|nio|net|node|uv)[.-]|libstd-\w+\.so"
@@ -83,6 +90,7 @@ def _native_name(function: str) -> str:
     name = function.replace("(anonymous namespace)::", "")
     if "::" in name or "." not in name.partition("(")[0]:  # Go has `main.(*Server).Run`
         name = name.partition("(")[0] or name
+        name += "()" * (name.rpartition("::")[2] == "operator")
     prefix = match(r"(_*GI_)?_+(libc_|new_)?(?=[a-z])|P(?=MPI_)", name)
     return name[prefix.end() :] if prefix else name
 
@@ -98,16 +106,22 @@ LANGUAGES = {
     "python": Language(
         "Python",
         _by("module", r"/lib(64)?/python\d[\d.]*t?/|^<frozen ", r"/(site|dist)-packages/|/bin/[^/.]+$"),
+        task="task",
     ),
     "java": Language(
         "Java",
-        _by("function", r"^(javax?|jdk|sun|com\.sun|scala|kotlinx?)\.", r"^org\.(junit|openjdk|apache)\."),
+        _by(
+            "function",
+            r"^(javax?|jdk|sun|com\.sun|scala|kotlinx?)\.|\$\$Lambda",
+            r"^org\.(junit|openjdk|apache)\.",
+        ),
         lambda function: ".".join(function.split(".")[-2:]),
     ),
     "go": Language(
         "Go",
         _go_owner,
-        lambda function: function.rpartition("/")[2],
+        lambda function: _GO_STATEMENTS.get(function.rstrip("12")) or function.rpartition("/")[2],
+        "goroutine",
     ),
     "javascript": Language("JavaScript", _by("module", r"^node:|^$", r"/node_modules/")),
     "shell": Language("shell", lambda _: Owner.USER),

@@ -8,7 +8,7 @@ from .languages import Owner, language, language_of
 from .matching import search
 from .runtimes import kernel_name, runtime_of
 
-# These start a worker as `python -c ...`, which is otherwise code that the user typed.
+# These start a worker as `python -c ...`, and make proxies with exec. Such code is otherwise the user's.
 _STARTS_WORKERS = "/multiprocessing/|/execnet/|/loky/"
 _DECORATOR = r"(^|\.)_?wrap\w*$|(^|\.)_?decorat\w*$|(^|\.)inner$"
 
@@ -55,6 +55,8 @@ def user_place(stacks: Sequence[Stack]) -> Place | None:
     for frame in native:
         if kernel := kernel_name([frame]):
             return Place(frame, f"the OpenCL kernel {kernel}", None, True, frames=(frame,))
+    if any(stack.language == "go" and not stack.label for stack in stacks):  # the native stack, with names
+        stacks = [stack for stack in stacks if stack.language == "go"]
     stack = next((stack for stack in most_telling_first(stacks) if stack.frames), None)
     if stack is None:
         return None
@@ -83,10 +85,11 @@ def user_place(stacks: Sequence[Stack]) -> Place | None:
 def _owners(stack: Stack) -> list[Owner]:
     owners = [language(stack.language).owner(frame) for frame in stack.frames]
     if stack.language == "python" and any(search(_STARTS_WORKERS, frame.module) for frame in stack.frames):
-        for index in reversed(range(len(owners))):
-            if stack.frames[index].module != "<string>":
-                break
-            owners[index] = Owner.PLATFORM
+        typed = [index for index, frame in enumerate(stack.frames) if frame.module == "<string>"]
+        in_a_file = owners.count(Owner.USER) > len(typed)
+        for outside, index in enumerate(reversed(typed)):
+            if in_a_file or index + outside == len(owners) - 1:
+                owners[index] = Owner.PLATFORM
     return owners
 
 

@@ -21,6 +21,7 @@ Duty = Literal[
     "rendezvous",  # a collective that polls, and whose few bytes are no progress
     "delegates",  # waits for its workers
     "rechecks",  # waits for its workers, and tries again whenever that wait runs out
+    "exits",  # has left the user's main function, and waits for the other threads to end
     "monitor",  # waits for a lock, with a timeout that only the runtime knows of
 ]
 SERVICES: frozenset[Duty | None] = frozenset(("housekeeping", "service", "transport"))
@@ -54,14 +55,18 @@ DUTIES = (
     ThreadDuty(
         "scheduler", name=r"pool-\d+-thread|Timer-\d", calls=r"DelayedWorkQueue\.take|TimerThread\.mainLoop"
     ),
+    ThreadDuty("scheduler", calls=r":runtime\.(schedule|find[Rr]unnable)\b"),
+    ThreadDuty("exits", calls=r":jni_DestroyJavaVM"),
     ThreadDuty("monitor", calls=r":ObjectMonitor::(EnterI|ReenterI|enter)"),
     # Worker processes that wait for a job.
-    ThreadDuty("service", calls=r"queues\.py:[\w.]*get < \S*(_utils/worker|/pool|futures/process)\.py:"),
-    ThreadDuty("service", calls=r"multiprocessing/(resource_tracker|forkserver)\.py:main$"),
+    ThreadDuty("service", calls=r"queues\.py:[\w.]*get < \S*(_utils/worker|/pool|/process\w*)\.py:\w*worker"),
+    ThreadDuty("service", calls=r"(multiprocessing|loky/backend)/(resource_tracker|forkserver)\.py:main$"),
     ThreadDuty("service", calls=r"xdist/remote\.py:[\w.]*get\b|wait < \S*integrate_as_primary_thread"),
+    ThreadDuty("service", calls=r"torch/distributed/elastic/rendezvous/utils\.py:[\w.]*_run\b"),
     ThreadDuty("transport", calls=r"execnet/gateway_base\.py:[\w.]*_thread_receiver"),
     ThreadDuty("rechecks", calls=r"dataloader\.py:[\w.]*_try_get_data|xdist/dsession\.py:[\w.]*loop_once"),
     ThreadDuty("rendezvous", calls=r"torch/distributed/\S*:(init_process_group|new_group|\w*rendezvous)"),
+    ThreadDuty("rendezvous", calls=r"torch/distributed/elastic/agent/\S*:[\w.]*_invoke_run"),
     ThreadDuty("rendezvous", calls=r":(P?MPI_(Init|Finalize)|ompi_mpi_(init|finalize))"),
     ThreadDuty("collective", calls=rf"distributed_c10d\.py:({_COLLECTIVE_CALLS})\b|:c10d::\S*Work::wait"),
     ThreadDuty("collective", calls=r":P?MPI_[A-Z]|/libmpi\w*\.so|:(pthread|GOMP|gomp)_\w*barrier"),
@@ -79,6 +84,10 @@ DUTIES = (
     ThreadDuty(
         "delegates", calls=r"concurrent/futures/|multiprocessing/pool\.py|/queue\.py:[\w.]*join|joblib/"
     ),
+    ThreadDuty(
+        "delegates",
+        calls=r":java\.\S*((Future\w*|ForkJoinTask|Thread)\.(get|join)|awaitTermination|waitFor)\b",
+    ),
     ThreadDuty("delegates", calls=r":cl(Finish|WaitForEvents)\b|/libpocl|/libtbb"),
 )
 
@@ -90,7 +99,7 @@ WORKERS = {
     "rank": r"torch/multiprocessing/spawn\.py:_wrap$",
     "DataLoader worker": r"torch/utils/data/_utils/worker\.py:_worker_loop$",
     "pytest worker": r"xdist/remote\.py:",
-    "pool worker": r"multiprocessing/pool\.py:worker$|concurrent/futures/process\.py:_process_worker$",
+    "pool worker": r"multiprocessing/pool\.py:worker$|(futures|loky)/process\w*\.py:_process_worker$",
 }
 
 _FORKED = r"multiprocessing/process\.py:[\w.]*_bootstrap$"

@@ -75,6 +75,13 @@ def test_the_most_telling_asyncio_task_is_the_place(launch, scene, function, lin
     assert [stack.label for stack in stacks] == labels
 
 
+def test_asyncio_timers_are_found_unless_they_were_cancelled(launch):
+    child = launch(sys.executable, SOURCES / "tasks.py", "sets_timers")
+    look = looks(child)
+    left = eventually(lambda: look().timers.get(child.pid))
+    assert left == pytest.approx((10_000, 30_000), rel=0.05)
+
+
 def test_lines_are_decoded_as_python_itself_does():
     for code in (subprocess.Popen.__init__.__code__, shutil.copytree.__code__):
         for start, _, line in code.co_lines():
@@ -175,10 +182,11 @@ def test_goroutines_are_read_from_a_stripped_program(launch, stripped_go):
     }
 
     def places():
-        found = [(user_place([stack]), stack.label) for stack in look().stacks if stack.language == "go"]
+        found = [(user_place([stack]), stack.label) for stack in look().stacks if stack.label]
         return {(place.text, place.call, label.endswith("and 2 more")) for place, label in found}
 
     eventually(lambda: places() == wanted)
+    eventually(lambda: any(f.function == "runtime.sysmon" for stack in look().stacks for f in stack.frames))
     assert stacks_once_in(launch(stripped_go, "spin"), "main.spin")
 
 

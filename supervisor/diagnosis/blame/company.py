@@ -4,11 +4,16 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from itertools import groupby
 
+from ...model.evidence import Process
 from ...text.units import counted
+from ...vendors.languages import language
+from ...vendors.matching import search
 from ..graph import WaitGraph
+from ..places import place_of
 from ..situation import Situation
 
-_MOST_GROUPS = 3
+_MOST_GROUPS, _MOST_TASKS = 3, 2
+_UNNAMED = r"\.(func|gowrap)\d"
 _VERBS = {"spinning": "spin", "polling": "poll", "sleeping": "sleep", "computing": "work"}
 
 
@@ -18,9 +23,7 @@ def groups(graph: WaitGraph, tid: int, left_out: Collection[int]) -> list[list[i
     by_place: dict[object, list[int]] = defaultdict(list)
     for other in sorted(graph.stances, key=lambda other: other != tid):
         stance, member = graph.stances[other], situation.members.get(other)
-        # A bare address in a stripped program tells the reader nothing.
-        place = situation.place(other)
-        own = place.own and "+0x" not in place.text and other not in left_out
+        own = situation.place(other).tells and other not in left_out
         if other == tid or ((member or own) and not stance.incidental):
             kin = (member.title, member.of) if member else None
             by_place[kin, situation.place(other).text, _VERBS.get(stance.kind)].append(other)
@@ -43,6 +46,23 @@ def beside(graph: WaitGraph, others: Sequence[Sequence[int]]) -> str:
     rest = sum(map(len, others[_MOST_GROUPS:]))
     more = f"; {rest:,} more {'is' if rest == 1 else 'are'} elsewhere" * bool(rest)
     return "".join(f"; {doing(graph, tids)}" for tids in others[:_MOST_GROUPS]) + more
+
+
+def tasks(situation: Situation, process: Process) -> str:
+    """Where its other goroutines or asyncio tasks are, to follow a sentence. Named functions go first."""
+    said = {situation.place(thread.tid).text for thread in process.threads}
+    stacks = (stack for thread in process.threads for stack in situation.stacks.get(thread.tid, ()))
+    nouns = {
+        place.text: noun
+        for stack in stacks
+        if stack.label and (noun := language(stack.language).task)
+        if (place := place_of([stack])).own and place.text not in said
+    }
+    places = sorted(nouns, key=lambda text: bool(search(_UNNAMED, text)))[:_MOST_TASKS]
+    if not places:
+        return ""
+    who = f"other {nouns[places[0]]}s wait" if places[1:] else f"another {nouns[places[0]]} waits"
+    return f"; {who} in {' and in '.join(places)}"
 
 
 def _names(situation: Situation, tids: Sequence[int]) -> str:

@@ -11,6 +11,7 @@ from ..graph import WaitGraph
 from ..interval import ThreadChange
 from ..places import place_of
 from ..situation import sentence
+from ..stances import hidden_deadline_s
 from . import company
 
 SETTLE = "`stallscope triage` tells slow from endless; --timeout bounds a run."
@@ -27,6 +28,7 @@ NEXT_STEPS: dict[CauseKind, str] = {
 }
 _LAUNCHERS = {"docker", "podman", "ssh", "srun", "kubectl", "nerdctl", "mpirun", "mpiexec"}
 _IDLE_CALLS = {"futex": "a condition, semaphore or lock", "signal": "a signal", "channel": "an event"}
+_RUNS_TIMERS = "waits{} and keeps waking for timers, which may be a heartbeat or may end the wait"
 _LISTENS_FOR = {"socket:": "a connection or a datagram", "pidfd": "the end of a process"}
 
 
@@ -38,7 +40,8 @@ class _Subject:
         self.change: ThreadChange = graph.situation.changes[tid]
         self.stance = graph.stances[tid]
         self.wait = self.change.wait or Wait(kind="other")
-        self.place = graph.situation.where(tid)
+        in_scheduler = graph.situation.duty(tid) == "scheduler" and not graph.situation.place(tid).own
+        self.place = "" if in_scheduler else graph.situation.where(tid)
         self.channel = self.stance.channel or Channel(fd=-1, target=self.wait.on, kind="pipe")
         self.locked = graph.lock_cycle(tid)
 
@@ -65,7 +68,7 @@ def explain(graph: WaitGraph, tid: int) -> Cause:
         graph.cycle(tid, ("pipe", "lock", "child", "join", "mutex")) if it.stance.channel else []
     )
     # Those that only wait for it go unsaid, unless it is in none of the user's code and they are.
-    upstream = set(chain) - set(cycle) if situation.place(tid).own else set()
+    upstream = set(chain) - set(cycle) if situation.place(tid).tells else set()
     ours, *others = company.groups(graph, tid, left_out=upstream)
     if crash := parked_crash(situation, tid):
         fault = f"{crash.signal.name} in {place_of([crash.stack]).text}"
@@ -77,7 +80,7 @@ def explain(graph: WaitGraph, tid: int) -> Cause:
     return Cause(
         kind=kind,
         confidence="likely",
-        summary=f"{summary}{company.beside(graph, others)}.",
+        summary=f"{summary}{company.beside(graph, others)}{company.tasks(situation, it.change.process)}.",
         evidence=tuple(_evidence(it, cycle, len(ours) - 1)),
         next_step="Find the fault at that frame." if crash else _next_step(it),
         pid=it.change.process.pid,
@@ -150,6 +153,10 @@ def _deadlock(it: _Subject) -> str:
         return f"waits{it.place} for a mutex whose owner, thread {wait.owner}, {why}"
     if it.situation.duty(it.tid) in COLLECTIVES:
         return f"waits{it.place}"
+    if it.situation.duty(it.tid) == "exits":
+        names = [t.name for t in process.threads[1:] if t.tid != it.tid and not it.situation.serves(t.tid)]
+        left = f": {', '.join(names[:3])}" * bool(names)
+        return f"has returned from main, and waits for the threads that are left{left}"
     awaited = _IDLE_CALLS.get(wait.kind, "another thread")
     return f"waits{it.place} for {awaited}, and no thread is working to end that wait"
 
@@ -177,9 +184,17 @@ def _input_wait(it: _Subject) -> str:
     return f"waits{it.place} for input from {source}"
 
 
+def _runs_timers(it: _Subject) -> bool:
+    return it.situation.duty(it.tid) == "scheduler" and it.situation.rhythms.keeps_waking(it.change)
+
+
 def _sleeping(it: _Subject) -> str:
     if not it.wait.timed:
         return f"waits{it.place}, and may have set an alarm that will end the wait"
+    if _runs_timers(it):
+        return _RUNS_TIMERS.format(it.place)
+    if left_s := hidden_deadline_s(it.situation, it.change):
+        return f"waits{it.place}, and a timer of its event loop is due in {format_duration(left_s)}"
     length = f" of {format_duration(it.wait.timeout_s)}" if it.wait.timeout_s else ""
     return f"is in a timed wait{length}{it.place} that has not yet expired"
 
@@ -201,6 +216,8 @@ def _unknown(it: _Subject) -> str:
         return f"uses CPU{it.place}, but whether it works cannot be told: {blind.doubt}"
     if it.change.thread.state == "t":
         return f"is held by a debugger (pid {it.change.process.debugger})"
+    if _runs_timers(it):
+        return _RUNS_TIMERS.format(it.place)
     if it.situation.rhythms.keeps_waking(it.change):
         return f"keeps being woken{it.place}, but uses too little CPU to tell whether it gets anywhere"
     why = "what ends that wait is not known" if it.change.wait else "this user may not see what for"

@@ -101,7 +101,9 @@ def _works(situation: Situation, change: ThreadChange, burst: Burst, why: str, d
     stacks = [sample.frames for sample in burst.samples] or [tuple(situation.frames(tid))]
     compilers: Sequence[str] = list(filter(None, (inside(frames, "compiler") for frames in stacks)))
     kind: CauseKind = "computing"
-    doing = f"is computing{situation.where(tid)}"
+    # The stack of a thread that has since gone to sleep shows its wait, and of its work only the caller.
+    at_it = burst.samples or not change.thread.wait or situation.place(tid).own
+    doing = f"is computing{situation.where(tid) if at_it else ''}"
     if is_compiler(change.process.name) or len(compilers) > len(stacks) / 2:
         kind, doing = "compiling", "is compiling" + (f" in {compilers[0]}" if compilers else "")
     elif change.kernel_share > 0.5 and (data := moved(situation)) and not is_trickle(situation, data[0]):

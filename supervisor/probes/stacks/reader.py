@@ -1,5 +1,6 @@
 """Every stack of a look, native and in each program's own language."""
 
+import time
 from collections.abc import Sequence
 
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from ...model.stacks import Stack
 from ...model.verdict import Gap
 from ..failure import as_gap
 from .languages.asker import LanguageStacks
+from .languages.subject import Timers
 from .native_stacks import NativeStacks
 
 _MOST_PROCESSES = 128
@@ -60,6 +62,7 @@ class StackReader:
         return replace(
             look,
             stacks=tuple(stacks),
+            timers={each.pid: _left_s(each) for each in answer if isinstance(each, Timers)},
             gaps=tuple(dict.fromkeys(gaps)),
             stops=stops,
             paused_s=paused_s,
@@ -73,3 +76,9 @@ class StackReader:
             thread.wait and thread.wait.kind in ("futex", "mutex", "join", "child") and not thread.wait.timed
         )
         return doomed or bool(restartable) or thread.state == "T"
+
+
+def _left_s(timers: Timers) -> tuple[float, ...]:
+    """A server may have thousands, so they are rounded to two digits."""
+    now = time.monotonic()
+    return tuple(sorted({float(f"{due - now:.2g}") for due in timers.due if due > now}))

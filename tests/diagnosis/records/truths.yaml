@@ -135,11 +135,29 @@ hang_detached_grandchild: {ends: likely, cause: polling}
 hang_full_pipe: {ends: proven, cause: pipe-wait, says: [is full]}
 hang_prompt: {ends: likely, cause: input-wait, says: [stdin]}
 hang_spin_among_pollers: {ends: likely, cause: spinning, says: [finish_queue]}
+hang_asyncio_beat: {ends: likely, cause: polling, says: [from fetch, other tasks wait]}
+hang_asyncio_own_server: {ends: likely, cause: deadlock, says: [query_stats, another task waits, from handle]}
+hang_go_http_stripped: {ends: likely, cause: deadlock, says: [main thread, a channel send called from main.handle]}
+hang_go_mutex_ticker: {ends: never, cause: sleeping unknown, says: [may be a heartbeat, from main.flush]}
+hang_go_server: {ends: never, cause: remote-wait, says: [from main.serve]}
+hang_java_no_shutdown: {ends: proven, cause: deadlock, says: [returned from main, pool-1-thread-1]}
+hang_java_pool_starved: {ends: proven, cause: deadlock, says: [from Bench.outer]}
+hang_java_pipe: {ends: proven, cause: pipe-wait, says: [is full, from Bench.runTool]}
+hang_java_clinit: {ends: proven, cause: deadlock, says: [<clinit>]}
+hang_java_heartbeat: {ends: never, cause: sleeping, says: [may be a heartbeat, from Bench.awaitResults]}
+hang_java_spin: {ends: likely, cause: spinning, says: [Bench.awaitFlag]}
+hang_joblib: {ends: likely, cause: deadlock, says: [Pool worker, from fit_fold]}
+hang_mp_manager: {ends: never, cause: remote-wait, says: [from work]}
+hang_shell_wait_for_monitor: {ends: never, cause: transferring, says: [sample_load.sh]}
+hang_torchrun_c10d: {ends: likely, cause: deadlock, says: [end_epoch, rank 1 waits in all_reduce]}
 
 # The same, healthy. Those that look like a hang come last.
 ok_alarm_without_handler: {ends: never, cause: sleeping}
 ok_asyncio_sleep: {ends: never, cause: sleeping}
+ok_asyncio_beat_sleep: {ends: never, cause: sleeping, says: [a timer of its event loop]}
 ok_ctest_timeout: {ends: never, cause: deadlock}
+ok_go_long_sleep: {ends: never, cause: sleeping, says: [from main.soak]}
+ok_go_one_beat: {ends: never, cause: sleeping transferring}
 ok_go_sleep: {ends: never, cause: sleeping}
 ok_idle_power: {ends: never, cause: sleeping}
 ok_iperf3_udp: {ends: never, cause: transferring}

@@ -39,4 +39,14 @@ async def blocks_the_loop():
 
 
 sys.stdout.reconfigure(line_buffering=True)
+
+
+async def sets_timers():
+    loop = asyncio.get_running_loop()
+    timers = [loop.call_later(seconds, print) for seconds in (10_000, 20_000, 30_000)]
+    timers[1].cancel()
+    print("ready", flush=True)
+    await asyncio.Event().wait()
+
+
 asyncio.run(globals()[sys.argv[1]]())

@@ -1,5 +1,7 @@
-"""Pending asyncio tasks, which are on no thread: the suspended coroutines in the interpreter's memory."""
+"""Pending asyncio tasks and timers, which are on no thread, found in the interpreter's memory."""
 
+import re
+import struct
 import time
 from collections import Counter
 from collections.abc import Collection, Iterator
@@ -11,10 +13,11 @@ from msgspec.structs import replace
 from ....linux.memory import is_plain, resident_runs
 from ....linux.procfs import PAGE
 from ....model.stacks import Frame, Stack
-from .subject import Subject, Unreadable, source_frame
+from .subject import Answer, Subject, Timers, Unreadable, source_frame
 
 _SEARCH_S = 1.0
 _DEEPEST = 100
+_BOOLEANS = ("_Py_FalseStruct", "_Py_TrueStruct")
 
 
 class _Layout(NamedTuple):
@@ -39,23 +42,23 @@ _LAYOUTS = {
 _TYPE, _TYPE_NAME, _TYPE_SIZE, _LENGTH, _CONTENT = 8, 24, 32, 16, 32
 _INSTRUCTION, _STACK_TOP, _LOCALS = 56, 64, 72
 _FILE, _NAME, _LINE_TABLE = 112, 128, 136
+_CANCELLED, _FLOAT = 32, 16  # in a TimerHandle, and in a float
 
 
-def among(
-    threads: list[Stack], subject: Subject, interpreter: list[str], main: Collection[int]
-) -> list[Stack]:
+def among(threads: list[Stack], subject: Subject, paths: list[str], main: Collection[int]) -> Answer:
     """The threads' stacks with the tasks' own. A loop that only waits says less than its tasks do."""
     loops = [stack for stack in threads if any(map(_runs_loop, stack.frames))]
     if not loops:
-        return threads
-    tasks = _Interpreter(subject, interpreter).tasks(main)
+        return [*threads]
+    interpreter = _Interpreter(subject, paths)
+    coroutines, handles = interpreter.search()
+    tasks, timers = interpreter.tasks(coroutines, main), interpreter.timers(handles)
     if len(loops) > 1:  # Which loop has which task is not known.
-        return threads + tasks
+        return [*threads, *tasks, timers]
     tasks = [replace(task, tids=loops[0].tids) for task in tasks]
     innermost = loops[0].frames[0]
-    return (
-        tasks + threads if innermost.library == "selectors.py" or _runs_loop(innermost) else threads + tasks
-    )
+    only_waits = innermost.library == "selectors.py" or _runs_loop(innermost)
+    return [*tasks, *threads, timers] if only_waits else [*threads, *tasks, timers]
 
 
 def _runs_loop(frame: Frame) -> bool:
@@ -67,18 +70,40 @@ def _runs_loop(frame: Frame) -> bool:
 class _Interpreter:
     def __init__(self, subject: Subject, paths: list[str]) -> None:
         self._subject = subject
-        symbols = subject.symbols(paths, ("Py_Version", "PyCoro_Type", "PyCode_Type"))
+        symbols = subject.symbols(paths, ("Py_Version", "PyCoro_Type", "PyCode_Type", *_BOOLEANS))
         version = subject.number(symbols["Py_Version"], 4) if "Py_Version" in symbols else 0
         layout = _LAYOUTS.get((version >> 24, version >> 16 & 0xFF))
         # Without the GIL an object's header is longer, and the name is elsewhere.
         if not layout or self._name_of(symbols["PyCoro_Type"]) != "coroutine":
             raise Unreadable("they can be read only in CPython 3.11 to 3.14, with the GIL")
         self._layout, self._coroutine, self._code = layout, symbols["PyCoro_Type"], symbols["PyCode_Type"]
+        # A timer's slots, from `_cancelled` to `_scheduled` and `_when`. Python 3.11 has one more.
+        false, true = (re.escape(symbols[name].to_bytes(8, "little")) for name in _BOOLEANS)
+        self._pending = re.compile(false + rb".{32}(?:\0{8})?" + true + rb"(.{8})", re.DOTALL)
 
-    def tasks(self, main: Collection[int]) -> list[Stack]:
+    def search(self) -> tuple[list[int], dict[int, int]]:
+        """Where coroutines may be; and where timers may be, each with the address of its time."""
+        wanted, coroutines, handles = self._coroutine.to_bytes(8, "little"), [], {}
+        for start, data in self._heap():
+            at = 0
+            while (at := data.find(wanted, at) + 1) > 0:
+                coroutines.append(start + at - 1 - _TYPE)
+            for found in self._pending.finditer(data):
+                handles[start + found.start() - _CANCELLED] = int.from_bytes(found[1], "little")
+        return coroutines, handles
+
+    def timers(self, handles: dict[int, int]) -> Timers:
+        subject, timers = self._subject, Timers(self._subject.process.pid, [])
+        for handle, when in handles.items():
+            with suppress(Unreadable):
+                if self._name_of(subject.number(handle + _TYPE)) == "TimerHandle":
+                    timers.due += struct.unpack("<d", subject.read(when + _FLOAT, 8))
+        return timers
+
+    def tasks(self, coroutines: list[int], main: Collection[int]) -> list[Stack]:
         """Those that wait for other tasks or for the clock come last, and otherwise the main one first."""
         suspended: dict[int, tuple[Frame, int]] = {}
-        for address in self._coroutines():
+        for address in coroutines:
             with suppress(Unreadable):  # Any word may look like a type.
                 suspended[address] = self._suspended(address)
         awaited = {target for _, target in suspended.values()}
@@ -110,18 +135,15 @@ class _Interpreter:
             return self._name_of(self._subject.number(future + _TYPE)).endswith(("Task", "_GatheringFuture"))
         return False
 
-    def _coroutines(self) -> Iterator[int]:
-        subject, wanted = self._subject, self._coroutine.to_bytes(8, "little")
-        deadline = time.monotonic() + _SEARCH_S
+    def _heap(self) -> Iterator[tuple[int, bytes]]:
+        subject, deadline = self._subject, time.monotonic() + _SEARCH_S
         # The allocator's arenas are small and have no file; a large region is most likely an array.
         regions = (m for m in subject.space if is_plain(m) and not m.path.startswith(("/", "[stack")))
         for region in sorted(regions, key=lambda region: region.end - region.start):
             for start, pages in resident_runs(subject.memory.tid, region):
                 if time.monotonic() > deadline:
                     return
-                data, at = subject.memory.read(start, pages * PAGE), 0
-                while (at := data.find(wanted, at) + 1) > 0:
-                    yield start + at - 1 - _TYPE
+                yield start, subject.memory.read(start, pages * PAGE)
 
     def _suspended(self, address: int) -> tuple[Frame, int]:
         """Where a coroutine is, and the object that it awaits."""

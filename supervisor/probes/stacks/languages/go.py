@@ -6,6 +6,7 @@ from collections import defaultdict
 from contextlib import suppress
 
 from ....linux.abi import ARM64, abi_of
+from ....model.evidence import Thread
 from ....model.stacks import Frame
 from ....model.verdict import Gap
 from ..unwind import Start
@@ -17,6 +18,7 @@ _MOST_FRAMES = 100
 # Words of the runtime's `g` that have kept their place in every version.
 _LOW, _HIGH, _THREAD, _SP, _PC, _SELF, _WORDS = 0, 1, 6, 7, 8, 9, 24
 _RUNNING, _IN_SYSCALL, _DEAD = 2, 3, 6
+_OUTERMOST = ("runtime.goexit", "runtime.mstart0", "runtime.mcall", "runtime.systemstack")
 
 
 def stacks(subject: Subject) -> Answer:
@@ -41,7 +43,8 @@ def stacks(subject: Subject) -> Answer:
     for (tid, shared), numbers in sorted(alike.items(), key=lambda item: (item[0][0] is None, min(item[1]))):
         label = f"goroutine {min(numbers)}" + f" and {len(numbers) - 1} more" * (len(numbers) > 1)
         answer.append(subject.stack("go", list(shared), tid, label))
-    return answer
+    idle = (thread for thread in subject.process.threads if all(thread.tid != tid for tid, _ in alike))
+    return answer + [subject.stack("go", frames, t.tid) for t in idle if (frames := reader.of_runtime(t))]
 
 
 def _words(subject: Subject, address: int, count: int) -> tuple[int, ...]:
@@ -89,12 +92,20 @@ class _Goroutines:
         tids = map(self._subject.tid, _words(self._subject, g[_THREAD], 12)[7:])
         return number, next(filter(None, tids), None), self._unwind(Start(g[_PC] - 1, {}), g[_SP])
 
+    def of_runtime(self, thread: Thread) -> list[Frame]:
+        """Where an idle thread waits, if the program is stripped and so its native stack cannot say."""
+        pc, sp, unwinder = thread.pc, thread.sp, self._subject.unwinder
+        if pc and sp and unwinder and not unwinder.symbols.frames(pc, lines=False)[0].function:
+            with suppress(Unreadable):
+                return self._unwind(Start(pc - 1, {}), sp)
+        return []
+
     def _unwind(self, start: Start, sp: int, link: int | None = None) -> list[Frame]:
         frames: list[Frame] = []
         pc = start.pc
         while len(frames) < _MOST_FRAMES and (found := self._tables.at(pc)):
             here, size = found
-            if here[-1].function == "runtime.goexit":
+            if here[-1].function in _OUTERMOST:
                 break
             frames += here
             # x86 keeps the return address above the frame. Arm keeps it at the bottom, or in a register.

@@ -71,7 +71,7 @@ def stacks(subject: Subject) -> Answer:
     ]
     main = {f.variable.addr for thread in threads for f in thread.frames if f.variable and f.wanted == "main"}
     try:
-        return [*asyncio_tasks.among(found, subject, subject.runtime, main)]
+        return asyncio_tasks.among(found, subject, subject.runtime, main)
     except Unreadable as error:
         return [
             *found,

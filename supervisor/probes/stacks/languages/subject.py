@@ -8,7 +8,15 @@ from ....model.stacks import Frame, Stack
 from ....model.verdict import Gap
 from ..unwind import Unwinder
 
-Answer = list[Stack | Gap]
+
+class Timers(Struct):
+    """Those of an event loop, which tells the kernel only of the nearest."""
+
+    pid: int
+    due: list[float]  # on the monotonic clock
+
+
+Answer = list[Stack | Timers | Gap]
 
 
 class Unreadable(Exception):
