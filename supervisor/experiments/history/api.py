@@ -57,6 +57,7 @@ def history(
             f"no result since {since}", hint=f"the last is of {entries[-1].digest.started_at}"
         )
     result = survey(str(top), recent, skipped, threshold, metrics, ignore_params)
+    del entries, recent  # The page is made in the memory that they took.
     flags = [
         *(["--threshold", f"{threshold * 100:g}%"] if threshold != 0.05 else []),
         *(word for name in metrics for word in ("--metric", name)),

@@ -95,6 +95,7 @@ def decode(data: bytes, shared: dict[object, object]) -> Digest:
     """What is the same night after night is held once, in `shared`."""
     digest = _decode(data)
     for seen in digest.cases:
+        force_setattr(seen, "passed", seen.passed.copy())  # As decoded, it holds on to all of `data`.
         for field in ("name", "params", "machine", "host", "user", "command"):
             value = getattr(seen, field)
             force_setattr(seen, field, shared.setdefault(value, value))

@@ -1,8 +1,8 @@
 """What changed below a case between two of its results. Only those two are read again."""
 
 import shlex
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from pathlib import Path
 
 from ...model.environment import Difference, Environment
@@ -19,8 +19,7 @@ _MOST = 40
 class Underneath:
     def __init__(self, entries: Sequence[Entry], folders: Sequence[str]) -> None:
         self._entries, self._folders = entries, folders
-        self._environment = lru_cache(maxsize=32)(_environment)
-        self.between = lru_cache(maxsize=256)(self._between)
+        self._between = lru_cache(maxsize=256)(partial(_between, lru_cache(maxsize=32)(_environment)))
 
     def __call__(self, old: Appearance, new: Appearance) -> tuple[Difference, ...]:
         """Labels that the user gave come first, unless they differ every time, as a date does."""
@@ -31,7 +30,7 @@ class Underneath:
         params = _changed("parameter", dict(was.params), dict(now.params))
         if was.command != now.command and not params:
             params.append(Difference("command", shlex.join(was.command), shlex.join(now.command)))
-        found = self.between((self._folders[before], was.folder), (self._folders[after], now.folder))
+        found = self._between((self._folders[before], was.folder), (self._folders[after], now.folder))
         libraries = [each for each in found if each.what.startswith("library ")]
         ordered = [
             *(d for d in labels if d not in restless),
@@ -45,10 +44,13 @@ class Underneath:
         earlier = (entry.digest.labels.get(name) for entry in self._entries[max(at - 200, 0) : at])
         return len(set(earlier)) > 3
 
-    def _between(self, old: tuple[str, str], new: tuple[str, str]) -> list[Difference]:
-        before, after = self._environment(*old), self._environment(*new)
-        found = environment_differences(before, after) if before and after else []
-        return [each for each in found if each.what != "host"]  # A label says that these hosts are one.
+
+def _between(
+    environment: Callable[[str, str], Environment | None], old: tuple[str, str], new: tuple[str, str]
+) -> list[Difference]:
+    before, after = environment(*old), environment(*new)
+    found = environment_differences(before, after) if before and after else []
+    return [each for each in found if each.what != "host"]  # A label says that these hosts are one.
 
 
 def _changed(kind: str, old: dict[str, str], new: dict[str, str]) -> list[Difference]:
