@@ -3,6 +3,7 @@
 python benchmarks/report_scale.py
 """
 
+import os
 import shutil
 import subprocess
 import sys
@@ -48,7 +49,8 @@ def replay_a_day(out, stall):
             write(events.StallSeen(replace(stall, start_s=s, end_s=s + 30)))
             write(events.Paused(Pause(s + 10, 0.003, "sampling")))
     write(events.Ended(at_s=DAY_S, outcome="passed", summary="It passed after a day.", exit_status=0))
-    files.close()
+    for fd in files:
+        os.close(fd)
     subprocess.run([STALLSCOPE, "report", out], check=True, stdout=subprocess.DEVNULL)
 
 

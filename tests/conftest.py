@@ -21,6 +21,12 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _state_of_our_own(tmp_path_factory):
+    """Runs with no --out wait there, and tests kill some."""
+    os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
+
+
 @pytest.fixture(scope="session")
 def build(tmp_path_factory):
     """build("name.c", *flags) compiles a file under tests/programs, once, and returns the program."""

@@ -10,7 +10,7 @@ from ..model import events
 from ..model.run import RunResult, Stall
 from ..model.stacks import Stack
 from ..model.verdict import STUCK, Cause
-from ..runner.publish import REPORT
+from ..record.store import REPORT
 from ..text.calls import RERUN_WITH_CALLS
 from ..text.terminal import visible
 from ..text.units import format_duration

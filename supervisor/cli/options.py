@@ -10,9 +10,8 @@ import click
 
 from ..model.base import Result, Value
 from ..model.errors import StallscopeError
-from ..record.store import write_whole
+from ..record.store import REPORT, write_whole
 from ..runner.options import KEYWORDS
-from ..runner.publish import REPORT
 from ..runner.target import Target
 from ..text.units import parse_duration
 from .terminal import say, shown

@@ -12,7 +12,8 @@ from ..experiments.ranks import folders
 from ..model.errors import RecordError
 from ..record import store
 from ..record.hiding import hidden
-from ..runner.publish import REPORT
+from ..record.run_folder import fetch, waiting_for
+from ..record.store import REPORT
 from ..runner.trials.examples import with_examples
 from ..text.secrets.known import KNOWN
 from ..text.terminal import visible
@@ -28,7 +29,7 @@ _RENDERERS = {
 
 
 @click.command("report")
-@click.argument("source", metavar="DIR", type=click.Path(path_type=Path))
+@click.argument("source", metavar="[DIR]", required=False, type=click.Path(path_type=Path))
 @click.option("--format", "form", type=click.Choice(list(_RENDERERS)), default="html", show_default=True)
 @click.option(
     "--redact", is_flag=True, help="Remove user, host and home folder names, from this report only."
@@ -40,17 +41,20 @@ _RENDERERS = {
     metavar="FILE",
     help="Where to write; - is stdout.  [default: DIR/report.html for html, otherwise stdout]",
 )
-def command(source: Path, form: str, redact: bool, output: Path | None) -> None:
+def command(source: Path | None, form: str, redact: bool, output: Path | None) -> None:
     """Render saved results again, as HTML, Markdown, JUnit, CSV or a Perfetto trace.
 
     It also works on a run that was killed or is still going, and merges the folders of a job's ranks.
+    Without DIR it takes the latest run that was started here with no --out and has not finished.
 
     \b
     Examples:
+      stallscope report
       stallscope report results
       stallscope report results --format markdown --redact > issue.md
       stallscope report results --format junit --output junit.xml
     """
+    source = _up_to_date(source)
     result = folders.merge(source) or store.load(source)
     KNOWN.learn_command([result.reproduce])  # An earlier version may have stored it.
     result = hidden(result)
@@ -72,6 +76,18 @@ def command(source: Path, form: str, redact: bool, output: Path | None) -> None:
             store.save(folder, result)
     if redact:
         _warn_of_the_rest(folder, output)
+
+
+def _up_to_date(source: Path | None) -> Path:
+    """The files of a run with no --out wait elsewhere until it ends."""
+    for work in reversed(waiting_for(source.parent if source else store.DEFAULT_PARENT)):
+        if (not source or source.name == work.name) and (folder := fetch(work, living_too=True)):
+            return source or folder
+    if not source:
+        raise RecordError(
+            "no run is under way in this folder", hint="name a results folder: stallscope report DIR"
+        )
+    return source
 
 
 def _warn_of_the_rest(folder: Path, written: Path | None) -> None:

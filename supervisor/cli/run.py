@@ -4,17 +4,17 @@ from pathlib import Path
 
 import click
 
-from ..diagnosis.ending import for_git
+from ..diagnosis.ending import OUR_ERROR, for_git
 from ..experiments.ranks.folders import rank_folder
-from ..experiments.run import plan_like
-from ..record.store import claim
+from ..experiments.run import folder_for, plan_like
+from ..runner.follow import Unsaved
 from ..runner.signals import Interrupted, leaving
 from ..runner.supervise import supervise
 from ..runner.target import Target
 from .narrator import Narrator, tell
 from .options import TargetCommand, conclude, evidence_options, target_options
 from .slurm import slurm_options
-from .terminal import live_width
+from .terminal import complain, live_width
 
 
 @click.command("run", cls=TargetCommand)
@@ -80,17 +80,17 @@ def command(
     """
     target = target.with_options(relay=True, stdin=True)
     plan = plan_like(target, like)
-    out = rank_folder(out, plan.name)
+    named, out = out is not None, rank_folder(out, plan.name)
     if repeat:
         from .repeat import run_repeatedly
 
         return run_repeatedly(target, repeat, out, junit, plan.limits.expected_s, git_bisect, quiet)
     if target.slurm:
         raise click.UsageError("the Slurm options need --repeat; for one run, use srun")
-    folder = claim(out, plan.name)
-    narrator = None if quiet else Narrator(folder)
+    folder = folder_for(plan, target.options, out)
+    narrator = None if quiet else Narrator(folder.results)
     watched = bool(narrator and live_width())
-    late_status = None
+    late_status, unsaved = None, None
     try:
         result = supervise(
             plan, folder, target.options, target.command_line("run"), observer=narrator, watched=watched
@@ -98,6 +98,8 @@ def command(
     except Interrupted as late:
         assert late.run
         result, late_status = late.run, late.exit_status
+    except Unsaved as error:
+        result, unsaved = error.result, error
     if result.stopped_for or result.outcome == "error":
         leaving.set()
     speak = not quiet or result.outcome != "passed"
@@ -107,9 +109,13 @@ def command(
         from .figures import tell_metrics
 
         tell_metrics(result.metrics)
-    conclude(folder, result, junit, speak)
+    if unsaved:
+        complain(unsaved)
+    conclude(folder.results, result, junit, speak and not unsaved)
     if late_status:
         return late_status
+    if unsaved and named and not result.exit_status:  # Whoever named a folder may go on to read it.
+        return OUR_ERROR
     if git_bisect and result.outcome != "interrupted":
         return for_git(
             result.exit_status, usable=result.outcome != "error" and result.exit_code not in (125, 126, 127)

@@ -1,5 +1,6 @@
 """`stallscope.attach`."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Unpack, cast
 
@@ -13,7 +14,7 @@ from ..model.options import Options
 from ..model.plan import Plan
 from ..model.run import AttachResult
 from ..probes.machine import environment
-from ..record.store import claim
+from ..record.run_folder import RunFolder
 from ..runner.follow import Recording
 from ..runner.options import EvidenceKeywords, StrPath, options_of
 from ..runner.signals import forwarding
@@ -55,11 +56,11 @@ def look_at(pid: int, for_s: float, out: Path | None, options: Options) -> tuple
         limits=limits,
         environment=environment.basic({}),
     )
-    with forwarding() as received:
-        recording = Recording(claim(out, process.name), skeleton, options.report)
+    with forwarding() as received, closing(RunFolder.claim(out, process.name, may_wait=False)) as folder:
+        recording = Recording(folder, skeleton, options.report)
         recording.follow(replace(job_for(plan, options, recording), attach=process.pid), received, None, None)
         if not received:
             add_details(recording, None, options)
         if received and (ended := recording.fold.ended) and not ended.exit_status:
             recording.add(replace(ended, exit_status=128 + received[0]))  # It came after the watch.
-        return recording.folder, cast(AttachResult, recording.finish())
+        return folder.results, cast(AttachResult, recording.finish())

@@ -7,9 +7,11 @@ from typing import Unpack
 from msgspec.structs import replace
 
 from ..model.base import Value
+from ..model.options import Options
 from ..model.plan import Plan
 from ..model.run import RunResult
-from ..record.store import claim
+from ..record.run_folder import RunFolder, fetch, waiting_for
+from ..record.store import DEFAULT_PARENT
 from ..runner.options import RunKeywords, StrPath
 from ..runner.supervise import supervise
 from ..runner.target import Source, Target
@@ -34,9 +36,16 @@ def run(
     if chosen.slurm:
         raise TypeError("run takes no slurm; use repeat")
     plan = plan_like(chosen, Path(like) if like else None)
-    return supervise(
-        plan, claim(Path(out) if out else None, plan.name), chosen.options, chosen.command_line("run")
-    )
+    folder = folder_for(plan, chosen.options, Path(out) if out else None)
+    return supervise(plan, folder, chosen.options, chosen.command_line("run"))
+
+
+def folder_for(plan: Plan, options: Options, out: Path | None) -> RunFolder:
+    """First delivers what was left waiting by earlier runs, whose machine or whole job was killed."""
+    for work in waiting_for(DEFAULT_PARENT) if out is None else ():
+        fetch(work)
+    # A dump may be too large for any disk but the one that the user chose.
+    return RunFolder.claim(out, plan.name, may_wait=not (options.dumps or plan.before_kill))
 
 
 def plan_like(target: Target, like: Path | None) -> Plan:

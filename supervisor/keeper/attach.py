@@ -24,7 +24,7 @@ def watch_attached(job: Job, pid: int) -> None:
         return not any(member.pid == pid for member in tree.scan())
 
     tree, mailbox = Tree(pid), Mailbox(job.control, on_order)
-    write = Writer(job.journal, mailbox.overflow.add).write
+    write = Writer(job.files, mailbox.overflow.add).write
     watch = Watch(job, mailbox, write, tree)
     write(Launched(pid))
     watch.begin(pid, procfs.link(f"{pid}/fd/0"), None, None)

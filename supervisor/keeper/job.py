@@ -17,7 +17,7 @@ class Job(Frozen, frozen=True, kw_only=True):
     plan: Plan
     options: Options
     folder: str
-    journal: Files
+    files: Files
     environment: Environment
     secrets: str = ""  # those that the caller knows, for a keeper that is not its fork
     control: int = -1  # the keeper's end of a socket to its caller

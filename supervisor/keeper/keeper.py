@@ -35,9 +35,9 @@ class Keeper:
         """`variables` are for the program, and not for us."""
         self._job, self._variables = job, variables
         self._warden = os.getppid()
-        self._inherited = set(procfs.descriptors(os.getpid())) - {job.control, *job.journal}
+        self._inherited = set(procfs.descriptors(os.getpid())) - {job.control, *job.files}
         self._mailbox = Mailbox(job.control, self._on_order)
-        self._write = Writer(job.journal, self._mailbox.overflow.add).write
+        self._write = Writer(job.files, self._mailbox.overflow.add).write
         self._terminals = Terminals(job)
         self._tree = Tree(os.getpid())
         self._exit_facts = ExitFacts(job.plan, self._write)

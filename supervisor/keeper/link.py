@@ -45,7 +45,7 @@ def _become_warden(job: Job) -> NoReturn:
 class KeeperLink:
     def __init__(self, job: Job) -> None:
         self._socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        self._follower = Follower(job.journal.disk)
+        self._follower = Follower(job.files.journal)
         self._process: subprocess.Popen[bytes] | None = None
         self.open = True
         self._interrupted = False
@@ -80,7 +80,7 @@ class KeeperLink:
             file.flush()
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", f"{__package__}.warden", str(file.fileno())],
-                pass_fds=(file.fileno(), job.control, *job.journal),
+                pass_fds=(file.fileno(), job.control, *job.files),
                 process_group=0,
             )
         return self._process.pid

@@ -8,12 +8,14 @@ import gc
 import os
 import signal
 import sys
+from pathlib import Path
 from typing import NoReturn
 
 import msgspec
 
 from ..linux.libc import PR_SET_CHILD_SUBREAPER, PR_SET_PDEATHSIG, prctl
 from ..linux.tree import Tree
+from ..record.run_folder import fetch
 from ..text.secrets.known import KNOWN
 from .job import DISMISSED, ENDING, Job
 from .keeper import Keeper
@@ -31,6 +33,8 @@ def main(job: Job) -> NoReturn:
     gc.freeze()  # A collection would write to every object, and so copy the pages that we share.
     if keeper := os.fork():
         _guard(keeper, job.plan.limits.grace_s)
+        if os.getppid() != job.caller:
+            fetch(Path(job.folder), orphaned=True)
     else:
         _keep(job, warden)
     os._exit(0)
@@ -70,6 +74,6 @@ if __name__ == "__main__":
     _job = msgspec.json.decode(os.pread(_fd, os.fstat(_fd).st_size, 0), type=Job)
     os.close(_fd)
     KNOWN.adopt(_job.secrets)
-    for _passed in (_job.control, *_job.journal):
+    for _passed in (_job.control, *_job.files):
         os.set_inheritable(_passed, False)
     main(_job)

@@ -16,26 +16,30 @@ from .hiding import encode
 from .version import check_format
 
 JOURNAL = "journal.jsonl"
+NAMES = (JOURNAL, "stdout.log", "stderr.log", "tty.log")  # of Files
 _decode = msgspec.json.Decoder(AnyEvent).decode
 
 
 class Files(NamedTuple):
     """Open descriptors, which outlast a folder that vanishes."""
 
-    disk: int
+    journal: int
+    stdout: int
+    stderr: int
+    tty: int
 
     @classmethod
     def create(cls, folder: Path) -> "Files":
-        try:
-            disk = os.open(folder / JOURNAL, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_EXCL, 0o666)
-        except OSError as error:
-            hint = "give --out a new folder that you can write to"
-            raise RecordError(f"cannot create {folder / JOURNAL}: {error.strerror}", hint) from error
-        return cls(disk)
-
-    def close(self) -> None:
-        for fd in self:
-            os.close(fd)
+        opened: list[int] = []
+        for path in (folder / name for name in NAMES):
+            try:
+                opened.append(os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT | os.O_EXCL, 0o666))
+            except OSError as error:
+                for fd in opened:
+                    os.close(fd)
+                hint = "give --out a new folder that you can write to"
+                raise RecordError(f"cannot create {path}: {error.strerror}", hint) from error
+        return cls(*opened)
 
 
 class Writer:
@@ -44,14 +48,14 @@ class Writer:
         self._files = files
         self._overflow = overflow
         self._lock = threading.Lock()
-        last = max(os.fstat(files.disk).st_size - 1, 0)
-        self._overflowing = bool(overflow) and os.pread(files.disk, 1, last) != b"\n"
+        last = max(os.fstat(files.journal).st_size - 1, 0)
+        self._overflowing = bool(overflow) and os.pread(files.journal, 1, last) != b"\n"
 
     def write(self, event: Event) -> None:
         line = encode(event) + b"\n"
         with self._lock:
             try:
-                self._overflowing = self._overflowing or os.write(self._files.disk, line) < len(line)
+                self._overflowing = self._overflowing or os.write(self._files.journal, line) < len(line)
             except OSError:
                 self._overflowing = True
             if self._overflowing and self._overflow:

@@ -5,6 +5,7 @@ import os
 import re
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
@@ -21,7 +22,7 @@ from .version import check_format
 
 R = TypeVar("R", bound=Result)
 
-RESULT = "result.json"
+RESULT, REPORT = "result.json", "report.html"
 DEFAULT_PARENT = Path("stallscope-results")
 
 
@@ -58,20 +59,30 @@ def holds_result(folder: Path) -> bool:
     return (folder / RESULT).exists() or (folder / JOURNAL).exists()
 
 
+def stamped(name: str) -> str:
+    return re.sub(r"[^\w.+-]+", "-", hidden(name))[:60].lstrip(".-") + time.strftime("-%Y%m%d-%H%M%S")
+
+
+def numbered(folder: Path) -> Iterator[Path]:
+    yield folder
+    yield from (folder.with_name(f"{folder.name}-{number}") for number in itertools.count(2))
+
+
+def make_folder(folder: Path) -> None:
+    """Raises FileExistsError if it is there already."""
+    if folder.parent.name == DEFAULT_PARENT.name:
+        with suppress(FileExistsError):
+            folder.parent.mkdir()
+            with suppress(OSError):  # Or `git status` would see it, and `git add -A` commit it.
+                (folder.parent / ".gitignore").write_text("*\n")
+    folder.mkdir()
+
+
 def _new_folder(name: str) -> Path:
-    stem = re.sub(r"[^\w.+-]+", "-", hidden(name))[:60].lstrip(".-") + time.strftime("-%Y%m%d-%H%M%S")
-    with suppress(FileExistsError):
-        DEFAULT_PARENT.mkdir()
-        # Or the program's own `git status` would see it, and its `git add -A` commit it.
-        (DEFAULT_PARENT / ".gitignore").write_text("*\n")
-    attempts = itertools.count(2)
-    folder = DEFAULT_PARENT / stem
+    names = numbered(DEFAULT_PARENT / stamped(name))
     while True:
-        try:
-            folder.mkdir()
-        except FileExistsError:
-            folder = DEFAULT_PARENT / f"{stem}-{next(attempts)}"
-        else:
+        with suppress(FileExistsError):
+            make_folder(folder := next(names))
             return folder
 
 

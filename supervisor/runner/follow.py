@@ -1,7 +1,6 @@
 """Starts a keeper and follows its journal, publishing the report while the run goes on."""
 
 import contextlib
-import os
 import signal
 import threading
 import time
@@ -17,11 +16,12 @@ from ..keeper.link import KeeperLink
 from ..model.errors import RecordError
 from ..model.events import Announced, Began, Ended, Event, StallSeen
 from ..model.run import RunResult
-from ..model.verdict import WORKING
+from ..model.verdict import STUCK, WORKING
 from ..record import journal, store
 from ..record.fold import Fold
 from ..record.hiding import hidden
-from .publish import REPORT, publish, rescuing
+from ..record.run_folder import RunFolder
+from .publish import publish, rescuing
 from .signals import linked, outlasting_terminal_stops
 
 Observer = Callable[[Event], Show | None]
@@ -39,12 +39,26 @@ def _is_trouble(event: StallSeen | Announced) -> bool:
     return isinstance(event, Announced) or bool(event.stall.cause and event.stall.cause.kind not in WORKING)
 
 
+def _looks_stuck(event: StallSeen | Announced) -> bool:
+    """Only that is worth making a folder under the program's eyes."""
+    cause = event.cause if isinstance(event, Announced) else event.stall.cause
+    return bool(cause and cause.kind in STUCK - {"input-wait"})
+
+
+class Unsaved(RecordError):
+    """The run is over, and its results could not be stored in their folder."""
+
+    def __init__(self, error: RecordError, result: RunResult) -> None:
+        super().__init__(error.message, error.hint)
+        self.result = result
+
+
 class Recording:
     """One run's journal, and the result so far."""
 
-    def __init__(self, folder: Path, skeleton: RunResult, with_report: bool) -> None:
+    def __init__(self, folder: RunFolder, skeleton: RunResult, with_report: bool) -> None:
         self.folder = folder
-        self.files = journal.Files.create(folder)
+        self.files = folder.begin()
         self._with_report = with_report
         self.fold = Fold(Began(skeleton))
         journal.Writer(self.files).write(Began(skeleton))
@@ -58,7 +72,7 @@ class Recording:
         self, job: Job, received: list[int], observer: Observer | None, stop: threading.Event | None
     ) -> None:
         publish_at: float | None = None
-        published_at, troubled = 0.0, False
+        published_at, troubled, stuck = 0.0, False, False
         page_at = time.monotonic() + _FIRST_PAGE_S if self._with_report else None
         with outlasting_terminal_stops(job.group is not None), linked(KeeperLink(job)) as link:
             if received:
@@ -74,13 +88,15 @@ class Recording:
                         link.send(show)
                     if self._with_report and isinstance(event, StallSeen | Announced):
                         was_troubled, troubled = troubled, _is_trouble(event)
+                        stuck = stuck or _looks_stuck(event)
                         publish_at = published_at + _PUBLISH_GAP_S if troubled or was_troubled else publish_at
                 if stop and stop.is_set():
                     link.interrupt_once(signal.SIGINT)
                 if publish_at is not None and publish_at <= time.monotonic() and link.open:
                     with contextlib.suppress(Exception):  # No reason to end a run. It is said at the end.
-                        self._save_in_place(self.fold.result())
-                    publish_at, published_at = None, time.monotonic()
+                        if stuck or self.folder.is_shown():
+                            self._save(self.folder.furnish(), self.fold.result())
+                    publish_at, published_at, stuck = None, time.monotonic(), False
                 elif page_at is not None and page_at <= time.monotonic() and link.open:
                     page_at = time.monotonic() + max(_PAGE_GAP_S, self.refresh_page() / _PAGE_SHARE)
         ended = self.fold.ended
@@ -104,32 +120,25 @@ class Recording:
         """Returns the CPU time that it took."""
         began = time.thread_time()
         with contextlib.suppress(Exception):
-            if not self.fold.ended:  # A page that shows an ending is the last one.
-                self._check_folder()
-                publish(self.folder, self.fold.result(), page_only=True)
+            # A page that shows an ending is the last one.
+            if not self.fold.ended and self.folder.is_shown():
+                publish(self.folder.furnish(), self.fold.result(), page_only=True)
         return time.thread_time() - began
 
     def finish(self) -> RunResult:
+        def rescue(folder: Path) -> None:
+            self._save(folder, result)
+            with contextlib.suppress(RecordError):  # The result is worth having without its logs.
+                self.folder.hand_over(folder)
+
         result = hidden(self.fold.result())
         try:
-            with rescuing(lambda folder: self._save(folder, result), f"the run itself: {result.summary}"):
-                self._save_in_place(result)
-        finally:
-            self.files.close()
-        return store.located(self.folder, result)
-
-    def _save_in_place(self, result: RunResult) -> None:
-        self._check_folder()
-        self._save(self.folder, result)
-
-    def _check_folder(self) -> None:
-        """The folder may have been emptied since, and used for something else."""
-        try:
-            ours = os.path.samestat(os.fstat(self.files.disk), os.stat(self.folder / journal.JOURNAL))
-        except OSError:
-            ours = not any(os.path.lexists(self.folder / name) for name in (store.RESULT, REPORT))
-        if not ours:
-            raise RecordError(f"{self.folder} was replaced during the run, and now holds other files")
+            with rescuing(rescue, f"the run itself: {result.summary}"):
+                self.folder.hand_over(self.folder.furnish())
+                self._save(self.folder.results, result)
+        except RecordError as error:
+            raise Unsaved(error, result) from error
+        return store.located(self.folder.results, result)
 
     def _save(self, folder: Path, result: RunResult) -> None:
         (publish if self._with_report else store.save)(folder, result)

@@ -12,9 +12,8 @@ from msgspec.structs import replace
 from ..model.errors import RecordError
 from ..record import store
 from ..record.hiding import hidden
-from ..record.store import R
+from ..record.store import REPORT, R
 
-REPORT = "report.html"
 _renders = itertools.count()
 
 
@@ -39,8 +38,11 @@ def rescuing(save: Callable[[Path], object], hint: str) -> Iterator[None]:
     try:
         yield
     except RecordError as error:
-        with suppress(RecordError, OSError):
+        with suppress(OSError):
             rescue = Path(tempfile.mkdtemp(prefix="stallscope-"))
-            save(rescue)
-            hint = f"the results are in {rescue} instead; {hint}"
+            try:
+                save(rescue)
+                hint = f"the results are in {rescue} instead; {hint}"
+            except RecordError:
+                rescue.rmdir()
         raise RecordError(error.message, hint) from error

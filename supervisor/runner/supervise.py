@@ -4,6 +4,7 @@ import os
 import shlex
 import threading
 from collections.abc import Iterator
+from contextlib import closing
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -19,10 +20,10 @@ from ..model.plan import Plan
 from ..model.run import RunResult
 from ..model.verdict import Finding
 from ..probes.machine import environment
-from ..record.store import claim
+from ..record.run_folder import RunFolder
 from ..text.secrets.known import KNOWN
 from .findings import findings_after
-from .follow import Observer, Recording
+from .follow import Observer, Recording, Unsaved
 from .shell import own_command
 from .signals import Interrupted, forwarding
 from .steps import prepared, step_plans
@@ -32,7 +33,7 @@ _TROUBLE = ("failed", "crashed", "hung", "timeout", "running")
 
 def supervise(
     plan: Plan,
-    folder: Path,
+    folder: Path | RunFolder,
     options: Options,
     reproduce: str = "",
     *,
@@ -42,7 +43,8 @@ def supervise(
 ) -> RunResult:
     """Safe on any thread. A signal to this process, or setting `stop`, gives the outcome `interrupted`."""
     KNOWN.learn_plan(plan)
-    with forwarding() as received:
+    folder = folder if isinstance(folder, RunFolder) else RunFolder(folder.absolute())
+    with forwarding() as received, closing(folder):
         result = _recorded(plan, folder, options, received, stop, reproduce, observer, watched)
     # The caller must hear of a signal that came too late for the run.
     if received and result.outcome != "interrupted":
@@ -52,7 +54,7 @@ def supervise(
 
 def _recorded(
     plan: Plan,
-    folder: Path,
+    folder: RunFolder,
     options: Options,
     received: list[int],
     stop: threading.Event | None,
@@ -60,10 +62,10 @@ def _recorded(
     observer: Observer | None = None,
     watched: bool = False,
 ) -> RunResult:
-    recording = Recording(_made(folder), _skeleton(plan, options, reproduce), options.report)
+    recording = Recording(folder, _skeleton(plan, options, reproduce), options.report)
     if options.report and (plan.setup or plan.warmup):  # These may take long.
         recording.refresh_page()
-    steps = partial(_steps, plan, recording.folder, options)
+    steps = partial(_steps, plan, folder, options)
     if all(prepared(recording, steps(kind, received, stop)) for kind in ("setup", "warmup")):
         attended = options.stdin and not plan.answers and at_persons_terminal()
         job = job_for(plan, options, recording)
@@ -82,7 +84,11 @@ def _recorded(
 def job_for(plan: Plan, options: Options, recording: Recording) -> Job:
     found = recording.fold.result().environment
     return Job(
-        plan=plan, options=options, folder=str(recording.folder), journal=recording.files, environment=found
+        plan=plan,
+        options=options,
+        folder=str(recording.folder.work),
+        files=recording.files,
+        environment=found,
     )
 
 
@@ -94,10 +100,6 @@ def add_details(recording: Recording, plan: Plan | None, options: Options) -> No
 
 def started_now() -> str:
     return datetime.now().astimezone().isoformat(timespec="seconds")
-
-
-def _made(folder: Path) -> Path:
-    return folder.absolute() if folder.is_dir() else claim(folder, "")
 
 
 def _skeleton(plan: Plan, options: Options, reproduce: str) -> RunResult:
@@ -119,16 +121,24 @@ def _skeleton(plan: Plan, options: Options, reproduce: str) -> RunResult:
 
 
 def _steps(
-    plan: Plan, folder: Path, options: Options, kind: str, received: list[int], stop: threading.Event | None
+    plan: Plan,
+    folder: RunFolder,
+    options: Options,
+    kind: str,
+    received: list[int],
+    stop: threading.Event | None,
 ) -> Iterator[tuple[str, RunResult]]:
     """Each step is supervised like the run itself, in a folder of its own, and its output is not shown."""
     quiet = Options(
         pty=options.pty, passive=options.passive, calls=options.calls, details="never", report=False
     )
     for step in step_plans(plan, kind):
-        with forwarding() as heard:
+        with forwarding() as heard, closing(folder.for_step(step.name)) as own:
             if kind != "cleanup":  # A signal ends the clean-up step that it meets, and no other.
                 heard += received[:1]
-            result = _recorded(step, folder / step.name, quiet, heard, stop)
+            try:
+                result = _recorded(step, own, quiet, heard, stop)
+            except Unsaved as error:  # The run goes on, and its own folder has the same fault to tell of.
+                result = error.result
         received += heard
         yield step.name, result

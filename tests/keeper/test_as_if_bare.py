@@ -72,6 +72,7 @@ SIGNALS = "grep -E 'Sig(Blk|Ign)' /proc/self/status"
         "@ sh -c 'echo lost >&2' 2</dev/null",
         "@ sh -c 'for n in 0 1 2; do test -e /proc/$$/fd/$n; echo $? >&3; done' 3>&1 <&- >&- 2>&-",
         "@ sh -c 'echo 1; echo 2 >&3; echo 3; echo 4 >&2; echo 5 >&4; echo 6 >&2' 3>&1 4>&2",
+        "ulimit -f 0; @ sh -c 'exit 3'",
         ": >log; @ sh -c 'test -f /proc/$$/fd/9' >>log 9>>log",
     ],
 )

@@ -13,6 +13,7 @@ from stallscope.keeper.output.flood import FloodFilter
 from stallscope.keeper.output.listener import Listener
 from stallscope.keeper.output.transcript import Transcript
 from stallscope.model.plan import Plan
+from stallscope.record.journal import Files
 
 WRITES = st.tuples(st.sampled_from(["stdout", "stderr"]), st.sampled_from([1, 600, 20_000, 65_000, 65_536]))
 
@@ -96,7 +97,7 @@ def test_lines_keep_their_own_times_until_they_flood():
 @pytest.mark.parametrize("cut", range(4))
 def test_skimming_makes_up_no_character(tmp_path, cut):
     events, text = [], "😀".encode() * 100_000
-    transcript = Transcript(tmp_path, events.append)
+    transcript = Transcript(Files.create(tmp_path), events.append)
     listener = Listener(Plan(name="x", argv=("x",)), transcript, lambda _: None)
     for data in (text * 3 + text[:cut], text[cut:] + text[:1], text[1:]):
         listener.examine([Piece(0, "stdout", memoryview(data))], overflowed=True)

@@ -60,9 +60,12 @@ def test_a_read_only_folder_is_refused_before_the_program_starts(tmp_path):
     assert "Read-only file system" in done.stderr
 
 
-def test_a_folder_that_vanishes_costs_no_evidence(tmp_path):
-    done = shell(f"TMPDIR={tmp_path} stallscope run --out d -- sh -c 'rm -r d; echo after'", tmp_path)
-    assert (done.returncode, rescued(done.stderr).output[0].text) == (125, "after\n")
+@pytest.mark.parametrize("deed", ["rm -r a", "rm a/d/*"])
+def test_a_folder_that_vanishes_is_made_again_with_all_its_evidence(tmp_path, deed):
+    done = shell(f"stallscope run --out a/d -- sh -c 'echo before; {deed}; echo after >&2'", tmp_path)
+    files = {path.name: path.read_text() for path in (tmp_path / "a/d").iterdir()}
+    assert (done.returncode, files["stdout.log"], files["stderr.log"]) == (0, "before\n", "after\n")
+    assert "report.html" in files and '"Ended"' in files["journal.jsonl"] and len(files) == 5
 
 
 def test_never_writes_among_someone_elses_files(tmp_path):
@@ -76,7 +79,7 @@ def test_never_writes_among_someone_elses_files(tmp_path):
 def test_a_folder_that_is_put_to_another_use_in_mid_run_is_left_alone(tmp_path, name):
     script = f"rm d/*; echo mine >d/{name}; exit 3"
     done = shell(f"TMPDIR={tmp_path} stallscope run --out d -- sh -c '{script}'", tmp_path)
-    assert (done.returncode, rescued(done.stderr).exit_code) == (125, 3)
+    assert (done.returncode, rescued(done.stderr).exit_code) == (3, 3)
     assert {path.name: path.read_text() for path in (tmp_path / "d").iterdir()} == {name: "mine\n"}
 
 

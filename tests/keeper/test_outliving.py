@@ -9,12 +9,15 @@ from stallscope.probes.stacks import libdw
 from support import STALLSCOPE
 
 
-def test_a_file_size_limit_costs_neither_output_nor_the_verdict(tmp_path):
-    script = f"ulimit -f 20; TMPDIR=. exec {STALLSCOPE} run --out d -- seq 100000"
+@pytest.mark.parametrize(("out", "status"), [("--out d", 125), ("", 0)])
+def test_a_file_size_limit_costs_neither_output_nor_the_verdict(tmp_path, out, status):
+    script = f"ulimit -f 20; TMPDIR=. exec {STALLSCOPE} run {out} -- seq 100000"
     done = subprocess.run(["bash", "-c", script], cwd=tmp_path, capture_output=True, text=True)
-    assert (done.returncode, done.stdout.split()) == (125, [str(n + 1) for n in range(100000)])
+    assert (done.returncode, done.stdout.split()) == (status, [str(n + 1) for n in range(100000)])
     assert "File too large" in done.stderr and "Passed in" in done.stderr and "Traceback" not in done.stderr
-    assert stallscope.load(tmp_path / "d").command == ("seq", "100000")
+    [folder] = tmp_path.glob("d" if out else "stallscope-results/seq-*")
+    assert stallscope.load(folder).command == ("seq", "100000")
+    assert not list(tmp_path.glob("stallscope-????????"))
 
 
 def test_the_systems_libdw_stands_in_for_one_that_lacks_a_symbol(monkeypatch):

@@ -4,7 +4,6 @@ import errno
 import signal
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 from ...diagnosis.ending import Stop
 from ...model.events import Event
@@ -34,7 +33,7 @@ class OutputCourse:
     ) -> None:
         self._job, self._terminals, self._mailbox = job, terminals, mailbox
         self._watch, self._exit_facts = watch, exit_facts
-        self.transcript = Transcript(Path(job.folder), write, job.options.whole_logs)
+        self.transcript = Transcript(job.files, write, job.options.whole_logs)
         self._listener = Listener(job.plan, self.transcript, self._pass_on)
         self._tail_due_s = _FIRST_TAIL_S
         self.unread: Stop | None = None  # the reader of a pipe has gone

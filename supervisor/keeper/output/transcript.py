@@ -8,7 +8,6 @@ import os
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -16,6 +15,7 @@ from ...model.events import Wrote
 from ...model.run import Chunk, Stream
 from ...record.excerpt import Excerpt
 from ...record.hiding import Filter
+from ...record.journal import Files
 
 _MOST_LOG_BYTES = 32 << 20
 MOST_WHOLE_LOG_BYTES = 1 << 30
@@ -23,13 +23,12 @@ _LAST_TEXT = 2000  # characters
 
 
 class Transcript:
-    def __init__(self, folder: Path, write: Callable[[Wrote], None], whole_logs: bool = False) -> None:
+    def __init__(self, files: Files, write: Callable[[Wrote], None], whole_logs: bool = False) -> None:
         self._most_bytes = MOST_WHOLE_LOG_BYTES if whole_logs else _MOST_LOG_BYTES
-        self._folder = folder
+        self._files = files
         self._write = write
         self._lock = threading.Lock()
         self._excerpt = Excerpt()
-        self._logs: dict[Stream, int] = {}
         self._logged_bytes: Counter[Stream] = Counter()
         self._text_filters = defaultdict[Stream, Filter](Filter)
         self._log_filters = defaultdict[Stream, Filter](Filter)
@@ -79,8 +78,5 @@ class Transcript:
 
     def _append(self, stream: Stream, text: str) -> None:
         with contextlib.suppress(OSError):  # a full disk is reported once, for the whole folder
-            if stream not in self._logs:
-                flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-                self._logs[stream] = os.open(self._folder / f"{stream}.log", flags, 0o666)
             if text:
-                os.write(self._logs[stream], text.encode("latin-1"))
+                os.write(getattr(self._files, stream), text.encode("latin-1"))
