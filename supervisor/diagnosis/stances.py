@@ -55,14 +55,16 @@ def stance_of(
 
 
 def _awaits_alarm(situation: Situation, change: ThreadChange, stance: Stance) -> bool:
-    """The kernel does not say when an alarm is due. One that keeps ringing has had its chance."""
-    if stance.kind in ("stopped", "io-wait", "device-wait", "polling") or situation.rhythms.keeps_waking(
-        change
-    ):
+    """Only asking tells when an alarm is due. One that keeps ringing has had its chance."""
+    if stance.kind in ("stopped", "io-wait", "device-wait") or situation.rhythms.is_restarted(change):
+        return False
+    if change.process.alarm_s:
+        return True
+    if stance.kind == "polling" or situation.rhythms.keeps_waking(change):
         return False
     for_nothing_else = change.wait and change.wait.kind == "signal"
     wraps = change.process.timers and stance.edges  # as timeout(1) does
-    return bool(for_nothing_else or wraps or change.process.alarm_s) or situation.age_s < situation.patience_s
+    return bool(for_nothing_else or wraps) or situation.age_s < situation.patience_s
 
 
 def _own(situation: Situation, change: ThreadChange, cpu: Testimony | None) -> Stance:

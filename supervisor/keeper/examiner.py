@@ -10,6 +10,7 @@ from ..diagnosis.diagnoser import Assessment, Diagnoser
 from ..linux.ptrace import Tracer, remedy
 from ..linux.tree import Tree
 from ..model.evidence import Look, Process, Snapshot
+from ..model.limits import EndOn
 from ..model.machine import KernelMessage
 from ..model.options import Options
 from ..model.verdict import STUCK, Gap
@@ -53,10 +54,11 @@ class Examiner:
         self._gpu = GpuProbe()
         self._buffers = StdoutBuffers()
         self.unflushed = ""  # at the last look
-        self.begin(0)
+        self.begin(0, "proven")
 
-    def begin(self, hang_after_s: float) -> None:
+    def begin(self, hang_after_s: float, end_on: EndOn) -> None:
         """A new stall."""
+        self._end_on = end_on
         self._diagnoser = Diagnoser(hang_after_s)
         self._looks = 0
         self._questions: Questions | None = None
@@ -89,7 +91,7 @@ class Examiner:
         if found and found.cause.kind in STUCK and not (self._passive or self._questions):
             from .questions import Questions
 
-            self._questions = Questions(self._tracer, self._readable)
+            self._questions = Questions(self._tracer, self._readable, self._end_on)
         undecided = found and self._questions and self._questions.are_open(look, found.cause)
         return look, None if undecided else found
 

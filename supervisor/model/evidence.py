@@ -87,7 +87,7 @@ class Process(Evidence, frozen=True, kw_only=True):
     queued: dict[str, int] = {}  # bytes that wait to be read from its sockets, by "fd:target"
     variables: dict[str, str] = {}  # those of its environment that give a rank's number
     debugger: int | None = None
-    alarm_s: float | None = None  # left of its alarm(2) when it was asked, which is seldom
+    alarm_s: float | None = None  # left of its alarm(2), if it was asked, which is seldom
     timers: int = 0  # made with timer_create
     has_timer: bool = False  # an alarm may be due; the kernel does not say when
     has_connections: bool = False

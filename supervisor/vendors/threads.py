@@ -51,6 +51,7 @@ DUTIES = (
     ThreadDuty("housekeeping", name=r"jemalloc_bg_thd", calls=r"tqdm/_monitor\.py:"),
     ThreadDuty("transport", name=r"gloo_tcp_loop|pt_gloo_runloop|pt_tcpstore|NCCL |ZMQbg|grpc|event_engine"),
     ThreadDuty("service", name=r"pt_nccl_|cuda-EvtHandlr|cuda[0-9a-f]{8}", calls=r":runtime\.sysmon\b"),
+    ThreadDuty("service", calls=r":node::PlatformWorkerThread"),
     ThreadDuty("housekeeping", calls=r"ForkJoinPool\.awaitWork"),  # a daemon that ends when it has been idle
     ThreadDuty(
         "scheduler", name=r"pool-\d+-thread|Timer-\d", calls=r"DelayedWorkQueue\.take|TimerThread\.mainLoop"
@@ -106,7 +107,8 @@ _FORKED = r"multiprocessing/process\.py:[\w.]*_bootstrap$"
 
 
 def _spelt(frame: Frame) -> str:
-    return f"{frame.module}:{(frame.function or '').partition('(')[0]}".replace(" ", "")
+    function = (frame.function or "").replace("(anonymous namespace)::", "")
+    return f"{frame.module}:{function.partition('(')[0]}".replace(" ", "")
 
 
 @lru_cache(maxsize=1024)

@@ -36,6 +36,12 @@ def test_a_childs_alarm_is_waited_for_though_it_has_no_handler(watch):
 
 
 @x86_only
+def test_a_loop_of_sleeps_is_not_ended_before_its_alarm(watch):
+    run = watch([*SCENES, "naps_until_its_alarm"], "--end-on", "likely")
+    assert run.result["outcome"] == "passed", run.stderr
+
+
+@x86_only
 @pytest.mark.parametrize("wait", ["os.read(0, 1)", "select.epoll().poll(0.5)", "sum(range(10**7))"])
 def test_asking_for_an_alarm_goes_unnoticed(wait):
     code = f"import os, select, signal; signal.alarm(500); print(flush=True); {wait}; os.read(0, 1)"

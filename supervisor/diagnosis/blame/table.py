@@ -18,6 +18,7 @@ class Suspect(Frozen, frozen=True):
     own: bool  # it is in the user's code
     member: bool  # it is a rank or a worker
     collective: bool  # it waits for the other ranks, or for its team
+    missed: bool  # it is a rank, and others wait in a collective that it is not in
     passes_on: bool  # it waits for some other thread of the tree
     writes: bool
     reader_joins: bool  # its parent should read what it writes, and waits for a child instead
@@ -45,6 +46,7 @@ BLAME: dict[str, Callable[[Suspect], bool]] = {
     "waits for input or for a file's lock": lambda s: s.kind in ("input-wait", "lock-wait") and s.matters,
     "fills a pipe that its waiting parent should read": lambda s: s.writes and s.reader_joins,
     "waits for nobody that we know of": lambda s: s.holds_up and (s.kind != "polling" or s.member),
+    "has not come to where its peers wait": lambda s: s.missed and s.own,
     "waits for its peers": lambda s: s.collective,
     "cannot write to a pipe": lambda s: s.writes,
     "polls": lambda s: s.kind == "polling" and s.awaited,
@@ -55,7 +57,8 @@ BLAME: dict[str, Callable[[Suspect], bool]] = {
 
 def culprit(graph: WaitGraph) -> Suspect:
     situation = graph.situation
-    suspects = [_suspect(graph, tid) for tid in graph.trap or graph.stances]
+    gathering = any(situation.duty(pid) in COLLECTIVES for pid in situation.members if pid in graph.stances)
+    suspects = [_suspect(graph, tid, gathering) for tid in graph.trap or graph.stances]
     company = Counter(situation.place(s.tid).text for s in suspects if s.member or s.collective)
 
     def order(suspect: Suspect) -> tuple[int, ...]:
@@ -87,18 +90,21 @@ def _joins(graph: WaitGraph, tid: int) -> bool:
     return any(edge.via == "child" for edge in graph.stances[tid].edges)
 
 
-def _suspect(graph: WaitGraph, tid: int) -> Suspect:
+def _suspect(graph: WaitGraph, tid: int, gathering: bool) -> Suspect:
+    """`gathering`: some rank is in a collective."""
     situation, stance = graph.situation, graph.stances[tid]
     process = situation.changes[tid].process
-    pid = process.pid
+    pid, collective = process.pid, situation.duty(tid) in COLLECTIVES
+    member = situation.members.get(tid)
     return Suspect(
         tid=tid,
         kind=stance.kind,
         awaited=tid in graph.awaited,
         leads=tid == pid,
         own=situation.place(tid).own,
-        member=tid == pid and pid in situation.members,
-        collective=situation.duty(tid) in COLLECTIVES,
+        member=bool(member),
+        collective=collective,
+        missed=gathering and not collective and bool(member and member.title == "rank"),
         passes_on=any(edge.via != "guess" or not _is_plumbing(graph, edge.to) for edge in stance.edges),
         writes=stance.kind == "pipe-wait" and bool(stance.channel and stance.channel.writing),
         reader_joins=any(process.ppid == edge.to and _joins(graph, edge.to) for edge in stance.edges),

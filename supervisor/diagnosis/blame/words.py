@@ -189,6 +189,8 @@ def _runs_timers(it: _Subject) -> bool:
 
 
 def _sleeping(it: _Subject) -> str:
+    if left_s := it.change.process.alarm_s:
+        return f"waits{it.place}, and its alarm is due in {format_duration(left_s)}"
     if not it.wait.timed:
         return f"waits{it.place}, and may have set an alarm that will end the wait"
     if _runs_timers(it):

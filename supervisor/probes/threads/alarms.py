@@ -1,8 +1,8 @@
 """Asks a process when its alarm(2) is due, which no file in /proc says.
 
-With no handler, an alarm ends its process, and the parent may well go on. Only the process itself may ask, so
-one of its threads is made to call getitimer, and is then put back as it was. That is more than a look, and is
-done only to a run that would otherwise be ended as proven stuck. x86-64 only.
+An alarm may end a benchmark's loop of sleeps, or a child whose parent then goes on. Only the process itself
+may ask, so one of its threads is made to call getitimer, and is then put back as it was. That is more than a
+look, and is done only to a run that would otherwise be ended. x86-64 only.
 """
 
 import struct

@@ -129,6 +129,7 @@ hang_restarted_wait: {ends: likely, cause: polling, says: [signals keep interrup
 hang_node_lost_promise: {ends: likely, cause: polling}
 hang_mp_join_before_get: {ends: proven, cause: pipe-wait, says: [is full, gather_shards]}
 hang_mpi_missing_stop: {ends: likely, cause: spinning, says: [Rank 2, await_task]}
+hang_mpi_stdin: {ends: likely, cause: pipe-wait, says: [Rank 0, ask_size, rank 1 spins in MPI_Barrier]}
 hang_pytest_teardown: {ends: never, cause: remote-wait, says: [Thread.join called from stub_server]}
 hang_cache_lock: {ends: proven, cause: lock-wait, says: [cache.lock]}
 hang_detached_grandchild: {ends: likely, cause: polling}
@@ -173,6 +174,7 @@ ok_ping_quiet: {ends: never, cause: remote-wait}
 ok_pool_sleepy_jobs: {ends: never, cause: sleeping}
 ok_server_late_client: {ends: never, cause: sleeping remote-wait}
 ok_sleep_resumes: {ends: never, cause: sleeping}
+ok_stressng_cyclic: {ends: never, cause: polling sleeping}
 ok_stressng_yield: {ends: never, cause: computing}
 ok_sysbench_rate: {ends: never, cause: unknown}
 ok_sysbench_threads: {ends: never, cause: computing}

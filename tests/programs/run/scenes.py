@@ -136,6 +136,13 @@ def gives_a_child_an_alarm():
     os.wait()
 
 
+def naps_until_its_alarm():
+    signal.signal(signal.SIGALRM, lambda *_: sys.exit())
+    signal.alarm(5)
+    while True:
+        time.sleep(0.05)
+
+
 def calls_out():
     socket.create_connection(("127.0.0.1", int(sys.argv[2]))).recv(1)
 
