@@ -1,6 +1,7 @@
 """What is asked of a sleeping program once in a stall, and only when the look before makes it matter."""
 
 import os
+from collections import Counter
 from collections.abc import Callable
 
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ from ..probes.threads import alarms
 from .activity import with_trace
 
 _STOPS_FOR_ALARM = 4
+_TRIES_FOR_ALARM = 3  # A signal, or a thread that gets no CPU in time, spoils one.
 
 
 class Questions:
@@ -24,6 +26,7 @@ class Questions:
         self._end_on = end_on
         self._traced: set[int] = set()
         self._alarms: dict[int, float] = {}  # by pid, when each is due in the run; 0 if none is set
+        self._tries: Counter[int] = Counter()
 
     def asked(self, look: Look, earlier: Cause) -> Look:
         """The look with the answers: what a loop polls for, and whether an alarm will end the stall."""
@@ -36,10 +39,11 @@ class Questions:
                     with as_gap("what a loop polls for", gaps.append):
                         look = with_trace(look, trace.napping(self._tracer, thread))
         for process in self._unasked(look, earlier):
-            self._alarms[process.pid], tid = 0.0, process.threads[0].tid
+            tid = process.threads[0].tid
+            self._tries[process.pid] += 1
             with as_gap("an alarm", gaps.append):
-                left_s = alarms.due_in_s(self._tracer, tid)
-                self._alarms[process.pid] = at_s + left_s if left_s else 0.0
+                if (left_s := alarms.due_in_s(self._tracer, tid)) is not None:
+                    self._alarms[process.pid] = at_s + left_s if left_s else 0.0
             look = replace(look, stops=look.stops | {tid: look.stops.get(tid, 0) + _STOPS_FOR_ALARM})
         left = {pid: due_s - at_s for pid, due_s in self._alarms.items() if due_s > at_s}
         processes = tuple(replace(p, alarm_s=left.get(p.pid)) for p in look.snapshot.processes)
@@ -58,6 +62,5 @@ class Questions:
             return []
         # With no handler, the program's own alarm would end the run anyway.
         asked = (p for p in processes if p.has_timer or p.pid != root)
-        return [
-            p for p in asked if p.pid not in self._alarms and p.threads[0].state in "RS" and self._readable(p)
-        ]
+        unanswered = (p for p in asked if p.pid not in self._alarms and self._tries[p.pid] < _TRIES_FOR_ALARM)
+        return [p for p in unanswered if p.threads[0].state in "RS" and self._readable(p)]

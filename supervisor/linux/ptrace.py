@@ -38,6 +38,7 @@ _PRSTATUS, _ARM_SYSTEM_CALL = 1, 0x404
 _ARM_CALL_NUMBER = 8  # x8, which a call leaves as it was
 _ERESTARTNOINTR, _ERESTARTNOHAND = 513, 514
 _PATIENCE_S = 1.0  # a runnable thread must get a CPU before it can stop
+_LEAVING_S = 50e-6
 
 
 class Unstoppable(Exception):
@@ -186,9 +187,14 @@ class Tracer:
     """Traces a thread only while it is held."""
 
     def run(self, job: Callable[[], T]) -> T:
-        """`held` works only inside a job."""
+        """`held` works only inside a job. What the job leaves traced is free again when this returns."""
         with ThreadPoolExecutor(1) as thread:
-            return thread.submit(job).result()
+            task = thread.submit(os.readlink, "/proc/thread-self").result()
+            done = thread.submit(job)
+        # A thread can be joined before the kernel has detached it from what it traced.
+        while os.path.exists(f"/proc/{task}"):
+            time.sleep(_LEAVING_S)
+        return done.result()
 
     @contextmanager
     def held(self, tid: int, abi: Abi) -> Iterator[Registers]:

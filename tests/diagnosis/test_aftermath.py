@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from stallscope.experiments.order.frameworks import ListedTests
+from stallscope.linux.abi import X86_64
 from stallscope.linux.ptrace import Tracer
 from stallscope.model.run import Phase
 from stallscope.probes.threads import alarms
@@ -52,6 +53,20 @@ def test_asking_for_an_alarm_goes_unnoticed(wait):
         child.stdout.readline()
         assert all(400 < alarms.due_in_s(Tracer(), child.pid) <= 500 for _ in range(20))
         assert int(child.communicate(b"xx")[0]) > 400 and child.returncode == 0
+
+
+@x86_only
+def test_a_thread_can_be_asked_straight_after_a_trace_that_ended_in_its_sleep():
+    code = "import time; print(flush=True)\nwhile True: time.sleep(0.004)"
+    tracer = Tracer()
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as child:
+        try:
+            child.stdout.readline()
+            for _ in range(200):
+                tracer.run(lambda: tracer.syscalls(child.pid, X86_64, 50, 0.005, lambda call: None))
+                assert alarms.due_in_s(tracer, child.pid) == 0
+        finally:
+            child.kill()
 
 
 def test_of_tests_that_overlap_the_one_that_never_ended_is_named():

@@ -20,7 +20,7 @@ _PATIENCE_S = 5.0
 
 
 def due_in_s(tracer: Tracer, tid: int) -> float | None:
-    """None if no alarm is set, or if it cannot be asked."""
+    """0 if no alarm is set, and None if there was no answer."""
     if abi_of(tid) is not X86_64:
         return None
     with Memory(tid) as memory, suppress(OSError, Unstoppable):
@@ -58,4 +58,4 @@ def _ask(tid: int, memory: Memory, call_at: int) -> float | None:
             ptrace.request(_POKEDATA, tid, sp + index * struct.calcsize("q"), word)
         saved.write()
     ptrace.request(ptrace.DETACH, tid, 0, ptrace.pending_signal(status))
-    return (answer[2] + answer[3] / 1e6 or None) if answer else None
+    return answer[2] + answer[3] / 1e6 if answer else None
