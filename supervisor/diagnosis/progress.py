@@ -13,7 +13,7 @@ _BREAK = r"(\r*\n|[\r\x08]+|\x1b\[\d*[ADG])"
 _WAITING = rf"(?i)\b({'|'.join(WAITING_PHRASES)})"
 _ELAPSED = r"\d+(:\d\d)+|[\d.]+ ?m?s\b"
 # The numbers that change while nothing else does. Any other, such as an epoch's, may count work that is done.
-_TIME_OR_TRY = re.compile(
+_TIME_OR_TRY = (
     r"(?i)^\W*\d+\.\d+|\d{9,}(\.\d+)?|\d+([-/]\d+){2}|\d+(:\d\d)+([.,]\d+)?|^[IWEF]\d{4}\b"
     r"|[\d.]+ ?([mµun]?s|sec(ond)?s?|m(in(ute)?s?)?|h(ours?)?)(?![a-z])"
     r"|(attempts?|tr(y|ies|ying)|poll(ing)?|waiting|heartbeat|keep-?alive|elapsed)\W*[\d.]+"
@@ -90,4 +90,4 @@ class ProgressMeter:
 
 
 def _masked(line: str) -> str:
-    return " ".join(_TIME_OR_TRY.sub("#", line).split())
+    return " ".join(re.sub(_TIME_OR_TRY, "#", line).split())

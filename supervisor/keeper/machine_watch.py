@@ -16,7 +16,7 @@ from ..model.machine import KernelLog, KernelMessage
 from ..model.run import FAULT_SIGNALS
 from ..model.verdict import Finding, Gap
 from ..probes.failure import as_gap
-from ..probes.machine import environment
+from ..probes.machine import observer
 from ..probes.machine.kernel_log import KernelLogReader
 from .job import Job
 from .mailbox import Mailbox, Worker
@@ -118,7 +118,7 @@ class MachineWatch:
 
     def _observe(self, pids: list[int]) -> None:
         with as_gap("the libraries in use", self._note):
-            observed = environment.observe(self._environment, pids, self._job.plan.env)
+            observed = observer.observe(self._environment, pids, self._job.plan.env)
             if observed != self._environment:
                 self._environment = observed
                 self._write(Noted(environment=observed))

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from stallscope.experiments.compare.differences import environment_differences
 from stallscope.model.environment import Difference, Environment, Gpu, Library
 from stallscope.model.plan import Plan
-from stallscope.probes.machine import details, environment
+from stallscope.probes.machine import details, environment, observer
 from stallscope.probes.machine.libraries import build_id
 from stallscope.probes.machine.packages import owners
 from stallscope.text.secrets.names import HIDDEN
@@ -36,8 +36,8 @@ def running(*argv, **env):
 
 def test_records_the_variables_that_a_wrapper_changed():
     with running("env", "OMP_NUM_THREADS=7", "NCCL_SECRET=hunter2", "sh", "-c", "echo; read x") as child:
-        seen = environment.observe(environment.basic(), [child.pid])
-        assert environment.observe(seen, [child.pid, 2**22 + 1]) == seen
+        seen = observer.observe(environment.basic(), [child.pid])
+        assert observer.observe(seen, [child.pid, 2**22 + 1]) == seen
     [process] = seen.processes
     assert (process.process, process.variables["OMP_NUM_THREADS"]) == ("sh", "7")
     assert b"hunter2" not in msgspec.json.encode(seen)
@@ -49,10 +49,10 @@ def test_records_the_library_really_loaded_and_knows_when_it_was_replaced(build,
     shutil.copy(build("machine/null_write.c", "-shared", "-fPIC", "-Wl,--build-id=0xc0ffee11"), library)
     script = "import ctypes, sys; ctypes.CDLL(sys.argv[1]); print(flush=True); sys.stdin.read()"
     with running(sys.executable, "-Sc", script, library) as child:
-        first = environment.observe(Environment(), [child.pid]).libraries[0]
+        first = observer.observe(Environment(), [child.pid]).libraries[0]
         library.unlink()
         shutil.copy(sys.executable, library)
-        second = environment.observe(Environment(), [child.pid]).libraries[0]
+        second = observer.observe(Environment(), [child.pid]).libraries[0]
     assert first == Library(path=str(library), layer="Intel OpenCL", version="23.4.1", build_id="c0ffee11")
     assert second.deleted and second.build_id in ("c0ffee11", None)  # Only root may open a deleted mapping.
 
@@ -68,7 +68,7 @@ def test_build_ids_agree_with_readelf(tmp_path):
 
 def test_a_process_in_state_d_is_observed(build):
     with running(build("machine/vfork_wait.c")) as child:
-        libraries = environment.observe(Environment(), [child.pid]).libraries
+        libraries = observer.observe(Environment(), [child.pid]).libraries
     assert any(library.path.endswith("/vfork_wait") for library in libraries)
 
 
@@ -87,7 +87,7 @@ def test_details_of_a_real_opencl_program():
     script = "import pyopencl as c, sys; print(len(c.get_platforms()), flush=True); sys.stdin.read()"
     with subprocess.Popen([sys.executable, "-c", script], stdin=-1, stdout=-1) as child:
         platforms = int(child.stdout.readline())
-        seen = environment.observe(environment.basic(), [child.pid])
+        seen = observer.observe(environment.basic(), [child.pid])
     found = environment.detail(seen)
     assert (found.detailed, found.gaps, len(found.opencl)) == (True, (), platforms)
     assert "CPU" in {device.type for platform in found.opencl for device in platform.devices}

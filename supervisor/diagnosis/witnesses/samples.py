@@ -2,6 +2,7 @@
 
 import errno
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Literal
 
 from ...model.evidence import Burst, Sample
@@ -49,6 +50,7 @@ def _empty_handed(sample: Sample) -> bool:
     return sample.result in _TRY_AGAIN or (sample.result == 0 and sample.syscall in _EMPTY_IF_ZERO)
 
 
+@lru_cache(maxsize=16 * SAMPLES)  # Several witnesses ask about one burst.
 def _waits(sample: Sample) -> bool:
     # A driver's wait loop is long: on an H200 only a third of CUDA's lay in clock calls.
     if inside(sample.frames, "mpi") or awaits_gpu(sample.frames):

@@ -48,11 +48,12 @@ def is_secret(name: str, value: str) -> bool:
 @lru_cache(maxsize=4096)
 def _kind(name: str) -> str:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[-. ]", "_", name.lstrip("-")).lower()
-    if re.search(_PIN, words) and not re.search(f"{_SURE}|{_ABOUT}", words):
-        return "pin"
-    if name == "PWD" or not re.search(f"{_SURE}|{_LIKELY}", words) or re.search(_ABOUT, words):
+    sure, pin = re.search(_SURE, words), re.search(_PIN, words)
+    if name == "PWD" or not (sure or pin or re.search(_LIKELY, words)) or re.search(_ABOUT, words):
         return ""
-    return "token" if "token" in words else "sure" if re.search(_SURE, words) else "likely"
+    if pin and not sure:
+        return "pin"
+    return "token" if "token" in words else "sure" if sure else "likely"
 
 
 def is_surely_named(name: str) -> bool:
