@@ -68,7 +68,7 @@ class Diagnoser:
         self._last = look
         if not interval or not earlier or not interval.changes:
             return None
-        self._rhythms.update(interval)
+        self._rhythms.update(interval, look.timers)
         self._polled |= {
             t.tid: tuple(sorted(t.targets, key=lambda name: -t.targets[name])) for t in look.traces
         }

@@ -66,8 +66,12 @@ def _exit_hang(assessment: Assessment) -> Finding | None:
     for tid in (*(link.tid for link in cause.chain), cause.pid or 0, cause.tid):
         frames = (frame for stack in situation.stacks.get(tid, ()) for frame in stack.frames)
         if any(match(_EXITING, frame.function or "") for frame in frames):
-            text = f"The program had finished: {situation.who(tid)} is stuck{situation.where(tid)}"
-            return Finding("exit-hang", f"{text} on its way out. The results that it printed may be good.")
+            who, where = situation.who(cause.tid), situation.where(tid)
+            if tid == cause.tid:
+                text = f"The program had finished: {who} is stuck{where} on its way out. The"
+            else:  # A main thread may leave all the work to others, and return at once.
+                text = f"The program's exit waits{where} for {who}. If that has no work left, the"
+            return Finding("exit-hang", f"{text} results that it printed may be good.")
     return None
 
 

@@ -1,6 +1,7 @@
 """Follows each thread's waking over a stall, to tell a loop of timed waits from one long wait."""
 
 import math
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
@@ -23,8 +24,17 @@ class _History(Struct):
 class Rhythms:
     def __init__(self) -> None:
         self._threads: dict[int, _History] = {}
+        self._at_s = 0.0
+        # By process, and the second in which an event loop's timer is due: the most that it had left.
+        self._timers: dict[tuple[int, int], float] = {}
 
-    def update(self, interval: Interval) -> None:
+    def update(self, interval: Interval, timers: Mapping[int, Iterable[float]]) -> None:
+        self._at_s = interval.after.at_s
+        self._timers = {key: left_s for key, left_s in self._timers.items() if key[1] > self._at_s - 1}
+        for pid, left in timers.items():
+            for left_s in left:
+                key = pid, round(self._at_s + left_s)
+                self._timers[key] = max(self._timers.get(key, 0), left_s)
         self._threads = {
             tid: self._threads.get(tid) or _History(interval.before.at_s) for tid in interval.changes
         }
@@ -53,6 +63,11 @@ class Rhythms:
         history = self._threads[change.thread.tid]
         usual_s = _BACK_OFF * max(history.longest_gap_s, 0.1)
         return history.rounds >= _ROUNDS and max(history.quiet_s, timeout_s or 0) <= usual_s
+
+    def timer_s(self, pid: int, left_s: float) -> float:
+        """How long a timer is at least: one that has nearly run out is no shorter for that."""
+        due = round(self._at_s + left_s)
+        return max(left_s, *(self._timers.get((pid, due + off), 0) for off in (-1, 0, 1)))
 
     def is_restarted(self, change: ThreadChange) -> bool:
         """Only signals can end its sleep early. They keep doing so, and each time it starts from the top."""

@@ -58,7 +58,7 @@ def _awaits_alarm(situation: Situation, change: ThreadChange, stance: Stance) ->
     """Only asking tells when an alarm is due. One that keeps ringing has had its chance."""
     if stance.kind in ("stopped", "io-wait", "device-wait") or situation.rhythms.is_restarted(change):
         return False
-    if change.process.alarm_s:
+    if (left_s := change.process.alarm_s) and situation.age_s + left_s <= situation.patience_s:
         return True
     if stance.kind == "polling" or situation.rhythms.keeps_waking(change):
         return False
@@ -134,12 +134,11 @@ def _loops(situation: Situation, change: ThreadChange, wait: Wait) -> bool:
 
 def hidden_deadline_s(situation: Situation, change: ThreadChange) -> float | None:
     """An event loop that ticks for a heartbeat may also have a timer that is no part of that rhythm."""
-    left = situation.look.timers.get(change.process.pid, ())
-    if not situation.rhythms.loops(change, None):
+    rhythms, pid = situation.rhythms, change.process.pid
+    if not rhythms.loops(change, None):
         return None
-    return next(
-        (s for s in left if s <= situation.patience_s and not situation.rhythms.loops(change, s)), None
-    )
+    near = (left_s for left_s in situation.look.timers.get(pid, ()) if left_s <= situation.patience_s)
+    return next((left_s for left_s in near if not rhythms.loops(change, rhythms.timer_s(pid, left_s))), None)
 
 
 def _is_errand(situation: Situation, change: ThreadChange) -> bool:
@@ -179,7 +178,7 @@ def _outside(
     outsiders = [pid for pid in channel.peers if pid not in situation.processes]
     alive = bool(channel.remote) or any(_outsider_lives(situation, pid) for pid in outsiders)
     # A launcher watches its input and its port besides its children, and so does many a service thread.
-    besides = wait.multiplexed and (bool(edges) or _serves_itself(change, wait))
+    besides = wait.multiplexed and (bool(edges) or (_serves_itself(change, wait) and not alive))
     if not channel.is_output and (channel.is_stdin or channel.kind == "terminal"):
         if besides or (wait.multiplexed and change.thread.tid != change.process.pid):
             return None

@@ -33,7 +33,7 @@ class CloseStall(Frozen, frozen=True):
 
 
 class Examine(Frozen, frozen=True):
-    pass
+    deciding: bool = False  # The run would have been ended by now, so it may be asked what could disturb it.
 
 
 class Reassure(Frozen, frozen=True):
@@ -56,6 +56,7 @@ class _Stall(Struct):
     undecided_since_s: float | None = None
     looks_stuck_s: float = 0.0  # for how long in all, with or without proof, since it was last seen to work
     reassured: bool = False
+    deciding: bool = False
 
 
 class Watchdog:
@@ -151,13 +152,22 @@ class Watchdog:
             return [OpenStall(self.progress_s, usual_s, self.hang_after_s, self.end_on), Examine()]
         if self._stall and at_s >= self._stall.next_look_s:
             self._stall.next_look_s = math.inf
-            return [Examine()]
+            return [Examine(self._stall.deciding)]
         return []
 
     def on_look(
-        self, at_s: float, found: Cause | None, *, at_once: bool = False, starved_share: float = 0.0
+        self,
+        at_s: float,
+        found: Cause | None,
+        *,
+        at_once: bool = False,
+        unasked: bool = False,
+        starved_share: float = 0.0,
     ) -> list[Action]:
-        """`found` is None if the look gave no answer, as the first never does."""
+        """`found` is None if the look gave no answer, as the first never does.
+
+        `unasked`: there is a question to put to the program before it is ended.
+        """
         stall, cause = self._stall, found.kind if found else None
         if self._ended or not stall:
             return []
@@ -174,9 +184,15 @@ class Watchdog:
         stuck = bool(found and found.ends_run(self.end_on, self._limits.runner)) and not for_a_person
         self._note(stall, at_s, stuck, working=cause in WORKING or for_a_person)
         due_s = self._verdict_due_s(stall)
-        if stuck and (at_once or at_s >= due_s):
+        hung = stuck and (at_once or at_s >= due_s)
+        hopeless = looks_stuck and not stuck and stall.looks_stuck_s >= self._give_up_after_s
+        stall.deciding = hung or hopeless
+        if stall.deciding and unasked:
+            stall.next_look_s = at_s + _FIRST_GAP_S
+            return []
+        if hung:
             return self._end("hung")
-        if looks_stuck and not stuck and stall.looks_stuck_s >= self._give_up_after_s:
+        if hopeless:
             length = format_duration(stall.looks_stuck_s)
             return self._end("timeout", f"it did not finish, and had looked stuck for {length} without proof")
         stall.next_look_s = min(at_s + self._gap_s(stall, at_s, cause), max(due_s, at_s + _FIRST_GAP_S))

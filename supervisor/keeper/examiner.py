@@ -10,7 +10,6 @@ from ..diagnosis.diagnoser import Assessment, Diagnoser
 from ..linux.ptrace import Tracer, remedy
 from ..linux.tree import Tree
 from ..model.evidence import Look, Process, Snapshot
-from ..model.limits import EndOn
 from ..model.machine import KernelMessage
 from ..model.options import Options
 from ..model.verdict import STUCK, Gap
@@ -54,11 +53,11 @@ class Examiner:
         self._gpu = GpuProbe()
         self._buffers = StdoutBuffers()
         self.unflushed = ""  # at the last look
-        self.begin(0, "proven")
+        self.begin(0)
 
-    def begin(self, hang_after_s: float, end_on: EndOn) -> None:
+    def begin(self, hang_after_s: float) -> None:
         """A new stall."""
-        self._end_on = end_on
+        self._hang_after_s = hang_after_s
         self._diagnoser = Diagnoser(hang_after_s)
         self._looks = 0
         self._questions: Questions | None = None
@@ -69,7 +68,12 @@ class Examiner:
         self._gpu.close()
         self._gpu = GpuProbe()
 
-    def look(self, fault: KernelMessage | None) -> tuple[Look, Assessment | None]:
+    @property
+    def has_questions(self) -> bool:
+        """Whether a verdict must wait for a `deciding` look."""
+        return bool(self._questions and self._questions.are_open)
+
+    def look(self, fault: KernelMessage | None, deciding: bool) -> tuple[Look, Assessment | None]:
         self._looks += 1
         taken, files = snapshot.take(self._tree.scan(), self._around, self._clock.now(), self._wary)
         gaps: list[Gap] = []
@@ -84,16 +88,15 @@ class Examiner:
         look = self._with_stacks(look, gaps, thorough=thorough, doomed=False)
         earlier = self._diagnoser.latest
         if earlier and self._questions:
-            look = self._questions.asked(look, earlier.cause)
+            look = self._questions.with_alarms(self._questions.with_polled(look, earlier.cause), deciding)
         found = self._diagnoser.assess(look)
         if found and earlier and found.cause.kind in STUCK and earlier.cause.kind not in STUCK:
             self._looks = 1  # No verdict may rest on stacks from before it came to a halt.
         if found and found.cause.kind in STUCK and not (self._passive or self._questions):
             from .questions import Questions
 
-            self._questions = Questions(self._tracer, self._readable, self._end_on)
-        undecided = found and self._questions and self._questions.are_open(look, found.cause)
-        return look, None if undecided else found
+            self._questions = Questions(self._tracer, self._readable, self._hang_after_s)
+        return look, found
 
     def dump(self, doomed: bool) -> tuple[Look, Assessment | None]:
         """Every stack, after the verdict. `doomed`: the tree will be ended, so no stop can harm it."""

@@ -51,14 +51,17 @@ class Stalls:
     def cause(self) -> Cause | None:
         return self._history.cause if self._history else None
 
+    @property
+    def has_questions(self) -> bool:
+        return self._examiner.has_questions
+
     def open(self, stall: Stall, hang_after_s: float) -> None:
         self._history, self._start_s, self._hang_after_s = StallHistory(stall), stall.start_s, hang_after_s
         self._saved: tuple[object, float] = (None, 0.0)  # the cause and the age at the last save
-        self._end_on = end_on = stall.end_on or "proven"
         self._changes_saved = 0
         self._seen: dict[str, Finding] = {}
         examiner = self._examiner
-        self._worker.submit(lambda: examiner.begin(hang_after_s, end_on))
+        self._worker.submit(lambda: examiner.begin(hang_after_s))
         self._write(StallSeen(stall))
 
     def close(self, end_s: float | None) -> None:
@@ -69,9 +72,9 @@ class Stalls:
             self._worker.submit(self._examiner.rest)
         self._history = self._pending = self.gpu_share = None
 
-    def examine(self, fault: KernelMessage | None) -> None:
+    def examine(self, fault: KernelMessage | None, deciding: bool = False) -> None:
         examiner = self._examiner
-        self._pending = self._submit(lambda: examiner.look(fault)), time.monotonic()
+        self._pending = self._submit(lambda: examiner.look(fault, deciding)), time.monotonic()
 
     def _submit(self, take: Callable[[], _Seen]) -> Future[_Seen]:
         start_s = self._start_s
@@ -139,7 +142,7 @@ class Stalls:
         if not future.done():
             why = f"reading the process blocked for over {_LOOK_LIMIT_S:g} s, as under a wedged driver"
             self._examiner, self._worker = self._new_examiner(True), Worker(self._mailbox)
-            self._examiner.begin(self._hang_after_s, self._end_on)
+            self._examiner.begin(self._hang_after_s)
         elif error := future.exception():
             # A probe's bug must not end a run.
             why = describe_failure(error)

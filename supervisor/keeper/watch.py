@@ -175,8 +175,12 @@ class Watch:
 
         now_s, found = self.clock.now(), self.stalls.take()
         if found:
-            share = starved_share(found)
-            self._obey(self.dog.on_look(now_s, found.cause, at_once=found.at_once, starved_share=share))
+            share, unasked = starved_share(found), self.stalls.has_questions
+            self._obey(
+                self.dog.on_look(
+                    now_s, found.cause, at_once=found.at_once, unasked=unasked, starved_share=share
+                )
+            )
         else:
             self._obey(self.dog.on_look(now_s, None))
 
@@ -199,9 +203,9 @@ class Watch:
                 case dog.CloseStall(end_s):
                     self.stalled = False
                     self.stalls.close(end_s)
-                case dog.Examine():
+                case dog.Examine(deciding):
                     self.machine.read_log(self.clock.now())
-                    self.stalls.examine(self.machine.fault_since(self.dog.progress_s))
+                    self.stalls.examine(self.machine.fault_since(self.dog.progress_s), deciding)
                 case dog.Reassure() if cause := self.stalls.cause:
                     self._write(Announced(cause))
                     self._mailbox.poke_caller()

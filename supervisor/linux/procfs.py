@@ -15,7 +15,7 @@ from .abandonable import Abandonable
 TICK_S = 1 / os.sysconf("SC_CLK_TCK")
 PAGE = os.sysconf("SC_PAGE_SIZE")
 HIDDEN = "?"  # our own state for a process that a /proc mounted with hidepid does not show
-_STATUS = r"\n(Name|Tgid|TracerPid|Uid|NStgid|NSpid|SigBlk|SigCgt|voluntary_ctxt_switches):\t(.*)"
+_STATUS = r"\n(Name|Tgid|TracerPid|Uid|NStgid|NSpid|SigBlk|SigCgt|Seccomp\w*|voluntary_ctxt_switches):\t(.*)"
 _MOST_PARENT_THREADS = 32
 _OFFSET_CLOCKS = {"monotonic": time.CLOCK_MONOTONIC, "boottime": time.CLOCK_BOOTTIME}
 _OFFSET_CLOCKS |= {str(clock): clock for clock in _OFFSET_CLOCKS.values()}  # as Linux 5.6 names them

@@ -37,9 +37,27 @@ def test_a_childs_alarm_is_waited_for_though_it_has_no_handler(watch):
 
 
 @x86_only
-def test_a_loop_of_sleeps_is_not_ended_before_its_alarm(watch):
-    run = watch([*SCENES, "naps_until_its_alarm"], "--end-on", "likely")
-    assert run.result["outcome"] == "passed", run.stderr
+@pytest.mark.parametrize(
+    ("scene", "outcome"),
+    [
+        ("naps_until_its_alarm", "passed"),
+        ("naps_through_rounds_of_alarms", "passed"),
+        ("naps_for_ever_beside_a_watchdog", "hung"),
+        ("naps_for_ever_beside_a_tick", "hung"),
+    ],
+)
+def test_a_loop_of_sleeps_is_spared_only_for_an_alarm_that_may_end_it(watch, scene, outcome):
+    run = watch([*SCENES, scene], "--end-on", "likely")
+    assert run.result["outcome"] == outcome, run.stderr
+
+
+@x86_only
+def test_a_process_with_a_seccomp_filter_of_its_own_is_not_asked(build):
+    with subprocess.Popen([build("run/sandboxed.c")], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as child:
+        child.stdout.readline()
+        assert alarms.due_in_s(Tracer(), child.pid) is None
+        child.communicate()
+        assert child.returncode == 0
 
 
 @x86_only

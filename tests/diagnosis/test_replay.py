@@ -7,6 +7,7 @@ from typing import get_args
 import pytest
 from recording import HANG_AFTER_S, RECORDS, TRUTHS, unpacked
 
+from stallscope.diagnosis import findings
 from stallscope.diagnosis.diagnoser import replay
 from stallscope.diagnosis.watchdog import End, Watchdog
 from stallscope.model.limits import Limits
@@ -30,6 +31,11 @@ def test_a_recorded_stall_has_its_cause_its_place_and_its_fate(name):
     assert [words for words in truth.get("says", ()) if words not in cause.summary] == [], cause.summary
     fate = next((end_on for end_on in ("proven", "likely") if is_ended(found, end_on)), "never")
     assert fate == truth["ends"], cause.doubt
+
+
+def test_a_thread_that_outlives_main_is_not_said_to_have_finished():
+    (finding,) = findings.of_look(replay(unpacked("hang_java_worker"), HANG_AFTER_S)[-1])
+    assert finding.text.startswith("The program's exit waits") and "finished" not in finding.text
 
 
 def test_every_record_is_replayed_and_holds_no_machines_paths():

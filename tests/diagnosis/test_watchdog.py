@@ -131,6 +131,14 @@ def test_a_run_that_only_looks_stuck_is_ended_by_its_prediction():
     assert ending(play(dog, lambda _: found("polling", "likely"), WEEK)) == (302, "overdue")
 
 
+def test_the_program_is_questioned_only_once_its_verdict_is_due():
+    dog = Watchdog(Limits())
+    log = play(dog, lambda _: "deadlock", 300, unasked=True)
+    assert ending(log) is None and Examine(deciding=True) not in [action for _, action in log]
+    assert dog.on_tick(dog.deadline_s) == [Examine(deciding=True)]
+    assert dog.on_look(301, found("deadlock")) == [End("hung")]
+
+
 def test_a_person_is_never_hurried():
     assert ending(play(Watchdog(Limits(), attended=True), lambda _: "input-wait", 86400)) is None
 

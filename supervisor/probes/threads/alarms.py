@@ -2,13 +2,14 @@
 
 An alarm may end a benchmark's loop of sleeps, or a child whose parent then goes on. Only the process itself
 may ask, so one of its threads is made to call getitimer, and is then put back as it was. That is more than a
-look, and is done only to a run that would otherwise be ended. x86-64 only.
+look, and is done only to a run that is about to be ended. x86-64 only.
 """
 
+import os
 import struct
 from contextlib import suppress
 
-from ...linux import ptrace
+from ...linux import procfs, ptrace
 from ...linux.abi import X86_64, abi_of
 from ...linux.memory import Memory, mappings
 from ...linux.ptrace import Registers, Tracer, Unstoppable
@@ -19,9 +20,17 @@ _ANSWER = "qqqq"  # the interval, then what is left, each in seconds and microse
 _PATIENCE_S = 5.0
 
 
+def can_ask(tid: int) -> bool:
+    """A seccomp filter of the program's own may kill it for a call that it never makes."""
+    theirs, ours = procfs.status(tid), procfs.status(os.getpid())
+    inherited = theirs.get("Seccomp_filters") == ours.get("Seccomp_filters", "before Linux 5.9")
+    unfiltered = theirs.get("Seccomp", "0") == "0" or (theirs["Seccomp"] == ours["Seccomp"] and inherited)
+    return bool(theirs) and unfiltered and abi_of(tid) is X86_64
+
+
 def due_in_s(tracer: Tracer, tid: int) -> float | None:
     """0 if no alarm is set, and None if there was no answer."""
-    if abi_of(tid) is not X86_64:
+    if not can_ask(tid):
         return None
     with Memory(tid) as memory, suppress(OSError, Unstoppable):
         for code in (mapping for mapping in mappings(tid, only_code=True) if mapping.path == "[vdso]"):

@@ -143,6 +143,7 @@ hang_go_mutex_ticker: {ends: never, cause: sleeping unknown, says: [may be a hea
 hang_go_server: {ends: never, cause: remote-wait, says: [from main.serve]}
 hang_java_no_shutdown: {ends: proven, cause: deadlock, says: [returned from main, pool-1-thread-1]}
 hang_java_pool_starved: {ends: proven, cause: deadlock, says: [from Bench.outer]}
+hang_java_worker: {ends: proven, cause: deadlock, says: [LinkedBlockingQueue.take]}
 hang_java_pipe: {ends: proven, cause: pipe-wait, says: [is full, from Bench.runTool]}
 hang_java_clinit: {ends: proven, cause: deadlock, says: [<clinit>]}
 hang_java_heartbeat: {ends: never, cause: sleeping, says: [may be a heartbeat, from Bench.awaitResults]}
@@ -156,6 +157,8 @@ hang_torchrun_c10d: {ends: likely, cause: deadlock, says: [end_epoch, rank 1 wai
 ok_alarm_without_handler: {ends: never, cause: sleeping}
 ok_asyncio_sleep: {ends: never, cause: sleeping}
 ok_asyncio_beat_sleep: {ends: never, cause: sleeping, says: [a timer of its event loop]}
+ok_asyncio_slow_beat: {ends: never, cause: sleeping}
+ok_asyncio_own_server_stdin: {ends: never, cause: remote-wait}
 ok_ctest_timeout: {ends: never, cause: deadlock}
 ok_go_long_sleep: {ends: never, cause: sleeping, says: [from main.soak]}
 ok_go_one_beat: {ends: never, cause: sleeping transferring}

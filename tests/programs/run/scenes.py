@@ -143,6 +143,29 @@ def naps_until_its_alarm():
         time.sleep(0.05)
 
 
+def naps_through_rounds_of_alarms():
+    rung = []
+    signal.signal(signal.SIGALRM, lambda *_: rung.append(1))
+    for done in range(2):
+        signal.alarm(3)
+        while len(rung) == done:
+            time.sleep(0.05)
+
+
+def naps_for_ever_beside_a_watchdog():
+    signal.signal(signal.SIGALRM, lambda *_: sys.exit())
+    signal.alarm(86400)
+    while True:
+        time.sleep(0.05)
+
+
+def naps_for_ever_beside_a_tick():
+    signal.signal(signal.SIGALRM, lambda *_: None)
+    signal.setitimer(signal.ITIMER_REAL, 0.3, 0.3)
+    while True:
+        time.sleep(0.05)
+
+
 def calls_out():
     socket.create_connection(("127.0.0.1", int(sys.argv[2]))).recv(1)
 
