@@ -70,7 +70,8 @@ def _exit_hang(assessment: Assessment) -> Finding | None:
             if tid == cause.tid:
                 text = f"The program had finished: {who} is stuck{where} on its way out. The"
             else:  # A main thread may leave all the work to others, and return at once.
-                text = f"The program's exit waits{where} for {who}. If that has no work left, the"
+                text = f"The program's exit waits{where * situation.place(tid).own} for {who}."
+                text += " If that has no work left, the"
             return Finding("exit-hang", f"{text} results that it printed may be good.")
     return None
 

@@ -158,8 +158,9 @@ def clock_offsets_s(pid: int | str) -> dict[int, float]:
     return {_OFFSET_CLOCKS[clock]: int(whole) + int(part) / 1e9 for clock, whole, part in rows}
 
 
-def io(pid: int) -> Io:
-    found = Counter({key: int(value) for key, value in fields(f"{pid}/io").items()})
+def io(pid: int, tid: int | None = None) -> Io:
+    path = f"{pid}/io" if tid is None else f"{pid}/task/{tid}/io"
+    found = Counter({key: int(value) for key, value in fields(path).items()})
     return Io(
         read_bytes=found["rchar"],
         written_bytes=found["wchar"],

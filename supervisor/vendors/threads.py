@@ -34,10 +34,11 @@ class ThreadDuty(Frozen, frozen=True):
     calls: str = "(?!)"
 
 
+JVM_LISTENER = "Attach Listener"  # the thread that answers a request for a dump
 _JVM = (
     r"VM (Thread|Periodic)|GC Thread#|G1 |Z(Director|Driver|Stat|Worker|Uncommit|Unmap)|Shenandoah"
     r"|C[12] Compiler|Service Thread|Monitor Deflati|Sweeper thread|Common-Cleaner|Signal Dispatch"
-    r"|Finalizer|Reference Handl|Notification Th|Attach Listener|StringDedup"
+    rf"|Finalizer|Reference Handl|Notification Th|{JVM_LISTENER}|StringDedup"
 )
 _COLLECTIVE_CALLS = (
     r"\w*all_\w+|\w*barrier|broadcast\w*|reduce\w*|gather\w*|scatter\w*|send\w*|recv\w*|destroy_process_group"

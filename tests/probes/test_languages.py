@@ -115,6 +115,19 @@ def test_a_java_deadlock_is_proven_and_named(watch, java, scene, function):
 
 
 @pytest.mark.long
+def test_a_jvms_answers_are_not_counted_as_its_own_writes(launch, java):
+    child = launch(*java("listens"))
+
+    def written():
+        around = snapshot.Surroundings(child.pid, "", (), lambda: 0)
+        return snapshot.take([procfs.stat(child.pid)], around, 0, False)[0].processes[0].io.written_bytes
+
+    before, in_all = written(), procfs.io(child.pid).written_bytes
+    stacks_once_in(child, "Locks.listen")
+    assert written() == before and procfs.io(child.pid).written_bytes > in_all
+
+
+@pytest.mark.long
 def test_a_jvm_that_was_asked_goes_on_as_if_it_had_not_been(launch, java):
     child = launch(*java("listens"))
     stacks_once_in(child, "Locks.listen")

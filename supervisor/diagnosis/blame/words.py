@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from ...model.evidence import Channel, Wait
-from ...model.verdict import Cause, CauseKind
+from ...model.verdict import STUCK, Cause, CauseKind
 from ...text.units import counted, format_duration
 from ...vendors.threads import COLLECTIVES
 from ..crashes import parked_crash
@@ -40,8 +40,8 @@ class _Subject:
         self.change: ThreadChange = graph.situation.changes[tid]
         self.stance = graph.stances[tid]
         self.wait = self.change.wait or Wait(kind="other")
-        in_scheduler = graph.situation.duty(tid) == "scheduler" and not graph.situation.place(tid).own
-        self.place = "" if in_scheduler else graph.situation.where(tid)
+        self.in_scheduler = graph.situation.duty(tid) == "scheduler" and not graph.situation.place(tid).own
+        self.place = "" if self.in_scheduler else graph.situation.where(tid)
         self.channel = self.stance.channel or Channel(fd=-1, target=self.wait.on, kind="pipe")
         self.locked = graph.lock_cycle(tid)
 
@@ -75,15 +75,20 @@ def explain(graph: WaitGraph, tid: int) -> Cause:
         summary = f"{situation.subject(tid)} crashed with {fault}, and its handler has not returned"
     elif len(ours) > 1 and tid in situation.members:
         summary = sentence(company.doing(graph, ours))
+    elif it.in_scheduler and kind not in STUCK and others:
+        # The runtime's thread is why the run goes on, but the user's own is what they came for.
+        users, *others = others
+        summary = f"{sentence(company.doing(graph, users))}; {situation.who(tid)} {_PREDICATES[kind](it)}"
+        tid, chain = users[0], graph.chain(users[0])
     else:
         summary = f"{situation.subject(tid)} {_PREDICATES[kind](it)}"
     return Cause(
         kind=kind,
         confidence="likely",
         summary=f"{summary}{company.beside(graph, others)}{company.tasks(situation, it.change.process)}.",
-        evidence=tuple(_evidence(it, cycle, len(ours) - 1)),
+        evidence=tuple(_evidence(it, cycle, len(ours) - 1)) if tid == it.tid else (),
         next_step="Find the fault at that frame." if crash else _next_step(it),
-        pid=it.change.process.pid,
+        pid=situation.changes[tid].process.pid,
         tid=tid,
         chain=graph.links(chain) if len(chain) > 1 else (),
         cycle=graph.links(cycle),

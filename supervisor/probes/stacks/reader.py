@@ -79,6 +79,6 @@ class StackReader:
 
 
 def _left_s(timers: Timers) -> tuple[float, ...]:
-    """A server may have thousands, so they are rounded to two digits."""
+    """A server may have thousands, so they are rounded to three digits."""
     now = time.monotonic()
-    return tuple(sorted({float(f"{due - now:.2g}") for due in timers.due if due > now}))
+    return tuple(sorted({float(f"{due - now:.3g}") for due in timers.due if due > now}))

@@ -12,8 +12,8 @@ from ...linux.abi import Abi, abi_of, syscall_name
 from ...linux.memory import Memory
 from ...linux.procfs import Stat
 from ...model.base import Frozen
-from ...model.evidence import Outsider, Process, Snapshot, Thread, Wait
-from ...vendors.threads import RANK_VARIABLES
+from ...model.evidence import Io, Outsider, Process, Snapshot, Thread, Wait
+from ...vendors.threads import JVM_LISTENER, RANK_VARIABLES
 from . import sockets
 from .channels import Channels, OpenFiles
 from .waits import WaitReader
@@ -64,7 +64,7 @@ def take(members: list[Stat], around: Surroundings, at_s: float, wary: bool) -> 
                 reaped_s=member.reaped_s,
                 rss_bytes=member.rss_bytes,
                 major_faults=member.major_faults,
-                io=counters[pid],
+                io=_less_answers(counters[pid], pid, threads),
                 positions=_positions(tid, files[pid])
                 | {f"{fd}:{files[pid][fd]}": sockets.tcp_bytes(pid, fd) for fd in connections},
                 has_connections=bool(connections),
@@ -89,6 +89,13 @@ def take(members: list[Stat], around: Surroundings, at_s: float, wary: bool) -> 
         relayed=(before, around.relayed()),
     )
     return snapshot, files
+
+
+def _less_answers(io: Io, pid: int, threads: tuple[Thread, ...]) -> Io:
+    """What a JVM writes because it was asked for its threads is none of the program's doing."""
+    for answers in (procfs.io(pid, thread.tid) for thread in threads if thread.name == JVM_LISTENER):
+        io = Io(**{name: getattr(io, name) - getattr(answers, name) for name in Io.__struct_fields__})
+    return io
 
 
 def _whole_name(member: Stat) -> str:

@@ -18,6 +18,7 @@ from ....linux.abi import abi_of, syscall_number
 from ....linux.libc import libc
 from ....model.evidence import Thread
 from ....model.stacks import Stack
+from ....vendors.threads import JVM_LISTENER
 from .java_dump import JavaThread, parse
 from .subject import Answer, Subject, Unreadable
 
@@ -45,7 +46,7 @@ def _thread_dump(subject: Subject) -> str:
     folder = Path(f"/proc/{entry}/root/tmp")
     address = folder / f".java_pid{number}"
     try:
-        if not any(thread.name == "Attach Listener" for thread in subject.process.threads):
+        if not any(thread.name == JVM_LISTENER for thread in subject.process.threads):
             _start_listener(subject, folder / f".attach_pid{number}")
         with _connected(address, subject.process.pid) as connection:
             connection.sendall(_REQUEST)
@@ -91,7 +92,7 @@ def _start_listener(subject: Subject, flag: Path) -> None:
 
 def _listens(pid: int) -> bool:
     names = (procfs.read(f"{pid}/task/{tid}/comm") for tid in procfs.numbers(f"{pid}/task"))
-    return "Attach Listener\n" in names
+    return f"{JVM_LISTENER}\n" in names
 
 
 def _takes_a_signal_unseen(thread: Thread) -> bool:
