@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -54,6 +55,9 @@ class Watch:
         self.recorder = Recorder(job, self.clock, write)
         self.stop: Stop | None = None
         self.on_sample: Callable[[float], None] = lambda at_s: None
+        # With one CPU, as under `taskset` or Slurm's default, any later import takes the program's time.
+        if len(os.sched_getaffinity(0)) == 1:
+            import_module(".stalls", __package__)
 
     def begin(self, root: int, stdin: str, relay: Relay | None, tracer: Tracer | None) -> None:
         self._root, self._stdin, self._relay, self._tracer = root, stdin, relay, tracer
@@ -61,7 +65,7 @@ class Watch:
 
     @cached_property
     def stalls(self) -> Stalls:
-        """A healthy run never loads the machinery for stalls."""
+        """A healthy run with several CPUs never loads the machinery for stalls."""
         from ..probes.threads.snapshot import Surroundings
         from .examiner import Examiner
         from .stalls import Stalls
