@@ -25,6 +25,7 @@ class Questions:
         self._tick_s = hang_after_s / _TRIES_FOR_ALARM
         self._traced: set[int] = set()
         self._alarms: dict[int, float] = {}  # by pid, when each is due in the run
+        self._had_one: set[int] = set()
         self._tries = 0
         self.are_open = True  # A verdict cannot rest on the latest look.
 
@@ -50,8 +51,11 @@ class Questions:
                 if (left_s := alarms.due_in_s(self._tracer, tid)) is not None:
                     answers[process.pid] = left_s
             look = replace(look, stops=look.stops | {tid: look.stops.get(tid, 0) + _STOPS_FOR_ALARM})
-        self._alarms |= {pid: at_s + left_s for pid, left_s in answers.items() if left_s}
-        self._tries = 0 if max(answers.values(), default=0) > self._tick_s else self._tries + deciding
+        found = {pid: left_s for pid, left_s in answers.items() if left_s}
+        news = any(left_s > self._tick_s or pid not in self._had_one for pid, left_s in found.items())
+        self._tries = 0 if news else self._tries + deciding
+        self._had_one.update(found)
+        self._alarms |= {pid: at_s + left_s for pid, left_s in found.items()}
         self.are_open = any(process.pid not in answers for process in self._unasked(look))
         left = {pid: due_s - at_s for pid, due_s in self._alarms.items()}
         processes = tuple(replace(p, alarm_s=left.get(p.pid)) for p in look.snapshot.processes)

@@ -37,6 +37,13 @@ def test_a_childs_alarm_is_waited_for_though_it_has_no_handler(watch):
 
 
 @x86_only
+@pytest.mark.long
+def test_the_short_alarms_of_one_child_after_another_are_no_tick(watch):
+    run = watch([*SCENES, "gives_child_after_child_a_short_alarm"], "--end-on", "likely", "--hang-after", "6")
+    assert run.result["outcome"] == "passed", run.stderr
+
+
+@x86_only
 @pytest.mark.parametrize(
     ("scene", "outcome"),
     [

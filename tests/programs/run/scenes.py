@@ -136,6 +136,14 @@ def gives_a_child_an_alarm():
     os.wait()
 
 
+def gives_child_after_child_a_short_alarm():
+    for _ in range(9):
+        if not os.fork():
+            signal.setitimer(signal.ITIMER_REAL, 1.8)
+            os.read(os.pipe()[0], 1)
+        os.wait()
+
+
 def naps_until_its_alarm():
     signal.signal(signal.SIGALRM, lambda *_: sys.exit())
     signal.alarm(5)
