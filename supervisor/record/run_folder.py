@@ -6,11 +6,13 @@ or delete it. So until there is a reason to show them, the files wait in a priva
 
 import fcntl
 import os
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from ..linux import procfs
 from ..model.errors import RecordError
 from . import store
 from .journal import JOURNAL, NAMES, Files
@@ -193,8 +195,16 @@ def _make_room(room: Path) -> bool:
     ours = above.st_uid == os.geteuid() or above.st_mode & 0o1000
     if not ours or room.resolve().is_relative_to(Path.cwd()):
         return False
+    if above.st_dev != os.stat(".").st_dev and _is_fleeting(above.st_dev):
+        return False
     room.mkdir(0o700, parents=True, exist_ok=True)
     return _is_private(room) and shutil.disk_usage(room).free >= _LEAST_ROOM_BYTES
+
+
+def _is_fleeting(device: int) -> bool:
+    """A container's own files, or memory: they go with a killed job, where its working folder stays."""
+    mount = rf"(?m)^\d+ \d+ {os.major(device)}:{os.minor(device)} .* - (\S*overlay\S*|tmpfs|ramfs) "
+    return bool(re.search(mount, procfs.read("self/mountinfo")))
 
 
 def _is_private(room: Path) -> bool:

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import tempfile
 
 import psutil
 import pytest
@@ -112,6 +113,12 @@ def test_the_next_run_delivers_what_a_killed_job_left(here, begin):
 def test_files_never_wait_below_the_working_folder(here, monkeypatch):
     monkeypatch.setenv("XDG_STATE_HOME", str(here / "state"))
     assert stallscope.run(["find", "."]).output[0].text.split() == ["."]
+
+
+def test_files_never_wait_where_they_would_go_with_a_killed_job(monkeypatch):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as memory:
+        monkeypatch.setenv("XDG_STATE_HOME", memory)
+        assert stallscope.run(["find", memory]).output[0].text.split() == [memory]
 
 
 def test_a_home_folder_that_is_missing_is_not_made(here, monkeypatch):
