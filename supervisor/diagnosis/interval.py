@@ -126,4 +126,4 @@ class Interval:
 
     def io(self, process: Process) -> Io:
         old = self._earlier[process.pid].io if process.pid in self._earlier else Io()
-        return Io(**{name: getattr(process.io, name) - getattr(old, name) for name in Io.__struct_fields__})
+        return process.io - old

@@ -72,6 +72,9 @@ class Io(Evidence, frozen=True, kw_only=True):
     writes: int = 0
     disk_bytes: int = 0
 
+    def __sub__(self, other: "Io") -> "Io":
+        return Io(**{name: getattr(self, name) - getattr(other, name) for name in Io.__struct_fields__})
+
 
 class Process(Evidence, frozen=True, kw_only=True):
     pid: int

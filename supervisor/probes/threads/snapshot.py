@@ -94,7 +94,7 @@ def take(members: list[Stat], around: Surroundings, at_s: float, wary: bool) -> 
 def _less_answers(io: Io, pid: int, threads: tuple[Thread, ...]) -> Io:
     """What a JVM writes because it was asked for its threads is none of the program's doing."""
     for answers in (procfs.io(pid, thread.tid) for thread in threads if thread.name == JVM_LISTENER):
-        io = Io(**{name: getattr(io, name) - getattr(answers, name) for name in Io.__struct_fields__})
+        io -= answers
     return io
 
 

@@ -144,9 +144,9 @@ def gives_child_after_child_a_short_alarm():
         os.wait()
 
 
-def naps_until_its_alarm():
+def naps_until_its_alarm(alarm_s=5):
     signal.signal(signal.SIGALRM, lambda *_: sys.exit())
-    signal.alarm(5)
+    signal.alarm(alarm_s)
     while True:
         time.sleep(0.05)
 
@@ -161,10 +161,7 @@ def naps_through_rounds_of_alarms():
 
 
 def naps_for_ever_beside_a_watchdog():
-    signal.signal(signal.SIGALRM, lambda *_: sys.exit())
-    signal.alarm(86400)
-    while True:
-        time.sleep(0.05)
+    naps_until_its_alarm(86400)
 
 
 def naps_for_ever_beside_a_tick():
